@@ -1,0 +1,33 @@
+"""Keeps every test, doctest and subprocess away from AWS and from the user's own runs."""
+
+import os
+import socket
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+# Bound but never listening: a call that no test pointed at an emulator is refused at once.
+_dead_end = socket.socket()
+_dead_end.bind(("127.0.0.1", 0))
+
+for _name in [name for name in os.environ if name.startswith(("AWS_", "BRAKET_", "QJOBS_"))]:
+    del os.environ[_name]
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="dummy-access-key",
+    AWS_SECRET_ACCESS_KEY="dummy-secret-key",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    AWS_ENDPOINT_URL=f"http://127.0.0.1:{_dead_end.getsockname()[1]}",
+    MPLBACKEND="Agg",
+)
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path, monkeypatch):
+    monkeypatch.setenv("QJOBS_STORE", str(tmp_path / "store"))
+    return tmp_path / "store"

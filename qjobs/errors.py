@@ -1,0 +1,35 @@
+"""Everything that qjobs raises on purpose, with the exit status that each gives a command."""
+
+
+class QjobsError(Exception):
+    """A failure whose message says what happened and what to do next."""
+
+    exit_status = 1
+
+
+class InputError(QjobsError, ValueError):
+    """A file, column or option is wrong. Nothing was changed or spent."""
+
+    exit_status = 2
+
+
+class BudgetError(QjobsError):
+    """The work costs more than the budget allows."""
+
+    exit_status = 3
+
+
+class NotMeasuredError(QjobsError):
+    """The answer needs counts that the run does not hold."""
+
+
+class DamagedRunError(QjobsError):
+    """Part of a stored run is missing or fails its checksum."""
+
+
+class RunBusyError(QjobsError):
+    """Another process is writing to the run."""
+
+
+class RunStoppedError(QjobsError):
+    """The run paused or failed before its work was done. It can be resumed."""

@@ -1,0 +1,1 @@
+"""Counts to kernel to model. Nothing here reaches a backend."""
