@@ -1,0 +1,124 @@
+"""One QPU: its limits, prices and calibration."""
+
+import math
+from dataclasses import asdict, dataclass
+from decimal import Decimal
+from typing import Any, Self
+
+from qjobs import limits
+from qjobs.errors import InputError
+
+_COUNTS = ("qubits", "min_shots", "max_shots", "max_gates", "max_programs", "max_total_shots")
+_PRICES = ("task_price", "shot_price")
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Average fidelities, and times in seconds. A duration that is not published is 0."""
+
+    one_qubit_fidelity: float
+    two_qubit_fidelity: float
+    readout_fidelity: float
+    t1: float
+    t2: float
+    one_qubit_seconds: float = 0.0
+    two_qubit_seconds: float = 0.0
+    readout_seconds: float = 0.0
+    reset_seconds: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            is_number = type(value) in (int, float) and math.isfinite(value)
+            if name.endswith("fidelity"):
+                allowed, is_valid = "from 0.5 to 1", is_number and 0.5 <= value <= 1
+            elif name.endswith("seconds"):
+                allowed, is_valid = "of 0 or more", is_number and value >= 0
+            else:
+                allowed, is_valid = "above 0", is_number and value > 0
+            if not is_valid:
+                raise InputError(f"{name} must be a number {allowed}, not {value!r}.")
+
+    def noise_parameters(self) -> dict[str, float]:
+        """Keywords for `qjobs.simulate.Noise`: depolarising rates with these gate fidelities."""
+        return {
+            "one_qubit": (1 - self.one_qubit_fidelity) * 2,
+            "two_qubit": (1 - self.two_qubit_fidelity) * 4 / 3,
+            "readout": 1 - self.readout_fidelity,
+            "t1": self.t1,
+            # Averages over qubits can break the physical bound that each qubit keeps.
+            "t2": min(self.t2, 2 * self.t1),
+            "one_qubit_seconds": self.one_qubit_seconds,
+            "two_qubit_seconds": self.two_qubit_seconds,
+        }
+
+
+@dataclass(frozen=True)
+class Device:
+    """A gate QPU on Amazon Braket.
+
+    Attributes:
+        gates: Braket's names of the gates that it accepts.
+        min_shots: Fewest shots of one circuit.
+        max_shots: Most shots of one circuit.
+        max_gates: Most gates in one circuit.
+        max_programs: Most circuits in one task; 1 means no program sets.
+        max_total_shots: Most shots in one task, over all its circuits.
+        task_price: US dollars for each task.
+        shot_price: US dollars for each shot.
+        priced_on: The ISO date of the prices.
+    """
+
+    name: str
+    arn: str
+    region: str
+    qubits: int
+    all_to_all: bool
+    gates: frozenset[str]
+    min_shots: int
+    max_shots: int
+    max_gates: int
+    max_programs: int
+    max_total_shots: int
+    task_price: Decimal
+    shot_price: Decimal
+    priced_on: str
+    calibration: Calibration | None = None
+
+    def __post_init__(self) -> None:
+        for name in _COUNTS:
+            count = getattr(self, name)
+            if type(count) is not int or count < 1:
+                raise InputError(f"{name} must be a whole number of 1 or more, not {count!r}.")
+        for name in _PRICES:
+            price = getattr(self, name)
+            if not (price.is_finite() and 0 < price <= limits.DOLLARS):
+                raise InputError(
+                    f"{name} must be above 0 and at most {limits.DOLLARS:,} dollars, not {price}."
+                )
+        if self.min_shots > min(self.max_shots, self.max_total_shots):
+            raise InputError("min_shots must be at most max_shots and max_total_shots.")
+        if not isinstance(self.all_to_all, bool):
+            raise InputError(f"all_to_all must be true or false, not {self.all_to_all!r}.")
+
+    @property
+    def provider(self) -> str:
+        """The maker as the ARN spells it, such as "ionq"."""
+        return self.arn.split("/")[-2]
+
+    def price(self, total_shots: int) -> Decimal:
+        """US dollars for one task."""
+        return self.task_price + self.shot_price * int(total_shots)
+
+    def state(self) -> dict[str, Any]:
+        """The device as JSON values."""
+        prices = {name: str(getattr(self, name)) for name in _PRICES}
+        return asdict(self) | prices | {"gates": sorted(self.gates)}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """Restore what `state` gave."""
+        calibration = state.get("calibration")
+        typed: dict[str, Any] = {name: Decimal(str(state[name])) for name in _PRICES}
+        typed["gates"] = frozenset(state["gates"])
+        typed["calibration"] = Calibration(**calibration) if calibration else None
+        return cls(**state | typed)
