@@ -1,0 +1,139 @@
+"""The built-in feature maps."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from numbers import Integral
+from typing import TypeAlias
+
+from qjobs.circuits.feature_map import FeatureMap, require_size
+from qjobs.circuits.gates import Gate
+from qjobs.errors import InputError
+
+_Pairs: TypeAlias = Sequence[tuple[int, int]]
+
+ENTANGLEMENTS = ("linear", "reverse_linear", "circular", "full", "pairwise")
+
+
+def _each(name: str, params: Sequence[str]) -> Iterator[Gate]:
+    return (Gate(name, (qubit,), (param,)) for qubit, param in enumerate(params))
+
+
+def _cx(pairs: _Pairs) -> Iterator[Gate]:
+    return (Gate("cx", pair) for pair in pairs)
+
+
+def _suzuki(x: list[str], pairs: _Pairs) -> Iterator[Gate]:
+    for qubit, angle in enumerate(x):
+        yield Gate("h", (qubit,))
+        yield Gate("rz", (qubit,), (angle,))
+        yield Gate("ry", (qubit,), (angle,))
+    yield from _cx(pairs)
+    yield from _each("rz", x)
+
+
+def _pauli(x: list[str], pairs: _Pairs) -> Iterator[Gate]:
+    yield from (Gate("h", (qubit,)) for qubit in range(len(x)))
+    yield from _each("p", [f"2*{angle}" for angle in x])
+    for a, b in pairs:
+        yield Gate("cx", (a, b))
+        yield Gate("p", (b,), (f"2*(pi - {x[a]})*(pi - {x[b]})",))
+        yield Gate("cx", (a, b))
+
+
+def _ring(x: list[str], pairs: _Pairs) -> Iterator[Gate]:
+    yield from _each("ry", x)
+    yield from _cx(pairs)
+    yield from _each("rx", x[::-1])
+
+
+def _product(x: list[str], pairs: _Pairs) -> Iterator[Gate]:
+    return _ring([f"pi*{angle}" for angle in x], pairs)
+
+
+def _dense(x: list[str], pairs: _Pairs) -> Iterator[Gate]:
+    yield from _each("ry", x[::2])
+    yield from _each("rx", x[1::2])
+    yield from _cx(pairs)
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    layer: Callable[[list[str], _Pairs], Iterator[Gate]]
+    entanglement: str | None
+    reps: int = 1
+    inputs_per_qubit: int = 1
+
+
+_RECIPES = {
+    "suzuki": _Recipe(_suzuki, "linear"),
+    "z": _Recipe(_pauli, None),
+    "zz": _Recipe(_pauli, "full"),
+    "product": _Recipe(_product, None),
+    "ring": _Recipe(_ring, "circular"),
+    "reupload": _Recipe(_ring, "circular", reps=2),
+    "dense": _Recipe(_dense, "circular", inputs_per_qubit=2),
+}
+MAP_NAMES = tuple(_RECIPES)
+
+
+def inputs_per_qubit(name: str) -> int:
+    """How many angles each qubit of a built-in map takes."""
+    return _recipe(name).inputs_per_qubit
+
+
+def named_map(
+    name: str, features: int, *, reps: int | None = None, entanglement: str | None = None
+) -> FeatureMap:
+    """A built-in map.
+
+    Args:
+        name: One of `MAP_NAMES`.
+        features: The number of angles in a sample.
+        reps: How many times the map's layer is applied: by default 1, and 2 for `reupload`.
+        entanglement: One of `ENTANGLEMENTS`, in place of the map's own pattern.
+
+    >>> named_map("suzuki", 4)
+    <FeatureMap 'suzuki': 4 qubits, 4 inputs, 19 gates>
+    """
+    recipe = _recipe(name)
+    reps = recipe.reps if reps is None else reps
+    for what, count in (("features", features), ("repetitions", reps)):
+        if not isinstance(count, Integral) or count < 1:
+            raise InputError(f"The number of {what} must be a whole number from 1, not {count!r}.")
+    if entanglement is not None and recipe.entanglement is None:
+        raise InputError(f"The {name!r} map has no two-qubit gates. Leave out the entanglement.")
+    qubits = -(-int(features) // recipe.inputs_per_qubit)
+    require_size(qubits, 0)
+    pattern = recipe.entanglement if entanglement is None else entanglement
+    pairs = [] if pattern is None else _pairs(pattern, qubits)
+    layer = tuple(recipe.layer([f"x{index}" for index in range(features)], pairs))
+    require_size(qubits, len(layer) * int(reps))
+    return FeatureMap(qubits, int(features), layer * reps, name)
+
+
+def _recipe(name: str) -> _Recipe:
+    if name not in _RECIPES:
+        raise InputError(
+            f"Unknown feature map {name!r}. Choose one of {', '.join(MAP_NAMES)}, or give a "
+            ".qasm file."
+        )
+    return _RECIPES[name]
+
+
+def _pairs(pattern: str, qubits: int) -> _Pairs:
+    """Control and target of each entangling gate, in Qiskit's order."""
+    line = [(qubit, qubit + 1) for qubit in range(qubits - 1)]
+    match pattern:
+        case "linear":
+            return line
+        case "reverse_linear":
+            return line[::-1]
+        case "circular":
+            return [(qubits - 1, 0), *line] if qubits > 2 else line
+        case "pairwise":
+            return line[::2] + line[1::2]
+        case "full":
+            require_size(qubits, qubits * (qubits - 1) // 2)
+            return list(combinations(range(qubits), 2))
+    raise InputError(f"Unknown entanglement {pattern!r}. Choose one of {', '.join(ENTANGLEMENTS)}.")
