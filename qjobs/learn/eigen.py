@@ -1,0 +1,58 @@
+"""Linear algebra for large symmetric matrices: few eigenpairs, few full-size temporaries."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from qjobs.arrays import Floats
+
+BLOCK_ENTRIES = 2**20
+# Extra directions carried along, which make the wanted ones converge sooner.
+SPARE_VECTORS = 8
+POWER_STEPS = 8
+
+
+def row_blocks(rows: int, columns: int) -> Iterator[slice]:
+    """Slices that cover the rows of a matrix in pieces of a few megabytes."""
+    step = max(BLOCK_ENTRIES // max(columns, 1), 1)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
+    """The largest eigenvalues, descending, and their vectors as columns.
+
+    Large matrices use subspace iteration, which resolves the eigenvalues that stand clear of
+    the noise to many digits, and those within it only roughly.
+    """
+    if len(matrix) <= max(500, 8 * count):
+        values, vectors = np.linalg.eigh(matrix)
+        return values[::-1][:count], vectors[:, ::-1][:, :count]
+    subspace = Subspace(len(matrix), np.random.default_rng(0))
+    for _ in range(POWER_STEPS):
+        values, vectors = subspace.step(matrix, 2 * count)
+    return values[:count], vectors[:, :count]
+
+
+class Subspace:
+    """Follows the leading eigenvectors of a matrix that changes a little between steps."""
+
+    def __init__(self, size: int, rng: np.random.Generator) -> None:
+        self._images = np.zeros((size, 0))
+        self._rng = rng
+
+    def step(self, matrix: Floats, count: int) -> tuple[Floats, Floats]:
+        """Improve and return `count` eigenpairs, for one product with the matrix."""
+        size, width = len(matrix), count + SPARE_VECTORS
+        if 3 * width >= size:
+            values, vectors = np.linalg.eigh(matrix)
+            return values[::-1][:count], vectors[:, ::-1][:, :count]
+        images = self._images[:, :width]
+        if images.shape[1] < width:
+            fresh = self._rng.standard_normal((size, width - images.shape[1]))
+            images = np.hstack([images, matrix @ fresh])
+        basis = np.linalg.qr(images)[0]
+        images = matrix @ basis
+        values, rotation = np.linalg.eigh(basis.T @ images)
+        values, rotation = values[::-1], rotation[:, ::-1]
+        self._images = images @ rotation
+        return values[:count], basis @ rotation[:, :count]

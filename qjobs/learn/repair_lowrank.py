@@ -1,0 +1,166 @@
+"""The low-rank part of a measured kernel, found without its diagonal.
+
+The diagonal is filled with one common value, the mean of the low-rank part's own diagonal, and
+gaps are filled with the current fit. The rank is the one that best predicts entries hidden
+from the fit.
+"""
+
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from qjobs.arrays import Array, Floats, Ints
+from qjobs.learn.eigen import Subspace, row_blocks
+from qjobs.learn.evidence import PairCounts
+
+# With fewer samples there are too few entries to hide any.
+FEWEST_SAMPLES = 8
+LARGEST_RANK = 400
+RANK_GROWTH = 1.3
+HIDDEN_SHARE = 0.1
+HIDDEN_ENTRIES = (400, 20_000)
+MOST_STEPS = 40
+# Reweighting pays on small matrices; on large ones every direction is well measured anyway.
+REWEIGHTED_SAMPLES = 500
+REWEIGHTED_STEPS = 20
+
+
+@dataclass(frozen=True)
+class LowRank:
+    """vectors · diag(values) · vectorsᵀ, and how well it predicts.
+
+    Attributes:
+        values: Eigenvalues, descending and not negative, shape (rank,).
+        vectors: Orthonormal columns, shape (samples, rank).
+        miss: Mean squared error on entries hidden from the fit, shot noise included.
+    """
+
+    values: Floats
+    vectors: Floats
+    miss: float
+
+    @property
+    def rank(self) -> int:
+        return len(self.values)
+
+    def rows(self, block: slice = slice(None)) -> Floats:
+        return (self.vectors[block] * self.values) @ self.vectors.T
+
+    def entries(self, first: Ints, second: Ints) -> Floats:
+        products = self.vectors[first] * self.vectors[second]
+        return products @ self.values
+
+
+def fit_low_rank(pairs: PairCounts, rank: int | None, seed: int) -> LowRank:
+    """Fit symmetric counts whose diagonal is unmeasured; `rank` None chooses it."""
+    size, rng = len(pairs.values), np.random.default_rng(seed)
+    miss = float(np.nanvar(pairs.values[:500])) + 0.01 if size > 1 else 1.0
+    if size >= FEWEST_SAMPLES:
+        rank, miss = _choose_rank(pairs, rank, rng)
+    rank = min(rank or 1, size)
+    completion = _Completion(pairs, rng)
+    for smaller in _ranks(rank) if completion.has_gaps else [rank]:
+        fit = completion.settle(smaller)
+    if FEWEST_SAMPLES <= size <= REWEIGHTED_SAMPLES:
+        fit = completion.reweight(fit, miss)
+    return LowRank(fit.values, fit.vectors, miss)
+
+
+def _ranks(largest: int) -> list[int]:
+    ranks = [1]
+    while ranks[-1] < largest:
+        ranks.append(min(max(int(ranks[-1] * RANK_GROWTH), ranks[-1] + 1), largest))
+    return ranks
+
+
+def _choose_rank(
+    pairs: PairCounts, rank: int | None, rng: np.random.Generator
+) -> tuple[int, float]:
+    """The rank that best predicts hidden entries, and its mean squared error there."""
+    size = len(pairs.values)
+    folds = [(hidden, _Completion(pairs, rng, hidden)) for hidden in _hide(pairs.shots, rng)]
+    best, least, rises = 1, np.inf, 0
+    for candidate in _ranks(min(rank or min(size // 2, LARGEST_RANK), size)):
+        errors = [
+            completion.settle(candidate).entries(*hidden) - pairs.values[hidden]
+            for hidden, completion in folds
+        ]
+        miss = float(np.mean(np.concatenate(errors) ** 2))
+        rises = 0 if miss < least else rises + 1
+        if rank or miss < least:
+            best, least = candidate, miss
+        if not rank and (rises == 2 or miss < 1e-20):
+            break
+    return best, least
+
+
+def _hide(shots: Array, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
+    """Disjoint sets of measured upper-triangle entries; several when one would be too small."""
+    fewest, most = HIDDEN_ENTRIES
+    measured = np.count_nonzero(shots) // 2
+    share = min(2 * most / measured, 1.0)
+    drawn = rng.choice(shots.size, ceil(share * shots.size), replace=False)
+    first, second = np.divmod(drawn, len(shots))
+    usable = (first < second) & (shots[first, second] > 0)
+    first, second = first[usable], second[usable]
+    each = min(ceil(HIDDEN_SHARE * measured), most)
+    starts = range(0, min(fewest, len(first)), each)
+    return [(first[at : at + each], second[at : at + each]) for at in starts]
+
+
+class _Completion:
+    """A working copy of the matrix whose diagonal and gaps follow its low-rank fit."""
+
+    def __init__(
+        self, pairs: PairCounts, rng: np.random.Generator, hidden: tuple[Ints, Ints] | None = None
+    ) -> None:
+        self._pairs = pairs
+        self._gaps = pairs.shots == 0
+        if hidden:
+            self._gaps[hidden] = self._gaps[hidden[::-1]] = True
+        self._filled = np.where(self._gaps, 0.0, pairs.values)
+        known = self._gaps.size - np.count_nonzero(self._gaps)
+        np.fill_diagonal(self._gaps, False)
+        self.has_gaps = bool(self._gaps.any())
+        self._filled[self._gaps] = self._filled.sum() / max(known, 1)
+        # Each step leaves about the missing share of the error, more for sparsely measured rows.
+        missing = max(float(self._gaps.mean(axis=1).max()), 1e-3)
+        self._steps = min(max(ceil(np.log(0.03) / np.log(missing)), 2), MOST_STEPS)
+        self._subspace = Subspace(len(self._filled), rng)
+
+    def settle(self, rank: int) -> LowRank:
+        for _ in range(self._steps if self.has_gaps else 5):
+            fit = self._truncate(rank)
+            if self.has_gaps:
+                for block in row_blocks(*self._filled.shape):
+                    np.copyto(self._filled[block], fit.rows(block), where=self._gaps[block])
+                np.fill_diagonal(self._filled, 0)
+        return fit
+
+    def reweight(self, fit: LowRank, miss: float) -> LowRank:
+        """Refit, trusting each entry by its precision: small entries are measured best."""
+        values, shots = self._pairs.values, np.maximum(self._pairs.shots, 1e-9)
+        measured = self._pairs.shots > 0
+        typical = float(values[measured].mean())
+        if typical == 0:
+            return fit
+        level = (np.clip(fit.rows(), 0, 1) + typical) / 2
+        variance = level * (1 - level) / shots
+        # What shots do not explain grows with the entry, whether it is drift or finer structure.
+        excess = max(miss - variance[measured].mean(), 1e-20)
+        variance += excess * level**2 / np.mean(level[measured] ** 2)
+        weights = np.minimum(np.quantile(variance[measured], 0.2) / variance, 1) * measured
+        known = np.where(measured, values, 0)
+        for _ in range(REWEIGHTED_STEPS):
+            self._filled = weights * known + (1 - weights) * fit.rows()
+            np.fill_diagonal(self._filled, 0)
+            fit = self._truncate(fit.rank)
+        return fit
+
+    def _truncate(self, rank: int) -> LowRank:
+        # A common diagonal d only shifts the eigenvalues, so d = trace / size has a closed form.
+        size = len(self._filled)
+        values, vectors = self._subspace.step(self._filled, rank)
+        diagonal = min(values.sum() / (size - rank), 1.0) if rank < size else 1.0
+        return LowRank(np.maximum(values + diagonal, 0), vectors, np.inf)

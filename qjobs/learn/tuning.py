@@ -1,0 +1,161 @@
+"""Choosing C, epsilon and the kernel by cross-validation.
+
+libsvm's time grows with C, so most of an exhaustive search is spent on large values that have
+already stopped helping. The default grids are therefore walked: C ascends until the score
+levels off, and epsilon is varied only around the best C of the best kernel. A grid that the
+user gave is searched in full.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from math import log
+from typing import Any
+
+import numpy as np
+
+from qjobs.arrays import Array, Floats
+from qjobs.learn.folds import Fold
+from qjobs.learn.machines import RidgePathSolver, SvmSolver
+from qjobs.learn.metrics import r_squared
+from qjobs.learn.scaling import TargetScale
+
+C_GRID = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
+EPSILON_GRID = (0.01, 0.03, 0.1, 0.2, 0.4)
+
+WORTHWHILE_GAIN = 0.001
+# From this many rows on, scores are steady and fits are slow enough to be worth threads.
+MANY_ROWS = 250
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One point of the grid. `kernel` indexes the candidates; `score` is accuracy or R²."""
+
+    kernel: int
+    C: float
+    epsilon: float | None
+    score: float | None
+
+
+@dataclass(frozen=True)
+class Search:
+    """A tuning problem.
+
+    Attributes:
+        targets: Integer classes, or real targets in their own units.
+        scale: What the solver sees of real targets; None for classes.
+        folds: Fitted and held-out rows.
+        ridge: Kernel ridge in place of an SVM.
+        Cs: The values to try, ascending; None walks the default grid.
+        epsilons: The same, for support vector regression.
+    """
+
+    targets: Array
+    scale: TargetScale | None
+    folds: list[Fold]
+    ridge: bool = False
+    Cs: Sequence[float] | None = None
+    epsilons: Sequence[float] | None = None
+
+    def run(self, kernels: Sequence[Callable[[], Floats]]) -> tuple[Trial, list[Trial]]:
+        """The best trial and all of them, over kernels that are built one at a time."""
+        epsilons = self._first_epsilons()
+        if not self.folds or (np.ptp(self.targets[self._held_out()]) == 0 and self.scale):
+            C = min(self.Cs or C_GRID, key=lambda C: abs(log(C)))
+            return Trial(len(kernels) // 2, C, epsilons[len(epsilons) // 2], None), []
+        if len(self.targets) < MANY_ROWS:
+            return self._walk(kernels, map)
+        with ThreadPoolExecutor(min(len(self.folds), os.cpu_count() or 1)) as pool:
+            return self._walk(kernels, pool.map)
+
+    def _held_out(self) -> Array:
+        return np.concatenate([held for _, held in self.folds])
+
+    def _first_epsilons(self) -> Sequence[float | None]:
+        if self.ridge or self.scale is None:
+            return (None,)
+        return self.epsilons or (EPSILON_GRID[len(EPSILON_GRID) // 2],)
+
+    def _walk(
+        self, kernels: Sequence[Callable[[], Floats]], each: Callable[..., Iterable[Any]]
+    ) -> tuple[Trial, list[Trial]]:
+        trials: list[Trial] = []
+        for index, build in enumerate(kernels):
+            scorer = _Scorer(self, index, build(), each)
+            for epsilon in self._first_epsilons():
+                trials += self._ascend(scorer, epsilon)
+            if _best(trials).kernel == index:
+                leader = scorer
+        if self.scale and not self.ridge and self.epsilons is None:
+            trials += self._vary_epsilon(leader, _best(trials))
+        return _best(trials), trials
+
+    def _ascend(self, scorer: "_Scorer", epsilon: float | None) -> list[Trial]:
+        if self.Cs or self.ridge:
+            return [scorer.trial(C, epsilon) for C in self.Cs or C_GRID]
+        patience = 1 if len(self.targets) >= MANY_ROWS else 2
+        trials, record, stalls = [], -np.inf, 0
+        for C in C_GRID:
+            trials.append(scorer.trial(C, epsilon))
+            score = _score(trials[-1])
+            # While C times the kernel's spread is small, a flat score means "not started yet".
+            stalled = score < record + WORTHWHILE_GAIN and C * scorer.spread >= 1
+            stalls = stalls + 1 if stalled else 0
+            record = max(record, score)
+            if stalls == patience:
+                break
+        return trials
+
+    def _vary_epsilon(self, scorer: "_Scorer", start: Trial) -> list[Trial]:
+        others = [epsilon for epsilon in EPSILON_GRID if epsilon != start.epsilon]
+        if self.Cs:
+            return [scorer.trial(C, epsilon) for epsilon in others for C in self.Cs]
+        trials = [scorer.trial(start.C, epsilon) for epsilon in others]
+        best = _best([start, *trials])
+        if best is not start:
+            at = C_GRID.index(start.C)
+            neighbours = [C for C in C_GRID[max(at - 1, 0) : at + 2] if C != start.C]
+            trials += [scorer.trial(C, best.epsilon) for C in neighbours]
+        return trials
+
+
+class _Scorer:
+    """One kernel, sliced into its folds once."""
+
+    def __init__(
+        self, search: Search, index: int, kernel: Floats, each: Callable[..., Iterable[Any]]
+    ) -> None:
+        self._index, self._each, self._scale = index, each, search.scale
+        self.spread = float(kernel.diagonal().mean() - kernel.mean())
+        targets = search.scale.forward(search.targets) if search.scale else search.targets
+        solver = RidgePathSolver if search.ridge else SvmSolver
+        self._parts = []
+        for fitted, held in search.folds:
+            columns = kernel.take(fitted, axis=1)
+            self._parts.append((solver(columns[fitted], targets[fitted]), columns[held]))
+        self._truth = np.concatenate([search.targets[held] for _, held in search.folds])
+
+    def trial(self, C: float, epsilon: float | None) -> Trial:
+        def predict(part: tuple[SvmSolver | RidgePathSolver, Floats]) -> Array:
+            solver, held_out = part
+            machine = solver.solve(C, epsilon)
+            return machine.predict(held_out.take(machine.support, axis=1))
+
+        # Predictions are pooled before scoring: R² of a fold of two rows would mean nothing.
+        predicted = np.concatenate(list(self._each(predict, self._parts)))
+        if self._scale is None:
+            return Trial(self._index, C, epsilon, float(np.mean(predicted == self._truth)))
+        return Trial(
+            self._index, C, epsilon, r_squared(self._truth, self._scale.inverse(predicted))
+        )
+
+
+def _score(trial: Trial) -> float:
+    return -np.inf if trial.score is None else trial.score
+
+
+def _best(trials: list[Trial]) -> Trial:
+    """The highest score; among equals, which accuracy often gives, the most moderate C."""
+    return max(trials, key=lambda trial: (_score(trial), -abs(log(trial.C))))
