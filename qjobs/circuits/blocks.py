@@ -19,6 +19,8 @@ Operator: TypeAlias = Callable[[Gate, Array], Array]
 
 # Entries of order one that differ by less than this differ by rounding alone.
 _ROUNDING = 1e-14
+# From this size on, one BLAS call for each sample beats arithmetic across the samples.
+_WORTH_BLAS = 8
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,12 @@ def unitary(gate: Gate, inputs: Array) -> Array:
 
 def act(matrix: Array, tensor: Array) -> Array:
     """Apply (rows, columns, samples) to the second axis of (left, columns, right, samples)."""
-    result: Array = np.einsum("ij...,ljr...->lir...", matrix, tensor, order="C")
-    return result
+    if matrix.shape[1] < _WORTH_BLAS:
+        return np.asarray(np.einsum("ij...,ljr...->lir...", matrix, tensor, order="C"))
+    left, columns, right, samples = tensor.shape
+    by_sample = tensor.transpose(3, 1, 0, 2).reshape(samples, columns, left * right)
+    product = np.ascontiguousarray(matrix.transpose(2, 0, 1)) @ np.ascontiguousarray(by_sample)
+    return np.asarray(product.reshape(-1, len(matrix), left, right).transpose(2, 1, 3, 0))
 
 
 def exchanged(matrix: Array, dimension: int) -> Array:

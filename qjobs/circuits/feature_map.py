@@ -90,6 +90,11 @@ class FeatureMap:
                     )
         return checked
 
+    def require_basis(self, basis: str) -> None:
+        """Refuse a basis that does not have one letter for each qubit."""
+        if len(basis) != self.qubits:
+            raise InputError(f"The basis {basis!r} must have {self.qubits} letters, one a qubit.")
+
     def parameter_values(self, angles: Floats) -> Floats:
         """Every gate parameter in gate order, (samples, parameters), in radians."""
         inputs = self.checked_angles(angles).T

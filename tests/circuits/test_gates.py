@@ -41,7 +41,7 @@ def test_matrix_inverse_and_qasm_agree_with_qiskit(name):
 
 @pytest.mark.parametrize("write", [FeatureMap.qasm, lambda map_: qasm3.dumps(map_.to_qiskit())])
 def test_gates_that_a_file_defines_for_itself_keep_their_standard_names(write, tmp_path):
-    names = [name for name in KINDS if name != "u"]  # Qiskit writes u as the built-in U.
+    names = [name for name in KINDS if name != "id"]  # Qiskit reads id as u(0, 0, 0).
     gates = tuple(alone(name).gates[0] for name in names)
     (tmp_path / "all.qasm").write_text(write(FeatureMap(2, 4, gates)))
     assert [gate.name for gate in custom_map(tmp_path / "all.qasm").gates] == names

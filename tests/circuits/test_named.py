@@ -15,15 +15,13 @@ X = np.random.default_rng(0).uniform(-1, 1, 6)
 
 
 def listing(circuit):
+    """The gates on each qubit, in order."""
     bound = circuit.assign_parameters(X[: circuit.num_parameters])
-    return [
-        (
-            step.name,
-            [bound.find_bit(q).index for q in step.qubits],
-            np.round(step.params, 10).tolist(),
-        )
+    steps = [
+        (step.name, [bound.find_bit(q).index for q in step.qubits], list(np.round(step.params, 10)))
         for step in bound.data
     ]
+    return [[step for step in steps if qubit in step[1]] for qubit in range(bound.num_qubits)]
 
 
 def state(feature_map, x):

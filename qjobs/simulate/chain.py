@@ -1,0 +1,142 @@
+"""The chain engine: exact matrix product states, for circuits that entangle little along a line.
+
+A two-qubit block is a short sum of products, so applying it multiplies the bonds between its
+qubits by that sum's length. A bond that outgrows its neighbour times the site's dimension is
+rewritten at that size. Both steps are exact and need no factorisation, so every bond's size is
+known from the circuit alone, before any work, and nothing is ever truncated.
+
+A site's tensor has shape (left bond, dimension, right bond, samples).
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from qjobs.arrays import Array, Floats
+from qjobs.circuits.blocks import Split, act, splits, widen
+from qjobs.simulate import chain_overlaps, chain_readout
+from qjobs.simulate.engine import STATE_BYTES, fitting
+from qjobs.simulate.program import Program
+
+_BATCH_BYTES = 2**26
+
+
+class _Plan:
+    """The splits and bonds of one program. Planning stops once a sample is too large to hold."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.splits: list[Split] = []
+        self.bonds = bonds = [1] * (program.qubits + 1)
+        dimension, itemsize = program.dimension, program.start.itemsize
+        peak = work = 0
+        for block, split in splits(
+            program.blocks, program.operator, dimension, uniform=program.uniform
+        ):
+            lower, upper = block.qubits
+            grown = [bonds[lower], *(b * split.rank for b in bonds[lower + 1 : upper + 1])]
+            grown.append(bonds[upper + 1])
+            size = dimension * sum(left * right for left, right in pairwise(grown))
+            peak, work = max(peak, size), work + size * (2 * dimension + max(grown) // 16)
+            self.splits.append(split)
+            widen(bonds, block.qubits, split.rank, dimension)
+            if peak * itemsize > STATE_BYTES:
+                break
+        self.size = dimension * sum(left * right for left, right in pairwise(bonds))
+        self.bytes = (self.size + peak) * itemsize
+        self.seconds = 2e-9 * work + 3e-7 * len(self.splits)
+
+    def tensors(self, states: Array) -> list[Array]:
+        """Each site's tensor (samples, left, dimension, right), from rows made by `evolve`."""
+        shapes = [(left, self.program.dimension, right) for left, right in pairwise(self.bonds)]
+        ends = np.cumsum([left * dimension * right for left, dimension, right in shapes])
+        parts = np.split(states, ends[:-1], axis=1)
+        return [part.reshape(-1, *shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+class ChainEngine:
+    """See `Engine`. `pairs` is the size of the whole job, which decides whether Numba pays."""
+
+    name = "chain"
+
+    def __init__(self, programs: Sequence[Program], pairs: int) -> None:
+        self._plans = [_Plan(program) for program in programs]
+        self.sample_bytes = max(plan.bytes for plan in self._plans)
+        self.batch = fitting(_BATCH_BYTES, self.sample_bytes, 512)
+        self.sample_seconds = self._plans[0].seconds
+        self._shape = (self._plans[0].bonds, self._plans[-1].bonds, programs[0].dimension)
+        self.compiled = chain_overlaps.compiled_seconds(
+            pairs, *self._shape
+        ) < chain_overlaps.blas_seconds(pairs, *self._shape)
+
+    def pair_seconds(self, pairs: int) -> float:
+        seconds = chain_overlaps.compiled_seconds if self.compiled else chain_overlaps.blas_seconds
+        return seconds(pairs, *self._shape)
+
+    def evolve(self, side: int, inputs: Floats) -> Array:
+        plan = self._plans[side]
+        program, upcoming = plan.program, iter(plan.splits)
+        sites = [start.reshape(1, -1, 1, 1) for start in program.start]
+        for block in program.blocks:
+            matrix, lower, upper = program.matrix(block, inputs), block.qubits[0], block.qubits[-1]
+            if lower == upper:
+                sites[lower] = act(matrix, sites[lower])
+            else:
+                _entangle(sites, lower, upper, *next(upcoming).factors(matrix))
+                _tighten(sites, lower, upper)
+        flat = [site.reshape(-1, site.shape[3]) for site in sites]
+        return np.concatenate([np.broadcast_to(f, (len(f), inputs.shape[1])) for f in flat]).T
+
+    def overlaps(self, states: Array, effects: Array) -> Floats:
+        first, second = self._plans[0], self._plans[-1]
+        if self.compiled:
+            values = chain_overlaps.compiled(states, effects, *self._shape)
+        else:
+            values = chain_overlaps.blas(first.tensors(states), second.tensors(effects.conj()))
+        return np.asarray(values.real**2 + values.imag**2 if first.program.pure else values)
+
+    def distribution(self, states: Array, readers: Array) -> Floats:
+        return chain_readout.distribution(self._read(states, readers))
+
+    def marginals(self, states: Array, readers: Array) -> Floats:
+        return chain_readout.marginals(self._read(states, readers))
+
+    def sample(self, states: Array, readers: Array, shots: int, rng: np.random.Generator) -> Array:
+        return chain_readout.sample(self._read(states, readers), shots, rng)
+
+    def _read(self, states: Array, readers: Array) -> list[Array]:
+        tensors = self._plans[0].tensors(np.ascontiguousarray(states))
+        return [reader @ tensor for reader, tensor in zip(readers, tensors, strict=True)]
+
+
+def _entangle(sites: list[Array], lower: int, upper: int, first: Array, second: Array) -> None:
+    """Apply the sum over k of first[k] ⊗ second[k], carrying k along the bonds between them."""
+    rank, dimension = first.shape[:2]
+
+    def applied(factors: Array, site: Array) -> Array:
+        result = act(factors.reshape(rank * dimension, dimension, -1), site)
+        return result.reshape(len(site), rank, dimension, site.shape[2], -1)
+
+    site = applied(first, sites[lower]).transpose(0, 2, 3, 1, 4)
+    sites[lower] = site.reshape(len(site), dimension, -1, site.shape[4])
+    for between in range(lower + 1, upper):
+        sites[between] = np.kron(sites[between], np.eye(rank)[:, None, :, None])
+    site = applied(second, sites[upper])
+    sites[upper] = site.reshape(-1, *site.shape[2:])
+
+
+def _tighten(sites: list[Array], lower: int, upper: int) -> None:
+    """Shrink bonds to what `widen` predicts, by moving a whole tensor into its neighbour."""
+    for index in range(lower, upper):
+        left, dimension, right, _ = sites[index].shape
+        if left * dimension < right:
+            moved = sites[index].reshape(left * dimension, right, -1)
+            sites[index + 1] = act(moved, sites[index + 1].swapaxes(0, 1)).swapaxes(0, 1)
+            sites[index] = np.eye(len(moved), dtype=moved.dtype).reshape(left, dimension, -1, 1)
+    for index in range(upper, lower, -1):
+        left, dimension, right, _ = sites[index].shape
+        if dimension * right < left:
+            moved = sites[index].reshape(left, dimension * right, -1).swapaxes(0, 1)
+            sites[index - 1] = act(moved, sites[index - 1].swapaxes(1, 2)).swapaxes(1, 2)
+            sites[index] = np.eye(len(moved), dtype=moved.dtype).reshape(-1, dimension, right, 1)

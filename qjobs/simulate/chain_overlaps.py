@@ -1,0 +1,85 @@
+"""Inner products of chains, every row with every column, from left to right.
+
+BLAS suits small jobs and wide bonds. Many pairs of narrow chains repay Numba's import.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qjobs.arrays import Array
+from qjobs.simulate.engine import fitting
+
+_NUMBA_IMPORT_SECONDS = 0.5
+_WIDEST_COMPILED = 32
+_WORK_ENTRIES = 2**16
+
+
+def blas(rows: Sequence[Array], columns: Sequence[Array]) -> Array:
+    """(R, C), from each site's tensors (R or C, left, dimension, right)."""
+    widest = max(a[0, 0].size * len(b[0]) for a, b in zip(rows, columns, strict=True))
+    width = fitting(_WORK_ENTRIES, widest, 64)
+    height = fitting(_WORK_ENTRIES, widest * width, 512)
+    rows = [np.ascontiguousarray(site) for site in rows]
+    columns = [np.ascontiguousarray(site) for site in columns]
+    result = np.empty((len(rows[0]), len(columns[0])), rows[0].dtype)
+    for top in range(0, len(rows[0]), height):
+        for left in range(0, len(columns[0]), width):
+            result[top : top + height, left : left + width] = _sweep(
+                [site[top : top + height] for site in rows],
+                [site[left : left + width] for site in columns],
+            )
+    return result
+
+
+def compiled(
+    rows: Array, columns: Array, row_bonds: list[int], column_bonds: list[int], dimension: int
+) -> Array:
+    """(R, C), from flattened chains (R or C, entries). The columns are conjugated."""
+    from qjobs.simulate.chain_compiled import contract
+
+    bonds = np.array([row_bonds, column_bonds])
+    result = np.empty((len(rows), len(columns)), rows.dtype)
+    by_row = np.ascontiguousarray(rows.T)
+    width = 128
+    for left in range(0, len(columns), width):
+        part = np.conjugate(columns[left : left + width].T, order="C")
+        result[:, left : left + width] = contract(by_row, part, part.any(axis=1), bonds, dimension)
+    return result
+
+
+def blas_seconds(
+    pairs: int, row_bonds: list[int], column_bonds: list[int], dimension: int
+) -> float:
+    products, moved = _work(row_bonds, column_bonds, dimension)
+    return pairs * (1e-10 * products + 2e-9 * moved)
+
+
+def compiled_seconds(
+    pairs: int, row_bonds: list[int], column_bonds: list[int], dimension: int
+) -> float:
+    if max(*row_bonds, *column_bonds) > _WIDEST_COMPILED:
+        return np.inf
+    return _NUMBA_IMPORT_SECONDS + pairs * 6e-11 * _work(row_bonds, column_bonds, dimension)[0]
+
+
+def _work(row_bonds: list[int], column_bonds: list[int], dimension: int) -> tuple[float, float]:
+    """The real multiplications for one pair, and the real numbers in its partial results."""
+    a, b = np.array([row_bonds, column_bonds], float)
+    middle = dimension * a[1:] * b[:-1]
+    parts = 2 if dimension == 2 else 1
+    return float(parts**2 * middle @ (a[:-1] + b[1:])), float(parts * middle.sum())
+
+
+def _sweep(rows: Sequence[Array], columns: Sequence[Array]) -> Array:
+    height, width = len(rows[0]), len(columns[0])
+    # The sum over the sites so far: [column, row, row's bond, column's bond].
+    partial = np.ones((width, height, 1, 1), rows[0].dtype)
+    for a, b in zip(rows, columns, strict=True):
+        _, left, _, right = a.shape
+        by_row = partial.transpose(1, 0, 3, 2).reshape(height, -1, left)
+        half = (by_row @ a.reshape(height, left, -1)).reshape(height, width, -1, right)
+        by_column = half.transpose(1, 0, 3, 2).reshape(width, height * right, -1)
+        partial = by_column @ b.reshape(width, -1, b.shape[3])
+        partial = partial.reshape(width, height, right, -1)
+    return partial[:, :, 0, 0].T

@@ -1,0 +1,161 @@
+"""The dense engine: whole vectors, for any circuit that is narrow enough.
+
+One-qubit gates are folded into two-qubit blocks, and a qubit joins the vector only when a block
+first needs it, so most blocks of a shallow circuit act on a small vector. A tile of the kernel
+is then a matrix product.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from qjobs.arrays import Array, Floats
+from qjobs.circuits import Gate
+from qjobs.circuits.blocks import Block, act, exchanged
+from qjobs.simulate.engine import draw, fitting, probabilities
+from qjobs.simulate.program import Program
+
+_CACHE_BYTES = 2**18
+_BATCH_BYTES = 2**24
+
+
+@dataclass(frozen=True)
+class _Step:
+    """Add the qubits `joining` as leading axes, move two `axes` to the front, apply `block`."""
+
+    joining: list[int]
+    axes: list[int]
+    block: Block | None
+    upper_first: bool = False
+
+
+class DenseEngine:
+    """See `Engine`. A complex vector is held as its real parts, then its imaginary parts."""
+
+    name = "dense"
+
+    def __init__(self, programs: Sequence[Program]) -> None:
+        self._programs = programs
+        self._plans = [_plan(program) for program in programs]
+        program, (_, steps, self._order) = programs[0], self._plans[0]
+        self._pure, self._size = program.pure, program.dimension**program.qubits
+        self.sample_bytes = self._size * program.start.itemsize
+        matrix_bytes = len(steps) * program.dimension**4 * program.start.itemsize
+        self.batch = fitting(_BATCH_BYTES, self.sample_bytes + matrix_bytes, 512)
+        widths = np.cumsum([len(step.joining) for step in steps]).clip(max=100)
+        self.sample_seconds = float(np.sum(4e-9 * float(program.dimension) ** widths + 1e-6))
+
+    def pair_seconds(self, pairs: int) -> float:
+        return pairs * self._size * (1.6e-10 if self._pure else 5.5e-11)
+
+    def evolve(self, side: int, inputs: Floats) -> Array:
+        program, (leading, steps, _) = self._programs[side], self._plans[side]
+        samples, dimension = inputs.shape[1], program.dimension
+
+        def by_sample(matrix: Array) -> Array:
+            stack = np.ascontiguousarray(matrix.transpose(2, 0, 1))
+            return np.broadcast_to(stack, (samples, *stack.shape[1:]))
+
+        factors = []
+        for qubit, start in enumerate(program.start):
+            vector = start.reshape(1, -1, 1, 1)
+            if qubit in leading:
+                vector = act(program.matrix(leading[qubit], inputs), vector)
+            factors.append(by_sample(vector[0]))
+        matrices = []
+        for step in steps:
+            if step.block:
+                matrix = program.matrix(step.block, inputs)
+                matrices.append(
+                    by_sample(exchanged(matrix, dimension) if step.upper_first else matrix)
+                )
+
+        result = np.empty((samples, self.sample_bytes // 8))
+        together = fitting(_CACHE_BYTES, self.sample_bytes, samples)
+        for first in range(0, samples, together):
+            part = slice(first, first + together)
+            vectors = _run(steps, [f[part] for f in factors], [m[part] for m in matrices])
+            if self._pure:
+                result[part, : self._size], result[part, self._size :] = vectors.real, vectors.imag
+            else:
+                result[part] = vectors
+        return result
+
+    def overlaps(self, states: Array, effects: Array) -> Floats:
+        if not self._pure:
+            return np.asarray(states @ effects.T)
+        # Gauss's trick: a complex product from three real ones.
+        (a, b), (c, d) = np.hsplit(states, 2), np.hsplit(effects, 2)
+        real, other, imaginary = a @ c.T, b @ d.T, (a + b) @ (c - d).T
+        imaginary -= real
+        imaginary += other
+        real += other
+        real *= real
+        imaginary *= imaginary
+        real += imaginary
+        return np.asarray(real)
+
+    def distribution(self, states: Array, readers: Array) -> Floats:
+        samples = len(states)
+        values = states[:, : self._size] + 1j * states[:, self._size :] if self._pure else states
+        for qubit in self._order:
+            # Reading the leading axis puts its outcome last, so the order comes full circle.
+            values = values.reshape(samples, readers.shape[2], -1).mT @ readers[qubit].T
+        values = probabilities(values).reshape(samples, *[2] * len(readers))
+        return values.transpose(0, *1 + np.argsort(self._order)).reshape(samples, -1)
+
+    def marginals(self, states: Array, readers: Array) -> Floats:
+        rest, ones = self.distribution(states, readers), []
+        for _ in readers:
+            zero, one = np.hsplit(rest, 2)
+            ones.append(one.sum(axis=1))
+            rest = zero + one
+        return np.stack(ones, axis=1)
+
+    def sample(self, states: Array, readers: Array, shots: int, rng: np.random.Generator) -> Array:
+        return draw(self.distribution(states, readers), shots, rng)
+
+
+def _plan(program: Program) -> tuple[dict[int, Block], list[_Step], list[int]]:
+    """Each qubit's gates before its first block, the steps, and the final order of the axes."""
+    leading: dict[int, Block] = {}
+    groups: list[tuple[int, tuple[int, ...], list[Gate]]] = []
+    latest: dict[int, tuple[int, tuple[int, ...], list[Gate]]] = {}
+    for block in program.blocks:
+        qubit = block.qubits[0]
+        if len(block.qubits) == 2:
+            # The highest qubit in a block's past: doing low ones first keeps the vector small.
+            reach = max(latest[q][0] if q in latest else q for q in block.qubits)
+            groups.append((reach, block.qubits, list(block.gates)))
+            latest |= dict.fromkeys(block.qubits, groups[-1])
+        elif qubit in latest:
+            latest[qubit][2].extend(block.gates)
+        else:
+            leading[qubit] = block
+
+    steps: list[_Step] = []
+    order: list[int] = []
+    for _, pair, gates in sorted(groups, key=lambda group: group[0]):
+        joining = [qubit for qubit in pair if qubit not in order]
+        order[:0] = joining[::-1]
+        axes = sorted(order.index(qubit) for qubit in pair)
+        order[:0] = [order.pop(axes[1]), order.pop(axes[0])][::-1]
+        steps.append(_Step(joining, axes, Block(pair, tuple(gates)), order[0] > order[1]))
+    unentangled = [qubit for qubit in range(program.qubits) if qubit not in latest]
+    return leading, [*steps, _Step(unentangled, [], None)], unentangled[::-1] + order
+
+
+def _run(steps: list[_Step], factors: list[Array], matrices: list[Array]) -> Array:
+    samples, dimension, _ = factors[0].shape
+    vectors = np.ones((samples, 1), factors[0].dtype)
+    for index, step in enumerate(steps):
+        for qubit in step.joining:
+            vectors = factors[qubit] * vectors.reshape(samples, 1, -1)
+        if step.block:
+            first, second = step.axes
+            between = dimension ** (second - first - 1)
+            apart = vectors.reshape(samples, dimension**first, dimension, between, dimension, -1)
+            front = apart.transpose(0, 2, 4, 1, 3, 5).reshape(samples, dimension**2, -1)
+            vectors = matrices[index] @ front
+    return vectors.reshape(samples, -1)

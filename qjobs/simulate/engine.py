@@ -1,0 +1,87 @@
+"""What the simulator asks of an engine, and what the engines share."""
+
+from typing import Protocol
+
+import numpy as np
+
+from qjobs import limits
+from qjobs.arrays import Array, Floats
+
+# The most that one sample's state may take: 24 qubits when dense, or 12 with noise.
+STATE_BYTES = 2**28
+DISTRIBUTION_QUBITS = 14
+
+
+class Engine(Protocol):
+    """One way to hold the vectors of the programs. Times are rough, for one core.
+
+    Attributes:
+        name: "dense" or "chain".
+        sample_bytes: The memory that one sample's vector takes while it evolves.
+        batch: How many samples are evolved together.
+        sample_seconds: The predicted time to evolve one vector.
+    """
+
+    name: str
+    sample_bytes: int
+    batch: int
+    sample_seconds: float
+
+    def pair_seconds(self, pairs: int) -> float:
+        """The predicted time for that many overlaps."""
+
+    def evolve(self, side: int, inputs: Floats) -> Array:
+        """Run program `side` on inputs (features, samples): a row of numbers for each sample."""
+
+    def overlaps(self, states: Array, effects: Array) -> Floats:
+        """(states, effects): the probability of all zeros."""
+
+    def distribution(self, states: Array, readers: Array) -> Floats:
+        """(states, 2**qubits): the probability of each outcome."""
+
+    def marginals(self, states: Array, readers: Array) -> Floats:
+        """(states, qubits): the probability that each bit is 1."""
+
+    def sample(self, states: Array, readers: Array, shots: int, rng: np.random.Generator) -> Array:
+        """(states, shots, qubits): independent outcomes."""
+
+
+def require_listable(qubits: int) -> None:
+    """Refuse a distribution with too many outcomes to list."""
+    advice = "Sample with a number of shots instead."
+    limits.require_at_most(qubits, DISTRIBUTION_QUBITS, "qubits in an exact distribution", advice)
+
+
+def memory(size: int) -> str:
+    """A number of bytes, for a message."""
+    if size >= 2**50:
+        return f"2^{size.bit_length() - 1} bytes"
+    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:.0f} MiB"
+
+
+def fitting(budget: int, each: int, most: int) -> int:
+    """How many things of size `each` fit in `budget`: a power of two from 1 to `most`."""
+    return min(most, 1 << max(0, (budget // each).bit_length() - 1))
+
+
+def probabilities(values: Array) -> Floats:
+    """Probabilities from amplitudes, or from real values that rounding may have left below 0."""
+    if np.iscomplexobj(values):
+        return np.asarray(values.real**2 + values.imag**2)
+    return np.asarray(np.maximum(values, 0))
+
+
+def draw(distribution: Floats, shots: int, rng: np.random.Generator) -> Array:
+    """(rows, shots, qubits): outcomes of each row of (rows, 2**qubits), in random order."""
+    qubits = distribution.shape[1].bit_length() - 1
+    bits = np.empty((len(distribution), shots, qubits), np.uint8)
+    for row, bounds in zip(bits, np.cumsum(distribution, axis=1), strict=True):
+        for part in np.split(row, range(2**18, shots, 2**18)):
+            outcomes = bounds[:-1].searchsorted(rng.random(len(part)) * bounds[-1], side="right")
+            part[:] = bits_of(outcomes, qubits)
+    return bits
+
+
+def bits_of(outcomes: Array, qubits: int) -> Array:
+    """(outcomes, qubits): the bits of indices into a distribution."""
+    return np.unpackbits(outcomes.astype(">u4").view(np.uint8)).reshape(-1, 32)[:, 32 - qubits :]

@@ -1,0 +1,138 @@
+"""Exact probabilities and measured outcomes for a fixed set of samples."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qjobs.arrays import Array, Floats, Ints
+from qjobs.circuits import FeatureMap
+from qjobs.errors import InputError
+from qjobs.simulate.chain import ChainEngine
+from qjobs.simulate.dense import DenseEngine
+from qjobs.simulate.engine import STATE_BYTES, Engine, memory, require_listable
+from qjobs.simulate.noise import Noise
+from qjobs.simulate.program import Program, programs, readers
+from qjobs.simulate.vectors import Vectors
+
+# A dense vector this short is never worth planning a chain for.
+_ALWAYS_DENSE = 256
+
+
+class Simulator:
+    """A feature map under noise, on the samples `angles` (samples, features), named by row.
+
+    Any number of threads may share one. Each call works on its own thread alone, and its result
+    does not depend on the calls before it.
+
+    Args:
+        engine: "dense" or "chain", in place of the one that is predicted to be faster.
+        pairs: How many entries will be asked for, if not about one triangle of the kernel.
+
+    Raises:
+        InputError: If no engine can hold a sample's state.
+
+    >>> from qjobs.circuits import named_map
+    >>> simulator = Simulator(named_map("z", 1), Noise(), np.array([[0.0], [np.pi / 4]]))
+    >>> simulator.pairs([0], [0, 1]).round(12).tolist()
+    [[1.0, 0.5]]
+    """
+
+    def __init__(
+        self,
+        feature_map: FeatureMap,
+        noise: Noise,
+        angles: Floats,
+        *,
+        engine: Literal["dense", "chain"] | None = None,
+        pairs: int | None = None,
+    ) -> None:
+        self.feature_map, self.noise = feature_map, noise
+        self.angles = feature_map.checked_angles(angles)
+        sides = programs(feature_map, noise)
+        self._effect_side = len(sides) - 1
+        pairs = len(self.angles) ** 2 // 2 if pairs is None else pairs
+        vectors = len(sides) * len(self.angles)
+        options = [Vectors(each, self.angles) for each in _engines(sides, pairs, engine)]
+        self._for_pairs = min(
+            options, key=lambda v: vectors * v.engine.sample_seconds + v.engine.pair_seconds(pairs)
+        )
+        self._for_outcomes = min(options, key=lambda v: v.engine.sample_seconds)
+
+    @property
+    def engine(self) -> str:
+        """The engine behind `pairs`: "dense" or "chain"."""
+        return self._for_pairs.engine.name
+
+    def pairs(self, first: ArrayLike, second: ArrayLike) -> Floats:
+        """(first, second): the probability of all zeros after U(x_first), then U(x_second)†."""
+        rows, columns, vectors = self._ids(first), self._ids(second), self._for_pairs
+        result = np.empty((len(rows), len(columns)))
+        for down in vectors.parts(len(rows)):
+            states = vectors.take(0, rows[down])
+            for across in vectors.parts(len(columns)):
+                # BLAS rounds differently when both sides are one array, so ids alone decide that.
+                same = self.noise.noiseless and np.array_equal(rows[down], columns[across])
+                effects = states if same else vectors.take(self._effect_side, columns[across])
+                np.clip(vectors.engine.overlaps(states, effects), 0, 1, out=result[down, across])
+        return result
+
+    def sample(self, ids: ArrayLike, basis: str, shots: int, rng: np.random.Generator) -> Array:
+        """uint8 (ids, shots, qubits): independent outcomes of measuring U(x) in `basis`."""
+        engine = self._for_outcomes.engine
+        return self._measure(
+            lambda states, reading: engine.sample(states, reading, shots, rng),
+            ids,
+            basis,
+            np.empty((0, shots, self.feature_map.qubits), np.uint8),
+        )
+
+    def distribution(self, ids: ArrayLike, basis: str) -> Floats:
+        """(ids, 2**qubits): each outcome's probability, with qubit 0 the most significant bit."""
+        require_listable(self.feature_map.qubits)
+        empty = np.empty((0, 2**self.feature_map.qubits))
+        return self._measure(self._for_outcomes.engine.distribution, ids, basis, empty).clip(0, 1)
+
+    def marginals(self, ids: ArrayLike, basis: str) -> Floats:
+        """(ids, qubits): the probability that each qubit reads 1."""
+        empty = np.empty((0, self.feature_map.qubits))
+        return self._measure(self._for_outcomes.engine.marginals, ids, basis, empty).clip(0, 1)
+
+    def _measure(
+        self, measure: Callable[[Array, Array], Array], ids: ArrayLike, basis: str, empty: Array
+    ) -> Array:
+        self.feature_map.require_basis(basis)
+        rows, reading, vectors = self._ids(ids), readers(basis, self.noise), self._for_outcomes
+        parts = [measure(vectors.take(0, rows[part]), reading) for part in vectors.parts(len(rows))]
+        return parts[0] if len(parts) == 1 else np.concatenate([empty, *parts])
+
+    def _ids(self, ids: ArrayLike) -> Ints:
+        rows = np.asarray(ids, dtype=np.int64)
+        if rows.size and not 0 <= rows.min() <= rows.max() < len(self.angles):
+            raise IndexError(f"Sample ids must be from 0 to {len(self.angles) - 1}.")
+        return rows
+
+
+def _engines(sides: tuple[Program, ...], pairs: int, wanted: str | None) -> list[Engine]:
+    """The engines that are worth considering and can hold a sample."""
+    program = sides[0]
+    length = program.dimension**program.qubits
+    dense_bytes = length * program.start.itemsize
+    engines: list[Engine] = []
+    if wanted != "chain" and dense_bytes <= STATE_BYTES:
+        engines.append(DenseEngine(sides))
+    needs = f"{memory(dense_bytes)} as a dense vector"
+    if wanted == "chain" or (wanted is None and length > _ALWAYS_DENSE):
+        chain = ChainEngine(sides, pairs)
+        needs += f" and at least {memory(chain.sample_bytes)} as a chain"
+        if chain.sample_bytes <= STATE_BYTES:
+            engines.append(chain)
+    if not engines:
+        other = "" if program.pure else "no noise, "
+        raise InputError(
+            f"One sample of this {program.qubits}-qubit map needs {needs}; the local simulator "
+            f"holds {memory(STATE_BYTES)}. Use fewer qubits or repetitions, linear entanglement, "
+            f"{other}or the aer backend."
+        )
+    return engines
