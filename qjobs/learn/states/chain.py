@@ -1,0 +1,96 @@
+"""States of a chain as matrix product states, whose size grows linearly with the qubits."""
+
+import numpy as np
+
+from qjobs.arrays import Array, Floats, Ints
+from qjobs.learn.evidence import Histograms
+from qjobs.learn.states import contract
+from qjobs.learn.states.paulis import BRAS, WINDOW, as_number, readings_of
+
+_READINGS = BRAS.reshape(6, 2)
+
+
+class ChainModel:
+    """How well tensors, shape (n, qubits, 2, bond, bond), explain the counts of some samples.
+
+    Args:
+        survival: What the slots' own noise leaves of each state, shape (samples, bases).
+        bonds: The bond dimension at each cut.
+    """
+
+    def __init__(self, histograms: Histograms, survival: Floats, bonds: tuple[int, ...]) -> None:
+        readings = readings_of(histograms)
+        blocks = range(0, readings.shape[1], contract.BLOCK)
+        nodes = [as_number(readings[:, q : q + contract.BLOCK] + 1, 6) for q in blocks]
+        # Repeats are merged, which is quicker and makes the order of the records irrelevant.
+        records = np.array([*nodes, histograms.sample], dtype=np.uint16)
+        order = np.lexsort(records)
+        firsts = np.flatnonzero(np.diff(records[:, order], prepend=np.uint16(0)).any(axis=0))
+        counts, kept = np.add.reduceat(histograms.count[order], firsts), order[firsts]
+        sample = histograms.sample[kept]
+        self._nodes = np.ascontiguousarray(records[:-1, kept].T)
+        self._shares = counts / np.bincount(sample, counts)[sample]
+        self._survival = survival[sample, histograms.basis[kept]]
+        ends = np.searchsorted(sample, np.arange(histograms.samples + 1))
+        self._spans = np.column_stack([ends[:-1], ends[1:]])
+        self._unrolled = (0,) * max(bonds)
+        in_bond = np.arange(max(bonds)) < np.array([1, *bonds, 1])[:, None]
+        self._is_used = (in_bond[:-1, None, :, None] & in_bond[1:, None, None, :]).repeat(2, axis=1)
+
+    def product(self, qubit_states: Array) -> Array:
+        """Return unentangled states, given each qubit's own, shape (n, qubits, 2)."""
+        states = np.zeros((len(qubit_states), *self._is_used.shape), dtype=complex)
+        states[..., 0, 0] = qubit_states
+        return states
+
+    def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]:
+        """Return minus the log-likelihood a shot, and its gradients in `states` and `noise`."""
+        count, qubits, _, bond, _ = states.shape
+        left, right = self._edges(states)
+        norms = left[:, -1, 0, 0].real
+        rotated = _READINGS @ states.reshape(count, qubits, 2, -1)
+        values, by_rotated, by_scale, by_noise = contract.likelihood(
+            rotated.reshape(count, qubits, 6, bond, bond),
+            2.0**qubits / norms,
+            noise,
+            self._spans[samples],
+            self._nodes,
+            self._shares,
+            self._survival,
+            self._unrolled,
+        )
+        gradient = (_READINGS.T @ by_rotated.reshape(rotated.shape)).conj().reshape(states.shape)
+        by_norm = left[:, :-1, None] @ states @ right[:, 1:, None].mT
+        gradient -= by_norm * (2 * by_scale / norms)[:, None, None, None, None]
+        return values, gradient, by_noise
+
+    def normalise(self, states: Array) -> Array:
+        """Return the same states with unit norm, left-orthonormal, and zero in the padding."""
+        count, qubits, _, bond, _ = states.shape
+        result = states * self._is_used
+        carried = np.eye(bond)
+        for q in range(qubits):
+            site = carried[..., None, :, :] @ result[:, q]
+            factor, carried = np.linalg.qr(site.swapaxes(1, 2).reshape(count, -1, bond))
+            result[:, q] = factor.reshape(count, bond, 2, bond).swapaxes(1, 2) * self._is_used[q]
+        return result
+
+    def windows(self, states: Array) -> Array:
+        """Return the density matrix of each window of normalised states."""
+        count, qubits, _, bond, _ = states.shape
+        starts = qubits - WINDOW + 1
+        left, right = self._edges(states)
+        kets = states[:, :starts]
+        for offset in range(1, WINDOW):
+            kets = kets[:, :, :, None] @ states[:, offset : offset + starts, None]
+            kets = kets.reshape(count, starts, -1, bond, bond)
+        dressed = left[:, :starts, None] @ kets @ right[:, WINDOW:, None].mT
+        flat = (count, starts, 2**WINDOW, -1)
+        matrices: Array = dressed.reshape(flat) @ kets.reshape(flat).conj().mT
+        return matrices
+
+    def _edges(self, states: Array) -> tuple[Array, Array]:
+        """Each state's inner products with itself, left and right of every cut."""
+        mirrored = np.ascontiguousarray(states[:, ::-1].mT)
+        left = contract.left_edges(np.ascontiguousarray(states), self._unrolled)
+        return left, contract.left_edges(mirrored, self._unrolled)[:, ::-1]

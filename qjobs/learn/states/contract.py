@@ -1,0 +1,155 @@
+"""Compiled loops over matrix product states.
+
+A state is an array of shape (qubits, 2, bond, bond): one matrix for each qubit and bit, padded
+with zeros. An amplitude is the top-left entry of their product. `unrolled` is any tuple as long
+as the bond. Numba knows a tuple's length when it compiles, and unrolls the tiny inner loops.
+"""
+
+import numpy as np
+from numba import njit
+
+from qjobs.arrays import Array, Floats, Ints
+
+BLOCK = 3  # Qubits whose 6**BLOCK possible readings are multiplied out in advance.
+_TABLE = (6 ** (BLOCK + 1) - 1) // 5  # Readings of up to BLOCK qubits; node n has 6n + 1 + reading.
+
+_compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+
+
+@_compiled
+def likelihood(
+    rotated: Array,
+    scales: Floats,
+    noise: Floats,
+    spans: Ints,
+    nodes: Array,
+    shares: Floats,
+    survival: Floats,
+    unrolled: tuple[int, ...],
+) -> tuple[Floats, Array, Floats, Floats]:
+    """Return minus the log-likelihood a shot, with its gradients in the first three arguments.
+
+    Args:
+        rotated: The matrix of each reading, 2 * axis + bit, shape (n, qubits, 6, bond, bond).
+        scales: 2**qubits over each state's squared norm. Its gradient is in the logarithm.
+        noise: Each state's depolarising probability.
+        spans: The first and the past-last record of each state, shape (n, 2).
+        nodes: Each record's place in the table of each block, shape (records, blocks).
+        shares: Each record's share of its sample's shots.
+        survival: What the noise of each record's slot leaves of the state.
+    """
+    bond, blocks = len(unrolled), nodes.shape[1]
+    values, by_scale, by_noise = np.zeros(len(noise)), np.zeros(len(noise)), np.zeros(len(noise))
+    by_rotated = np.zeros(rotated.shape, np.complex128)
+    table = np.zeros((blocks, _TABLE, bond, bond), np.complex128)
+    left = np.zeros((blocks + 1, bond), np.complex128)
+    right = np.zeros((blocks + 1, bond), np.complex128)
+    left[0, 0] = 1
+    for state in range(len(noise)):
+        _fill_table(rotated[state], table, unrolled)
+        pull = np.zeros(table.shape, np.complex128)
+        for record in range(spans[state, 0], spans[state, 1]):
+            for block in range(blocks):
+                node = nodes[record, block]
+                for j in range(bond):
+                    total = 0j
+                    for i in range(bond):
+                        total += left[block, i] * table[block, node, i, j]
+                    left[block + 1, j] = total
+            amplitude = left[blocks, 0]
+            pure = (amplitude.real**2 + amplitude.imag**2) * scales[state]
+            kept = (1 - noise[state]) * survival[record]
+            odds = 1 + kept * (pure - 1)
+            ratio = shares[record] / odds
+            values[state] -= shares[record] * np.log(odds)
+            by_scale[state] -= ratio * kept * pure
+            by_noise[state] += ratio * survival[record] * (pure - 1)
+            right[blocks, 0] = -2 * ratio * kept * scales[state] * amplitude.conjugate()
+            for block in range(blocks - 1, -1, -1):
+                node = nodes[record, block]
+                for i in range(bond):
+                    total = 0j
+                    for j in range(bond):
+                        total += table[block, node, i, j] * right[block + 1, j]
+                        pull[block, node, i, j] += left[block, i] * right[block + 1, j]
+                    right[block, i] = total
+        _drain_table(rotated[state], table, pull, by_rotated[state], unrolled)
+    return values, by_rotated, by_scale, by_noise
+
+
+@_compiled
+def _fill_table(rotated: Array, table: Array, unrolled: tuple[int, ...]) -> None:
+    bond = len(unrolled)
+    for qubit in range(len(rotated)):
+        block, depth = divmod(qubit, BLOCK)
+        for i in range(bond):
+            table[block, 0, i, i] = 1
+        for parent in range((6**depth - 1) // 5, (6 ** (depth + 1) - 1) // 5):
+            for reading in range(6):
+                for i in range(bond):
+                    for j in range(bond):
+                        total = 0j
+                        for k in range(bond):
+                            total += table[block, parent, i, k] * rotated[qubit, reading, k, j]
+                        table[block, 6 * parent + 1 + reading, i, j] = total
+
+
+@_compiled
+def _drain_table(
+    rotated: Array, table: Array, pull: Array, by_rotated: Array, unrolled: tuple[int, ...]
+) -> None:
+    """Carry the gradient in the table, `pull`, back through `_fill_table`."""
+    bond = len(unrolled)
+    for qubit in range(len(rotated) - 1, -1, -1):
+        block, depth = divmod(qubit, BLOCK)
+        for parent in range((6**depth - 1) // 5, (6 ** (depth + 1) - 1) // 5):
+            for reading in range(6):
+                for i in range(bond):
+                    for j in range(bond):
+                        child = pull[block, 6 * parent + 1 + reading, i, j]
+                        for k in range(bond):
+                            pull[block, parent, i, k] += child * rotated[qubit, reading, k, j]
+                            by_rotated[qubit, reading, k, j] += child * table[block, parent, i, k]
+
+
+@_compiled
+def _advance(bra: Array, ket: Array, edges: Array, unrolled: tuple[int, ...]) -> None:
+    """Fill `edges[q + 1]` with the inner products of two states' qubits up to q, bond by bond."""
+    bond = len(unrolled)
+    for qubit in range(len(ket)):
+        for i in range(bond):
+            for j in range(bond):
+                edges[qubit + 1, i, j] = 0
+        for bit in range(2):
+            for k in range(bond):
+                for j in range(bond):
+                    half = 0j
+                    for i in range(bond):
+                        half += edges[qubit, k, i] * ket[qubit, bit, i, j]
+                    for i in range(bond):
+                        edges[qubit + 1, i, j] += bra[qubit, bit, k, i].conjugate() * half
+
+
+@_compiled
+def left_edges(states: Array, unrolled: tuple[int, ...]) -> Array:
+    """Return each state's inner products with itself left of each cut, (n, qubits + 1, bra, ket)."""
+    edges = np.zeros(
+        (len(states), states.shape[1] + 1, len(unrolled), len(unrolled)), np.complex128
+    )
+    for state in range(len(states)):
+        edges[state, 0, 0, 0] = 1
+        _advance(states[state], states[state], edges[state], unrolled)
+    return edges
+
+
+@_compiled
+def fidelities(rows: Array, columns: Array, unrolled: tuple[int, ...]) -> Floats:
+    """Return the squared overlap of every two normalised states."""
+    result = np.zeros((len(rows), len(columns)))
+    edges = np.zeros((rows.shape[1] + 1, len(unrolled), len(unrolled)), np.complex128)
+    edges[0, 0, 0] = 1
+    for row in range(len(rows)):
+        for column in range(len(columns)):
+            _advance(rows[row], columns[column], edges, unrolled)
+            result[row, column] = edges[-1, 0, 0].real ** 2 + edges[-1, 0, 0].imag ** 2
+    return result

@@ -1,0 +1,157 @@
+"""Maximum likelihood for each sample's state.
+
+The search starts near the unentangled state that the one-qubit averages suggest. It seldom ends
+in a local optimum, and when it does the local correlations show it: those samples start again
+from further away, and keep their likeliest result.
+"""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from qjobs.arrays import Array, Floats, Ints
+from qjobs.learn.evidence import Histograms
+from qjobs.learn.projected import bloch_vectors
+from qjobs.learn.states.dense import DenseModel
+from qjobs.learn.states.descent import minimise
+from qjobs.learn.states.fitted import States
+from qjobs.learn.states.paulis import Correlations
+
+_JITTERS = (0.3, 0.6, 1.0, 3.0)  # How far each attempt starts from the unentangled state.
+_LEAST_NOISE = 1e-12  # Keeps the logarithm finite at an outcome that the state forbids.
+_CHAINS_AT_ONCE = 32
+_OUTCOMES_AT_ONCE = 50_000
+
+
+class _Model(Protocol):
+    """A way to write states down: `DenseModel` or `ChainModel`."""
+
+    def product(self, qubit_states: Array) -> Array: ...
+    def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]: ...
+    def normalise(self, states: Array) -> Array: ...
+    def windows(self, states: Array) -> Array: ...
+
+
+def fit_states(
+    histograms: Histograms,
+    *,
+    bonds: tuple[int, ...] = (),
+    readout: float = 0.0,
+    slot_noise: Floats | None = None,
+) -> States:
+    """Fit a pure state to each sample's counts, deterministically and independently of the rest.
+
+    Args:
+        histograms: The counts.
+        bonds: The bond dimension at each cut of a chain of three qubits or more. Empty fits
+            every amplitude.
+        readout: The calibrated probability that a bit is misread. A chain's fit leaves this to
+            its depolarising term.
+        slot_noise: Extra depolarising probability in each slot of a packed circuit.
+    """
+
+    def fit_some(some: Histograms) -> States:
+        survival = _survival(some, slot_noise)
+        if not bonds:
+            return _fit(DenseModel(some, survival, readout), some)
+        from qjobs.learn.states.chain import ChainModel
+
+        return _fit(ChainModel(some, survival, tuple(bonds)), some)
+
+    outcomes = len(histograms.bases) * 2 ** histograms.bits.shape[1]
+    size = _CHAINS_AT_ONCE if bonds else 1 + _OUTCOMES_AT_ONCE // outcomes
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        parts = list(pool.map(fit_some, _split(histograms, size)))
+    return States(
+        np.concatenate([part.amplitudes for part in parts]),
+        np.concatenate([part.depolarising for part in parts]),
+        np.concatenate([part.misfit for part in parts]),
+    )
+
+
+def _split(histograms: Histograms, size: int) -> Iterator[Histograms]:
+    """Yield the records of `size` samples at a time."""
+    order = np.argsort(histograms.sample, kind="stable")
+    ends = np.searchsorted(histograms.sample[order], np.arange(histograms.samples + 1))
+    for first in range(0, histograms.samples, size):
+        last = min(first + size, histograms.samples)
+        records = order[ends[first] : ends[last]]
+        yield replace(
+            histograms,
+            samples=last - first,
+            sample=histograms.sample[records] - first,
+            basis=histograms.basis[records],
+            slot=histograms.slot[records],
+            bits=histograms.bits[records],
+            count=histograms.count[records],
+        )
+
+
+def _survival(histograms: Histograms, slot_noise: Floats | None) -> Floats:
+    """What the slots' own noise leaves of each sample in each basis, averaged over its shots."""
+    shape = (histograms.samples, len(histograms.bases))
+    if slot_noise is None:
+        return np.ones(shape)
+    cells = np.ravel_multi_index((histograms.sample, histograms.basis), shape)
+    noise = np.clip(slot_noise, 0, 1)[histograms.slot]
+    lost = np.bincount(cells, histograms.count * noise, shape[0] * shape[1])
+    shots = np.bincount(cells, histograms.count, shape[0] * shape[1])
+    return 1 - (lost / shots.clip(1e-12)).reshape(shape)
+
+
+def _fit(model: _Model, histograms: Histograms) -> States:
+    x, y, z = np.moveaxis(bloch_vectors(histograms), 2, 0)
+    half = np.arctan2(np.hypot(x, y), z) / 2
+    guess = model.product(np.stack([np.cos(half), np.sin(half) * np.exp(1j * np.arctan2(y, x))], 2))
+    correlations = Correlations.measure(histograms)
+    # Stop when a step would add a thousandth to the log-likelihood of all the shots.
+    shots = np.bincount(histograms.sample, histograms.count)
+    tolerance = np.full(len(shots), 1e-17) if histograms.exact else 1e-3 / shots
+
+    best = States(np.empty_like(guess), np.empty(len(guess)), np.empty(len(guess)))
+    least = np.full(len(guess), np.inf)
+    doubtful = np.arange(len(guess))
+    rng = np.random.default_rng(0)
+    for jitter in _JITTERS:
+        shift = rng.normal(size=(*guess.shape[1:], 2)) @ [1, 1j]  # The same for every sample.
+        shift *= jitter * np.linalg.norm(guess[0]).round(6) / np.linalg.norm(shift)
+        start = model.normalise(guess[doubtful] + shift)
+        states, noise, values = _descend(model, start, doubtful, tolerance[doubtful])
+        excess = correlations.excess(model.windows(states), doubtful)
+        is_better = values < least[doubtful]
+        improved = doubtful[is_better]
+        least[improved] = values[is_better]
+        best.amplitudes[improved] = states[is_better]
+        best.depolarising[improved] = noise[is_better]
+        best.misfit[improved] = excess[is_better].mean(axis=1)
+        is_settled = is_better & (excess.max(axis=1) < correlations.chance()[doubtful])
+        doubtful = doubtful[~is_settled]
+        if not len(doubtful):
+            break
+    return best
+
+
+def _descend(
+    model: _Model, start: Array, samples: Ints, tolerance: Floats
+) -> tuple[Array, Floats, Floats]:
+    """Return the states, depolarising probabilities and losses of the optima nearest `start`."""
+
+    def unpack(points: Floats) -> tuple[Array, Floats]:
+        # The last coordinate is an angle, so that any value of it gives a probability.
+        states = points[:, :-1].copy().view(complex).reshape(len(points), *start.shape[1:])
+        return states, np.sin(points[:, -1]) ** 2 + _LEAST_NOISE
+
+    def pack(states: Array, angles: Floats) -> Floats:
+        return np.column_stack([states.reshape(len(states), -1).view(float), angles])
+
+    def loss(points: Floats, problems: Ints) -> tuple[Floats, Floats]:
+        values, by_state, by_noise = model.loss(*unpack(points), samples[problems])
+        return values, pack(by_state, by_noise * np.sin(2 * points[:, -1]))
+
+    points, values = minimise(loss, pack(start, np.full(len(start), 0.4)), tolerance)
+    states, noise = unpack(points)
+    return model.normalise(states), noise.clip(0, 1), values

@@ -1,0 +1,78 @@
+"""Fitted states, and the kernel between them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qjobs.arrays import Array, Floats, State
+
+_MOST_MISFIT = 0.05
+_MOST_DEPOLARISING = 0.5
+
+
+@dataclass(frozen=True)
+class States:
+    """One pure state a sample.
+
+    Attributes:
+        amplitudes: Unit vectors, shape (samples, 2**qubits), or matrix product states, shape
+            (samples, qubits, 2, bond, bond).
+        depolarising: The share of each sample's shots that is fitted as noise.
+        misfit: The mean squared difference between each sample's measured and fitted Pauli
+            correlations of neighbouring qubits, less shot noise. About 0 for a good fit.
+    """
+
+    amplitudes: Array
+    depolarising: Floats
+    misfit: Floats
+
+    def overlaps(self, other: "States | None" = None) -> Floats:
+        """Return the fidelity of each state with each of `other`, or with each of its own."""
+        rows, columns = self.amplitudes, (other or self).amplitudes
+        if rows.ndim == 2:
+            matrix = np.abs(rows.conj() @ columns.T) ** 2
+        else:
+            from qjobs.learn.states.contract import fidelities
+
+            matrix = fidelities(rows, columns, (0,) * rows.shape[-1])
+        if other is None:
+            matrix = (matrix + matrix.T) / 2
+            np.fill_diagonal(matrix, 1)
+        return np.minimum(matrix, 1, dtype=np.float64)
+
+    def take(self, indices: ArrayLike) -> "States":
+        """Return the states at `indices`."""
+        at = np.asarray(indices, dtype=np.intp)
+        return States(self.amplitudes[at], self.depolarising[at], self.misfit[at])
+
+    def warning(self) -> str | None:
+        """Say how the counts fit a pure state badly, if they do."""
+        if not len(self.misfit):
+            return None
+        misfit, noise = np.sqrt(max(self.misfit.mean(), 0)), self.depolarising.mean()
+        if misfit > _MOST_MISFIT:
+            evidence = f"correlations between qubits are off by {misfit:.2f} beyond shot noise"
+        elif noise > _MOST_DEPOLARISING:
+            evidence = f"{noise:.0%} of the shots look like noise"
+        else:
+            return None
+        return (
+            f"The counts fit a pure state badly: {evidence}. The kernel may be further off than "
+            "planned. Compare it with entries measured directly (--check-pairs), or use the "
+            "'landmarks' strategy."
+        )
+
+    def state(self) -> State:
+        """Return what `from_state` needs."""
+        return {
+            "real": self.amplitudes.real.copy(),
+            "imaginary": self.amplitudes.imag.copy(),
+            "depolarising": self.depolarising,
+            "misfit": self.misfit,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "States":
+        """Restore stored states."""
+        return cls(state["real"] + 1j * state["imaginary"], state["depolarising"], state["misfit"])
