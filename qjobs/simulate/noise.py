@@ -97,12 +97,15 @@ class Noise:
             return self._from_model(gate, qubits, np.eye(4 ** len(qubits)))
         return self._channels[len(qubits)]
 
+    def confusion(self, qubit: int) -> Floats:
+        """The confusion matrix of reading `qubit`."""
+        flip = np.array([[1 - self.readout, self.readout], [self.readout, 1 - self.readout]])
+        return self._from_model("readout", (qubit,), flip)
+
     def detector(self, qubit: int) -> Floats:
         """(2, 4): the probabilities of reading 0 and 1, from a qubit's Pauli coefficients."""
         ideal = np.array([[0.5, 0, 0, 0.5], [0.5, 0, 0, -0.5]])
-        flip = np.array([[1 - self.readout, self.readout], [self.readout, 1 - self.readout]])
-        before = self._from_model("measure", (qubit,), np.eye(4))
-        return self._from_model("readout", (qubit,), flip) @ ideal @ before
+        return self.confusion(qubit) @ ideal @ self._from_model("measure", (qubit,), np.eye(4))
 
     @classmethod
     def from_aer(cls, model: "NoiseModel") -> "Noise":
