@@ -1,0 +1,100 @@
+"""A table as it was read: named columns of cells that nobody has interpreted yet."""
+
+from collections import Counter
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+
+import numpy as np
+
+from qjobs import limits
+from qjobs.arrays import Array, Ints
+from qjobs.data.spelling import clean, fold_name, listing
+from qjobs.errors import InputError
+
+TEXT = np.dtypes.StringDType()
+TABLE_CELLS = 100_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns of equal length, each either float64 or text.
+
+    Attributes:
+        name: The file's stem, or the bundled set's name.
+        lines: (rows,) the line of the file on which each row ends, where known.
+        decimal: The decimal mark of numbers held as text, where known.
+        dates: "day-first" or "month-first", if the user said so.
+        default_target: The column to predict when the user names none.
+        notes: What reading skipped or assumed.
+    """
+
+    name: str
+    headers: tuple[str, ...]
+    cells: tuple[Array, ...]
+    lines: Ints | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    default_target: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.cells or len(self) == 0:
+            raise InputError(f"The table {self.name!r} has no data rows.")
+        repeated = [name for name, count in Counter(self.headers).items() if count > 1]
+        if repeated:
+            raise InputError(
+                f"The table {self.name!r} has several columns named {listing(repeated)}. "
+                "Give each its own name, or pass --no-header if the first row is data."
+            )
+
+    def __len__(self) -> int:
+        return len(self.cells[0])
+
+    def find(self, name: str) -> int | None:
+        """The column that `name` means: the exact one, or the only one like it."""
+        alike = self._by_folded_name.get(fold_name(name), [])
+        if len(alike) > 1:
+            alike = [index for index in alike if self.headers[index] == clean(name)]
+        return alike[0] if alike else None
+
+    def index(self, name: str, asked_by: str) -> int:
+        """Like `find`, but a missing column is an error that blames `asked_by`."""
+        index = self.find(name)
+        if index is None:
+            close = get_close_matches(name, self.headers, n=1)
+            raise InputError(
+                f"The table {self.name!r} has no column {name!r}, which {asked_by} asks for. "
+                + (f"Did you mean {close[0]!r}? " if close else "")
+                + f"Its columns are {listing(self.headers)}."
+            )
+        return index
+
+    def place(self, row: int, index: int) -> str:
+        """Where a cell is and what it holds, to open a message."""
+        line = "" if self.lines is None else f" (line {self.lines[row]})"
+        value = listing([str(self.cells[index][row])])
+        return (
+            f"In {self.name!r}, row {row + 1}{line}, column {self.headers[index]!r} holds {value}"
+        )
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for index, header in enumerate(self.headers):
+            columns.setdefault(fold_name(header), []).append(index)
+        return columns
+
+
+def name_columns(headers: list[str]) -> tuple[str, ...]:
+    """Clean the headers, and call blank ones what pandas would."""
+    return tuple(clean(header) or f"Unnamed: {index}" for index, header in enumerate(headers))
+
+
+def require_size(*, rows: int = 0, columns: int = 0, cells: int = 0, size: int = 0) -> None:
+    """Refuse a table that is past a limit. `size` is in bytes, uncompressed."""
+    advice = "Save a part of the table and use that."
+    limits.require_at_most(size, limits.TABLE_BYTES, "uncompressed bytes", advice)
+    limits.require_at_most(rows, limits.TABLE_ROWS, "rows", advice)
+    limits.require_at_most(columns, limits.TABLE_COLUMNS, "columns", advice)
+    limits.require_at_most(max(cells, rows * columns), TABLE_CELLS, "cells", advice)

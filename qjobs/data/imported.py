@@ -1,0 +1,92 @@
+"""Reads counts that were measured elsewhere, and the labels of their samples."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from qjobs import limits
+from qjobs.arrays import Bools, Floats, Ints
+from qjobs.data.cells import Table
+from qjobs.data.columns import read_column
+from qjobs.data.options import DataOptions
+from qjobs.data.rows import Target
+from qjobs.data.spelling import listing
+from qjobs.data.table import read_table
+from qjobs.data.targets import fit_target, read_targets
+from qjobs.errors import InputError
+
+_COUNT_COLUMNS = ("i", "j", "zeros", "shots")
+_LABEL_NAMES = ("label", "labels", "target", "class", "y")
+_SAMPLE_NAMES = ("i", "sample", "index", "id", "Unnamed: 0")
+
+
+def read_counts(
+    path: str | Path, options: DataOptions | None = None
+) -> tuple[Ints, Ints, Ints, Ints]:
+    """Read the columns `i`, `j`, `zeros` and `shots`. Samples are numbered from 0.
+
+    Both triangles, repeats and gaps are allowed, and are returned as they stand.
+    """
+    table = read_table(path, replace(options or DataOptions(), target="zeros"))
+    headerless = table.headers == tuple(f"column{number}" for number in range(1, 5))
+    if headerless:
+        table = replace(table, headers=_COUNT_COLUMNS)
+    indices = [table.index(name, "the form i,j,zeros,shots") for name in _COUNT_COLUMNS]
+    first, second = (_whole(table, index, 0, limits.SAMPLES - 1) for index in indices[:2])
+    zeros = _whole(table, indices[2], 0, limits.SHOTS)
+    shots = _whole(table, indices[3], 1, limits.SHOTS)
+    _refuse(table, indices[2], zeros > shots, "That is more than the row's shots.")
+    return first, second, zeros, shots
+
+
+def read_labels(
+    path: str | Path, task: str | None = None, options: DataOptions | None = None
+) -> tuple[Floats, Target]:
+    """Read one label or value for each sample: row n belongs to sample n.
+
+    The labels are the only column, or the one named `label`. If a column such as `i` numbers the
+    samples, the rows may come in any order.
+    """
+    options = replace(options or DataOptions(), task=task)
+    table = read_table(path, replace(options, target=options.target or "label"))
+    numbering = _first_of(table, _SAMPLE_NAMES)
+    others = [index for index in range(len(table.headers)) if index != numbering]
+    index = table.index(options.target, "--target") if options.target else None
+    if index is None:
+        index = others[0] if len(others) == 1 else _first_of(table, _LABEL_NAMES)
+    if index is None:
+        raise InputError(
+            f"Cannot tell which column of {table.name!r} holds the labels: "
+            f"{listing(table.headers)}. Name it 'label'."
+        )
+    target = fit_target(table, index, options)
+    targets = read_targets(table, index, target)
+    _refuse(table, index, np.isnan(targets), "Every sample needs a label.")
+    if numbering is not None and numbering != index and table.cells[numbering].size:
+        targets = targets[_sample_order(table, numbering)]
+    return targets, target
+
+
+def _first_of(table: Table, names: tuple[str, ...]) -> int | None:
+    return next((index for index in map(table.find, names) if index is not None), None)
+
+
+def _sample_order(table: Table, index: int) -> Ints:
+    """The row of each sample. A column of other identifiers leaves the rows in order."""
+    column = read_column(table, index, "category")
+    if column.labels == tuple(map(str, range(len(table)))):
+        return np.argsort(column.values)
+    return np.arange(len(table))
+
+
+def _whole(table: Table, index: int, least: int, most: int) -> Ints:
+    values = read_column(table, index, "number").values
+    good = (values >= least) & (values <= most) & (values == np.round(values))
+    _refuse(table, index, ~good, f"It must be a whole number from {least} to {most:,}.")
+    return values.astype(np.int64)
+
+
+def _refuse(table: Table, index: int, bad: Bools, advice: str) -> None:
+    if bad.any():
+        raise InputError(f"{table.place(int(bad.argmax()), index)}. {advice}")

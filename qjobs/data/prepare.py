@@ -1,0 +1,240 @@
+"""From a table to a run's training and test rows, and to more of them later."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qjobs.arrays import Array, Floats, Ints
+from qjobs.data.cells import Table
+from qjobs.data.columns import Column
+from qjobs.data.features import choose_features
+from qjobs.data.fitting import fit_preprocessor
+from qjobs.data.keys import distinct, row_keys, with_targets
+from qjobs.data.options import DataOptions
+from qjobs.data.outliers import Fences, fit_fences
+from qjobs.data.preprocessor import Preprocessor
+from qjobs.data.rows import Rows, Target
+from qjobs.data.spelling import counted, listing
+from qjobs.data.split import deal, line_up, require_few_enough, sizes
+from qjobs.data.targets import find_target, fit_target, read_targets
+from qjobs.errors import InputError
+
+__all__ = ["Dataset", "Preprocessor", "grow", "prepare"]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A table as angles.
+
+    Attributes:
+        columns: The names of the columns used as features.
+        notes: What was left out, filled in or inferred, a sentence each.
+    """
+
+    train: Rows
+    test: Rows
+    target: Target
+    preprocessor: Preprocessor
+    columns: tuple[str, ...]
+    notes: list[str]
+
+
+def prepare(table: Table, options: DataOptions, *, width: int, fixed_width: bool) -> Dataset:
+    """Split a table, fit the preprocessing on its training rows, and apply it to both sets.
+
+    Args:
+        width: How many angles the feature map takes.
+        fixed_width: Whether it takes exactly that many. Otherwise a narrow table gives fewer, and
+            `reduce="none"` gives all its columns.
+
+    >>> from qjobs.data.table import read_table
+    >>> data = prepare(read_table("wine"), DataOptions(), width=4, fixed_width=False)
+    >>> data.train.angles.shape, len(data.test), data.target.classes
+    ((142, 4), 36, ('0', '1', '2'))
+    """
+    notes = list(table.notes)
+    index = find_target(table, options)
+    target = fit_target(table, index, options)
+    targets = read_targets(table, index, target)
+    columns = choose_features(table, options, index, notes)
+    if options.task is None:
+        notes.append(_describe_task(target))
+
+    usable = line_up(_usable_rows(columns, targets, options, notes), targets, target.task, options)
+    if options.balance:
+        notes.append(f"Balancing the classes leaves {counted(len(usable), 'row')}.")
+    train, test = deal(usable, *sizes(len(usable), options.train, options.test), options.split)
+    fences = None
+    if options.drop_outliers or options.outlier_columns:
+        measures = _measures(columns, targets, target)
+        keys = row_keys([column.take(train) for column in columns])
+        fences = fit_fences([c.take(train) for c in _watched(table, measures, options)], keys)
+        train = _within(fences, measures, train, notes)
+    _check_training(targets[train], target, options, notes)
+
+    training = [column.take(train) for column in columns]
+    preprocessor = fit_preprocessor(
+        training, target, options, notes, width=width, fixed_width=fixed_width
+    )
+    by_name = {column.name: column for column in columns}
+    used = [by_name[encoding.name] for encoding in preprocessor.encodings]
+    rows, filled = preprocessor.apply(used, targets, np.concatenate([train, test]))
+    names = {column.name for column in used}
+    return Dataset(
+        train=rows.take(slice(len(train))),
+        test=rows.take(slice(len(train), None)),
+        target=target,
+        preprocessor=replace(preprocessor, fences=fences),
+        columns=tuple(name for name in by_name if name in names),
+        notes=notes + filled,
+    )
+
+
+def grow(
+    table: Table,
+    options: DataOptions,
+    preprocessor: Preprocessor,
+    held_train: Rows,
+    held_test: Rows,
+    *,
+    train: int | None,
+    test: int | None,
+) -> tuple[Rows, Rows, list[str]]:
+    """Choose more rows for a run, with its preprocessing frozen.
+
+    The table may repeat the rows that the run holds, in any order, or have only new ones.
+
+    Args:
+        train: The total of training rows wanted; None leaves them as they are.
+        test: Likewise. With both None, every new row is added, in the run's present proportion.
+
+    Returns:
+        The new training rows, the new test rows, and notes.
+    """
+    notes = list(table.notes)
+    target, fences = preprocessor.target, preprocessor.fences
+    columns = preprocessor.read(table)
+    targets = read_targets(table, table.index(target.name, "the run's target"), target)
+    held = held_train.joined(held_test)
+    keys = row_keys(columns)
+    fresh = _not_held(_usable_rows(columns, targets, options, notes), keys, targets, held)
+    if fences:
+        rejected = set(map(bytes, fences.rejected))
+        fresh = fresh[[bytes(key) not in rejected for key in keys[fresh]]]
+    fresh = line_up(fresh, targets, target.task, options)
+
+    if train is None and test is None:
+        more_train = round(len(fresh) * len(held_train) / len(held))
+        more_test = len(fresh) - more_train
+    else:
+        more_train, more_test = _more("train", train, held_train), _more("test", test, held_test)
+    if more_train + more_test > len(fresh):
+        raise InputError(
+            f"Those totals need {counted(more_train + more_test, 'new row')}, but {table.name!r} "
+            f"has {len(fresh):,} that the run does not hold. Lower --train or --test."
+        )
+    require_few_enough(len(held) + more_train + more_test)
+    new_train, new_test = deal(fresh, more_train, more_test, options.split)
+    if fences:
+        new_train = _within(fences, _measures(columns, targets, target), new_train, notes)
+    if options.split == "ordered" and len(new_train) and len(held_test):
+        notes.append("The new training rows come after test rows that the run already holds.")
+
+    rows, filled = preprocessor.apply(columns, targets, np.concatenate([new_train, new_test]))
+    # A twin of a held row takes its stored angles, so that it is not measured again.
+    both = held.joined(rows)
+    first, which = distinct(both.keys)
+    rows = replace(rows, angles=both.angles[first[which[len(held) :]]])
+    notes += filled + preprocessor.range_notes(rows)
+    return rows.take(slice(len(new_train))), rows.take(slice(len(new_train), None)), notes
+
+
+def _describe_task(target: Target) -> str:
+    if target.task == "regress":
+        return f"Task: regression of {target.name!r}. Pass --task classify if it holds labels."
+    classes = f"{len(target.classes)} classes ({listing(target.classes, 12)})"
+    return f"Task: classification of {target.name!r} into {classes}."
+
+
+def _usable_rows(
+    columns: list[Column], targets: Floats, options: DataOptions, notes: list[str]
+) -> Ints:
+    rows = np.arange(len(targets))
+
+    def keep(kept: Array, reason: str) -> Ints:
+        if len(kept) < len(rows):
+            notes.append(f"Left out {counted(len(rows) - len(kept), 'row')} {reason}.")
+        return kept
+
+    unwanted = "of other classes" if options.classes else "with no target"
+    rows = keep(rows[~np.isnan(targets)], unwanted)
+    if options.impute == "drop":
+        gaps = np.any([np.isnan(column.values[rows]) for column in columns], axis=0)
+        rows = keep(rows[~gaps], "with missing values")
+    if options.drop_duplicates:
+        first, _ = distinct(with_targets(row_keys(columns), targets)[rows])
+        rows = keep(rows[np.sort(first)], "as duplicates")
+    return rows
+
+
+def _measures(columns: list[Column], targets: Floats, target: Target) -> list[Column]:
+    """The columns in which a row can be an outlier."""
+    kind = "number" if target.task == "regress" else "category"
+    return [*columns, Column(target.name, kind, targets)]
+
+
+def _watched(table: Table, measures: list[Column], options: DataOptions) -> list[Column]:
+    names = {table.headers[table.index(n, "--outlier-columns")] for n in options.outlier_columns}
+    unfit = names - {column.name for column in measures if column.kind == "number"}
+    if unfit:
+        raise InputError(
+            f"--outlier-columns takes numeric features and targets, not {listing(sorted(unfit))}."
+        )
+    return [column for column in measures if not names or column.name in names]
+
+
+def _within(fences: Fences, measures: list[Column], train: Ints, notes: list[str]) -> Ints:
+    outside = fences.outside([column.take(train) for column in measures])
+    notes.append(f"Left out {counted(int(outside.sum()), 'training row')} as outliers.")
+    return train[~outside]
+
+
+def _check_training(
+    targets: Floats, target: Target, options: DataOptions, notes: list[str]
+) -> None:
+    if not len(targets):
+        raise InputError("Every training row is an outlier somewhere. Set --outlier-columns.")
+    met = {target.classes[int(code)] for code in np.unique(targets)} if target.classes else set()
+    if len(met) == 1:
+        advice = "use --split random" if options.split == "ordered" else "keep more rows"
+        raise InputError(
+            f"The training rows hold a single class, {listing(met)}, and classifying needs at "
+            f"least two. Raise --train, or {advice}."
+        )
+    if unmet := [label for label in target.classes if label not in met]:
+        notes.append(f"No training row has the class {listing(unmet)}.")
+
+
+def _not_held(rows: Ints, keys: Array, targets: Floats, held: Rows) -> Ints:
+    """Strike one row off `rows` for each held row with the same values and target."""
+    owed = Counter(map(bytes, with_targets(held.keys, held.targets)))
+    identities = with_targets(keys, targets)
+    fresh = []
+    # Of several twins, the one in the held row's old place goes first.
+    for row in rows[np.argsort(~np.isin(rows, held.positions), kind="stable")]:
+        identity = bytes(identities[row])
+        if owed[identity]:
+            owed[identity] -= 1
+        else:
+            fresh.append(row)
+    return np.sort(np.array(fresh, dtype=np.int64))
+
+
+def _more(option: str, total: int | None, held: Rows) -> int:
+    if total is not None and total < len(held):
+        raise InputError(
+            f"--{option} is a total, and the run already holds {len(held):,}: "
+            f"it cannot shrink to {total:,}."
+        )
+    return 0 if total is None else total - len(held)

@@ -1,0 +1,129 @@
+"""The frozen recipe from a table's row to angles: encode, impute, reduce, scale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from qjobs.arrays import Floats, Ints, State
+from qjobs.data.cells import Table
+from qjobs.data.columns import Column, read_column
+from qjobs.data.encode import Encoding, encode, encoding_notes
+from qjobs.data.impute import Imputer
+from qjobs.data.keys import distinct, row_keys
+from qjobs.data.options import checked_bandwidth
+from qjobs.data.outliers import Fences
+from qjobs.data.reduce import Projection
+from qjobs.data.rows import Rows, Target
+from qjobs.data.spelling import counted, listing
+from qjobs.data.targets import read_targets
+from qjobs.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Preprocessor:
+    """Everything that was fitted on the training rows.
+
+    Attributes:
+        low, high: (width,) the training rows' range just before scaling.
+        rescale: Whether that range is mapped to [-1, 1].
+    """
+
+    target: Target
+    encodings: tuple[Encoding, ...]
+    imputer: Imputer | None
+    projection: Projection | None
+    low: Floats
+    high: Floats
+    rescale: bool
+    bandwidth: float
+    fences: Fences | None = None
+
+    def transform(self, table: Table) -> tuple[Rows, list[str]]:
+        """Every row of `table`, in order. Its target column is optional."""
+        columns = self.read(table)
+        index = table.find(self.target.name)
+        if index is None:
+            targets = np.full(len(table), np.nan)
+        else:
+            targets = read_targets(table, index, self.target)
+        rows, notes = self.apply(columns, targets, np.arange(len(table)))
+        return rows, [*table.notes, *notes, *self.range_notes(rows)]
+
+    def read(self, table: Table) -> list[Column]:
+        """The feature columns of `table`, each read as it was in training."""
+        absent = [e.name for e in self.encodings if table.find(e.name) is None]
+        if absent:
+            raise InputError(
+                f"The table {table.name!r} lacks {listing(absent)}, which the run was trained "
+                f"with. Its columns are {listing(table.headers)}."
+            )
+        columns = []
+        for encoding in self.encodings:
+            index = table.index(encoding.name, "the run")
+            column = read_column(table, index, encoding.kind, encoding.date_order)
+            columns.append(replace(column, name=encoding.name))
+        return columns
+
+    def apply(
+        self, columns: Sequence[Column], targets: Floats, positions: Ints
+    ) -> tuple[Rows, list[str]]:
+        """The rows at `positions` of a table's feature columns and targets."""
+        columns = [column.take(positions) for column in columns]
+        keys = row_keys(columns)
+        # Each distinct row is computed once: a matrix product may round its twin differently.
+        first, which = distinct(keys)
+        matrix, gaps = encode(self.encodings, [column.take(first) for column in columns])
+        if self.imputer and gaps.any():
+            self.imputer.fill(matrix, gaps, keys[first])
+        angles = self._scaled(self.projection.apply(matrix) if self.projection else matrix)
+        if not np.isfinite(angles).all():
+            raise InputError("Some angles overflow. Lower --bandwidth, or rescale the columns.")
+        rows = Rows(np.ascontiguousarray(angles[which]), targets[positions], keys, positions)
+        return rows, encoding_notes(self.encodings, columns, stochastic=self.imputer is not None)
+
+    def range_notes(self, rows: Rows) -> list[str]:
+        """Say how many rows have an angle outside the training rows' range."""
+        excess = np.maximum(
+            self._scaled(self.low) - rows.angles, rows.angles - self._scaled(self.high)
+        ).max(axis=1)
+        outside = np.count_nonzero(excess > 1e-9)
+        if not outside:
+            return []
+        return [
+            f"Angles fall outside the fitted range in {outside:,} of {counted(len(rows), 'row')}, "
+            f"by up to {excess.max():.3g} rad. They are not clipped."
+        ]
+
+    def with_bandwidth(self, bandwidth: float) -> Self:
+        """The same recipe with another factor. Its angles are those at 1, times `bandwidth`."""
+        return replace(self, bandwidth=checked_bandwidth(bandwidth))
+
+    def state(self) -> State:
+        parts = {"imputer": self.imputer, "projection": self.projection, "fences": self.fences}
+        return {
+            **vars(self),
+            **{name: None if part is None else dict(vars(part)) for name, part in parts.items()},
+            "target": self.target.state(),
+            "encodings": [encoding.state() for encoding in self.encodings],
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        parts = {"imputer": Imputer, "projection": Projection, "fences": Fences}
+        restored: State = {
+            **state,
+            **{name: state[name] and part(**state[name]) for name, part in parts.items()},
+            "target": Target.from_state(state["target"]),
+            "encodings": tuple(map(Encoding.from_state, state["encodings"])),
+        }
+        return cls(**restored)
+
+    def _scaled(self, values: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            if self.rescale:
+                varies = self.high > self.low
+                span = np.where(varies, self.high - self.low, 1)
+                values = np.where(varies, 2 * (values - self.low) / span - 1, 0)
+            return values * self.bandwidth

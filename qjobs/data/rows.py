@@ -1,0 +1,67 @@
+"""What the rest of qjobs sees of a table: rows of angles, and what they should predict."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from qjobs.arrays import Array, Floats, Ints, State
+
+KEY_BYTES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows of a table, ready for a feature map.
+
+    Attributes:
+        angles: (n, width) radians.
+        targets: (n,) class index, or the target in its own units; NaN where unknown.
+        keys: (n, 16) uint8 digest of the cleaned input values, without the target.
+        positions: (n,) place among the table's data rows, from 0.
+    """
+
+    angles: Floats
+    targets: Floats
+    keys: Array
+    positions: Ints
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def take(self, which: Array | slice) -> Self:
+        """The rows that an index array, a mask or a slice picks."""
+        return type(self)(
+            self.angles[which], self.targets[which], self.keys[which], self.positions[which]
+        )
+
+    def joined(self, other: "Rows") -> Self:
+        """These rows followed by `other`."""
+        return type(self)(
+            np.concatenate([self.angles, other.angles]),
+            np.concatenate([self.targets, other.targets]),
+            np.concatenate([self.keys, other.keys]),
+            np.concatenate([self.positions, other.positions]),
+        )
+
+
+@dataclass(frozen=True)
+class Target:
+    """The column to predict.
+
+    Attributes:
+        name: Its header.
+        task: "classify" or "regress".
+        classes: The label of each class index, in numeric order when all are numbers.
+    """
+
+    name: str
+    task: str
+    classes: tuple[str, ...] = ()
+
+    def state(self) -> State:
+        return {"name": self.name, "task": self.task, "classes": list(self.classes)}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(state["name"], state["task"], tuple(state["classes"]))

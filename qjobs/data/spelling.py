@@ -1,0 +1,108 @@
+"""The many ways in which people spell one name, label or number."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+# Case matters here, so that sodium (Na) remains a category.
+MISSING = frozenset(
+    ["", "?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null"]
+)
+# These can be real categories, but among numbers they mark a gap.
+_MISSING_NUMBERS = {mark.casefold() for mark in MISSING} | {"none", "missing", "-", "--", "."}
+
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\ufeff]")
+_POINT_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
+_COMMA_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+_SPACE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([ '’]\d{3})+([.,]\d*)?")
+_DRESSED_NUMBER = re.compile(r"[-+($€£¥<>~ ]*\d[\d.,' ]*(?:[%$€£¥)-]| [^\d\s]{1,4})?")
+
+
+def clean(text: str) -> str:
+    """Drop stray spaces and invisible characters, and unify Unicode's look-alikes."""
+    return " ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).split())
+
+
+def fold_label(text: str) -> str:
+    """What a clean label is matched by.
+
+    >>> fold_label("Diesel.")
+    'diesel'
+    """
+    return text.casefold().rstrip(".") or text
+
+
+def fold_name(text: str) -> str:
+    """What a column's name is matched by.
+
+    >>> fold_name(" Fuel Type") == fold_name("fuel_type")
+    True
+    """
+    return re.sub(r"[ _-]+", " ", clean(text).casefold())
+
+
+def parse_number(text: str, decimal: str | None = ".") -> float | None:
+    """Read a clean cell: NaN if it marks a gap, None if it is no number.
+
+    With no decimal mark known, a comma could mean either thing and is not read.
+
+    >>> parse_number("1.234,5", ","), parse_number("1,234.5", "."), parse_number("1,234", None)
+    (1234.5, 1234.5, None)
+    """
+    if text.casefold() in _MISSING_NUMBERS:
+        return math.nan
+    text = text.replace("−", "-")
+    if _SPACE_THOUSANDS.fullmatch(text):
+        text = re.sub(r"[ '’]", "", text)
+    if decimal == ",":
+        if "." in text and not _POINT_THOUSANDS.fullmatch(text):
+            return None
+        text = text.replace(".", "").replace(",", ".")
+    elif decimal == "." and _COMMA_THOUSANDS.fullmatch(text):
+        text = text.replace(",", "")
+    try:
+        return None if "_" in text else float(text)
+    except ValueError:
+        return None
+
+
+def resembles_number(text: str) -> bool:
+    """Whether a clean cell is meant as a number, even as `$1,200`, `(3)` or `5 kg`."""
+    if text.casefold() in _MISSING_NUMBERS:
+        return False
+    if _DRESSED_NUMBER.fullmatch(text):
+        return True
+    return any(parse_number(text, mark) is not None for mark in ".,")
+
+
+def spell_number(value: float) -> str:
+    """The one spelling of a number that serves as a label.
+
+    >>> spell_number(1.0), spell_number(0.25)
+    ('1', '0.25')
+    """
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that most cells vouch for. `12,5` does; `1,234` reads either way and does not."""
+    lead = 0
+    for cell in cells:
+        if "." in cell or "," in cell:
+            text = clean(cell)
+            lead += (parse_number(text, ".") is None) - (parse_number(text, ",") is None)
+    return None if lead == 0 else "," if lead > 0 else "."
+
+
+def listing(names: Iterable[str], most: int = 30) -> str:
+    """Quote names for a message, leaving out the middle of a long list."""
+    quoted = [repr(name if len(name) <= 60 else name[:57] + "...") for name in names]
+    if len(quoted) > most:
+        quoted[most - 3 : -2] = [f"... {len(quoted) - most + 1:,} more ..."]
+    return ", ".join(quoted)
+
+
+def counted(amount: int, noun: str) -> str:
+    """`1 row`, `2 rows`."""
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"

@@ -1,0 +1,65 @@
+"""Deals rows into a training and a test set."""
+
+import numpy as np
+
+from qjobs import limits
+from qjobs.arrays import Floats, Ints
+from qjobs.data.options import DataOptions
+from qjobs.errors import InputError
+
+
+def line_up(rows: Ints, targets: Floats, task: str, options: DataOptions) -> Ints:
+    """Put `rows` in the order in which they are dealt.
+
+    In a random split the classes are interleaved, so that any stretch holds them in proportion
+    and a run that stops early has measured a fair sample.
+
+    Args:
+        targets: The target of every row of the table.
+    """
+    if options.balance and task != "classify":
+        raise InputError("--balance evens out classes, so it needs --task classify.")
+    rng = np.random.default_rng(options.split_seed)
+    rows = rng.permutation(rows)
+    if task == "classify" and len(rows):
+        classes = [rows[targets[rows] == label] for label in np.unique(targets[rows])]
+        if options.balance:
+            classes = [members[: min(map(len, classes))] for members in classes]
+        # Each class is spread evenly over [0, 1], but starts at 0 so that training meets it.
+        places = [np.r_[0, np.arange(1.5, len(members))] / len(members) for members in classes]
+        rows = np.concatenate(classes)
+        rows = rows[np.lexsort((rng.random(len(rows)), np.concatenate(places)))]
+    return np.sort(rows) if options.split == "ordered" else rows
+
+
+def sizes(available: int, train: int | None, test: int | None) -> tuple[int, int]:
+    """How many rows each set gets: 80/20, or the rest when only the other's size is given.
+
+    >>> sizes(150, None, None), sizes(150, 100, None), sizes(150, None, 0)
+    ((120, 30), (100, 50), (150, 0))
+    """
+    if test is None:
+        test = max(available - train, 0) if train else round(available / 5)
+    if train is None:
+        train = max(available - test, 1)
+    if train + test > available:
+        raise InputError(
+            f"{train:,} training and {test:,} test rows are more than the {available:,} usable "
+            "rows of the table. Lower --train or --test."
+        )
+    require_few_enough(train + test)
+    return train, test
+
+
+def require_few_enough(rows: int) -> None:
+    limits.require_at_most(rows, limits.SAMPLES, "rows", "Choose fewer with --train and --test.")
+
+
+def deal(lined_up: Ints, train: int, test: int, split: str) -> tuple[Ints, Ints]:
+    """Take the training rows from the front, and the test rows after them.
+
+    A random split takes its test rows from the far end, so that they stay the same when only the
+    number of training rows changes.
+    """
+    rest = lined_up[train:] if split == "ordered" else lined_up[train:][::-1]
+    return lined_up[:train], rest[:test]

@@ -1,0 +1,76 @@
+"""Reads the column to predict, and works out the task."""
+
+import numpy as np
+
+from qjobs import limits
+from qjobs.arrays import Floats
+from qjobs.data.cells import Table
+from qjobs.data.columns import Column, column_kind, read_column, spell_label
+from qjobs.data.options import DataOptions
+from qjobs.data.rows import Target
+from qjobs.data.spelling import clean, fold_label, listing
+from qjobs.errors import InputError
+
+_MOST_INFERRED_CLASSES = 20
+
+
+def find_target(table: Table, options: DataOptions) -> int:
+    """The index of the column to predict."""
+    name = options.target or table.default_target
+    if name is None:
+        raise InputError(
+            f"Name the column to predict with --target. The columns of {table.name!r} are "
+            f"{listing(table.headers)}."
+        )
+    return table.index(name, "--target")
+
+
+def fit_target(table: Table, index: int, options: DataOptions) -> Target:
+    """Decide the task, and list the classes."""
+    name = table.headers[index]
+    categorical = index in map(table.find, options.categorical)
+    task = options.task or ("classify" if options.classes or categorical else None)
+    if not categorical and column_kind(table, index) != "category":
+        column = read_column(table, index)  # A bad cell must not become a class.
+        task = task or _infer_task(column)
+    if task == "regress":
+        return Target(name, task)
+
+    classes = read_column(table, index, "category").labels
+    if options.classes:
+        wanted = {fold_label(spell_label(clean(label))): label for label in options.classes}
+        absent = [wanted[key] for key in wanted.keys() - set(map(fold_label, classes))]
+        if absent:
+            raise InputError(
+                f"No row has the class {listing(sorted(absent))}, which --classes asks for. "
+                f"The classes in {name!r} are {listing(classes)}."
+            )
+        classes = tuple(label for label in classes if fold_label(label) in wanted)
+    advice = "Check --target, choose some with --classes, or pass --task regress."
+    limits.require_at_most(len(classes), limits.CLASSES, f"classes in {name!r}", advice)
+    if len(classes) < 2:
+        raise InputError(
+            f"The target {name!r} has "
+            + (f"a single class, {listing(classes)}" if classes else "no values")
+            + ". Classifying needs at least two classes: check --target and --classes."
+        )
+    return Target(name, "classify", classes)
+
+
+def read_targets(table: Table, index: int, target: Target) -> Floats:
+    """(rows,) class indices or values; NaN where missing, or of a class that `target` lacks."""
+    if target.task == "regress":
+        return read_column(table, index, "number").values
+    return read_column(table, index, "category").codes(target.classes)
+
+
+def _infer_task(column: Column) -> str:
+    """Numbers are labels when there are two, or a few whole ones that are small or recur."""
+    values = np.unique(column.known)
+    if len(values) <= 2:
+        return "classify"
+    if len(values) > _MOST_INFERRED_CLASSES or np.any(values != np.round(values)):
+        return "regress"
+    recurrence = len(column.known) / len(values)
+    small = np.abs(values).max() <= _MOST_INFERRED_CLASSES
+    return "classify" if recurrence >= (1.5 if small else 5) else "regress"
