@@ -12,8 +12,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from qiskit.circuit import Gate as NamedGate
 from qiskit.circuit import ParameterVector, QuantumCircuit
-from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
+from qiskit.circuit.library import UnitaryGate
 from qiskit_aer import AerSimulator
 
 from qjobs import limits
@@ -30,9 +31,6 @@ CHAIN_BOND = 256
 # Past this width, some hundreds of trajectories are cheaper than one density matrix.
 _DENSITY_PAYS = 10
 _BATCH_ENTRIES = 2**22
-# Aer 0.18 gives wrong results when it binds a controlled rotation inside its own loop.
-_BOUND_INSIDE = {"p", "r", "rx", "ry", "rz", "u", "u1", "u2", "u3", "rxx", "ryy", "rzz", "rzx"}
-_STANDARD = get_standard_gate_name_mapping()
 
 # Aer sets its options on the shared backend for the length of a run, and uses every core itself.
 _one_run = threading.Lock()
@@ -117,7 +115,9 @@ class AerRunner:
                 for qubit in range(qubits):
                     circuit.append(_noise_of("measure", 1), [qubit])
             circuit.save_probabilities(circuit.qubits[::-1], label="result")
-        values, inside = template.values(angles), template.binds_inside()
+        values = template.values(angles)
+        # Binding inside Aer's own loop is much faster, but one method lacks it.
+        inside = template.method != "matrix_product_state"
         size = max(1, _BATCH_ENTRIES // (values.shape[1] + (1 if zeros_only else 2**qubits)))
         for first in range(0, len(values), size):
             batch = values[first : first + size]
@@ -179,11 +179,6 @@ class _Template:
         """(circuits, parameters), from each map's angles."""
         return np.hstack([read(x) for read, x in zip(self._readers, angles, strict=True)])
 
-    def binds_inside(self) -> bool:
-        """Whether Aer may bind parameters inside its own loop, which is much faster."""
-        varying = {step.name for step in self.circuit.data if step.is_parameterized()}
-        return self.method != "matrix_product_state" and varying <= _BOUND_INSIDE
-
     def run(self, circuit: QuantumCircuit, values: Floats, **options: Any) -> list[Any]:
         binds = [dict(zip(self._parameters, values.T.tolist(), strict=True))]
         with _one_run:
@@ -203,9 +198,9 @@ class _Template:
         for piece in pieces:
             first = len(self._parameters)
             self._parameters.resize(first + len(piece.params))
-            operation = _STANDARD[piece.name].base_class(
-                *self._parameters[first:], label=None if whole else "noiseless"
-            )
+            # A bare name, since Aer 0.18 silently leaves Qiskit's controlled gates unbound.
+            label = None if whole else "noiseless"
+            operation = NamedGate(piece.name, len(piece.qubits), self._parameters[first:], label)
             self.circuit.append(operation, piece.qubits, copy=False)
         if not whole:
             self.circuit.append(_noise_of(gate.name, len(gate.qubits)), gate.qubits)

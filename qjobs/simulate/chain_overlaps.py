@@ -13,6 +13,7 @@ from qjobs.simulate.engine import fitting
 _NUMBA_IMPORT_SECONDS = 0.5
 _WIDEST_COMPILED = 32
 _WORK_ENTRIES = 2**16
+_COMPILED_ENTRIES = 2**14
 
 
 def blas(rows: Sequence[Array], columns: Sequence[Array]) -> Array:
@@ -40,11 +41,13 @@ def compiled(
 
     bonds = np.array([row_bonds, column_bonds])
     result = np.empty((len(rows), len(columns)), rows.dtype)
-    by_row = np.ascontiguousarray(rows.T)
-    width = 128
+    by_row = _planes(rows, 1)
+    width = fitting(_COMPILED_ENTRIES, max(row_bonds) * max(column_bonds), 256)
     for left in range(0, len(columns), width):
-        part = np.conjugate(columns[left : left + width].T, order="C")
-        result[:, left : left + width] = contract(by_row, part, part.any(axis=1), bonds, dimension)
+        part = _planes(columns[left : left + width], -1)
+        planes = contract(by_row, part, part.any(axis=(1, 2)), bonds, dimension)
+        real = planes[:, 0]
+        result[:, left : left + width] = real + 1j * planes[:, 1] if dimension == 2 else real
     return result
 
 
@@ -69,6 +72,15 @@ def _work(row_bonds: list[int], column_bonds: list[int], dimension: int) -> tupl
     middle = dimension * a[1:] * b[:-1]
     parts = 2 if dimension == 2 else 1
     return float(parts**2 * middle @ (a[:-1] + b[1:])), float(parts * middle.sum())
+
+
+def _planes(chains: Array, sign: int) -> Array:
+    """(entries, parts, chains): real parts and, if there are any, imaginary ones times `sign`."""
+    planes = np.empty((chains.shape[1], 1 + np.iscomplexobj(chains), len(chains)))
+    planes[:, 0] = chains.real.T
+    if np.iscomplexobj(chains):
+        np.multiply(chains.imag.T, sign, out=planes[:, 1])
+    return planes
 
 
 def _sweep(rows: Sequence[Array], columns: Sequence[Array]) -> Array:
