@@ -13,16 +13,15 @@ from qjobs.arrays import Floats, Ints, State
 from qjobs.errors import InputError
 from qjobs.learn.eigen import row_blocks
 from qjobs.learn.evidence import PairCounts
-from qjobs.learn.repair_auto import Hints, denoise, estimate_survival, row_model
-from qjobs.learn.repair_lowrank import fit_low_rank
+from qjobs.learn.repair_auto import denoise, low_rank_kernel
+from qjobs.learn.repair_lowrank import fit_low_rank, rough_low_rank
 from qjobs.learn.repair_rows import RowModel
 from qjobs.learn.repair_spectral import (
     fix_eigenvalues,
-    kernel_from_factors,
     truncate_rows,
     truncate_training,
 )
-from qjobs.learn.repair_survival import survival_of, undepolarise
+from qjobs.learn.repair_survival import Hints, estimate_survival, undepolarise
 
 REPAIRS = (
     "auto",
@@ -103,6 +102,7 @@ def fit_repair(
     survival: float | None = None,
     trust_diagonal: bool = False,
     noiseless: Floats | None = None,
+    inputs: int | None = None,
     seed: int = 0,
 ) -> tuple[Floats, Repair]:
     """Repair the kernel between training samples.
@@ -114,9 +114,11 @@ def fit_repair(
         rank: Fixes the rank of the methods in `RANKED`.
         readout: The calibrated chance that reading a qubit flips it.
         survival: The depolarising factor, readout included, that control circuits suggest.
+            Exactly 1 says that there is no gate or readout noise.
         trust_diagonal: The diagonal suffered the same noise as other entries. True in
             simulation; on hardware a compiler may cancel U†U.
         noiseless: The kernel without noise, by which "suzuki" chooses its rank.
+        inputs: How many angles the feature map takes, if not one for each qubit.
         seed: Chooses the entries that are held out.
 
     Returns:
@@ -125,39 +127,41 @@ def fit_repair(
     _check(method, rank, len(train.values), noiseless)
     diagonal = np.where(train.shots.diagonal() > 0, train.values.diagonal(), 1.0)
     if method == "none":
-        as_measured = _with_diagonal(np.array(train.values, dtype=np.float64), diagonal)
-        return as_measured, Repair(method, "none: as measured", qubits)
+        as_measured = np.where(train.shots > 0, train.values, train.values.T)
+        return _with_diagonal(as_measured, diagonal), Repair(method, "none: as measured", qubits)
     pairs = _pool_triangles(train)
     if method == "symmetrise":
         description = "symmetrise: both triangles pooled"
         return _with_diagonal(pairs.values, diagonal), Repair(method, description, qubits)
     _require_every_sample(pairs)
-    hints = Hints.gather(train, qubits, readout, survival, trust_diagonal)
     size = len(diagonal)
     if method == "auto" and not rank and np.isinf(pairs.shots).sum() == size * (size - 1):
-        rows = row_model(pairs, fit_low_rank(pairs, min(size // 4 + 1, 16), seed))
+        rows = RowModel.around(rough_low_rank(pairs))
         repair = Repair(method, "auto: exact, left alone", qubits, rows=rows)
         return _with_diagonal(pairs.values, diagonal), repair
 
     fit = fit_low_rank(pairs, None if method == "suzuki" else rank, seed)
-    repair = Repair(method, method, qubits, fit.rank, rows=row_model(pairs, fit))
-    if method == "auto":
+    factor = 1.0
+    trusted = diagonal[train.shots.diagonal() > 0] if trust_diagonal else diagonal[:0]
+    peak = float(trusted.mean()) if trusted.size else None
+    hints = Hints(qubits, inputs or qubits, readout, survival, peak)
+    if method in ("auto", "depolarising"):
         factor = estimate_survival(pairs, fit, hints)
-        kernel, rows = denoise(pairs, fit, factor, qubits, keep_detail=not rank)
-        detail = " plus finer detail" if rows.detail else ""
-        shrinkage = f"shrinkage to {factor:.3f} undone" if factor < 1 else "no shrinkage found"
-        description = f"auto: rank {fit.rank}{detail}, {shrinkage}"
-        return kernel, Repair(method, description, qubits, fit.rank, factor, rows, denoises=True)
-    if method == "low-rank":
-        rows = row_model(pairs, fit, detail=0.0)
-        description = f"low-rank: rank {fit.rank}"
-        kernel = kernel_from_factors(fit.vectors * np.sqrt(fit.values))
-        return kernel, replace(repair, description=description, rows=rows, denoises=True)
-
-    if method == "depolarising":
-        repair = replace(repair, survival=estimate_survival(pairs, fit, hints))
     elif method == "readout":
-        repair = replace(repair, survival=survival_of((1 - readout) ** qubits, qubits))
+        factor = hints.readout_survival()
+
+    rows = RowModel.around(fit)
+    if method in ("auto", "low-rank"):
+        if method == "auto" and not rank:
+            kernel, rows = denoise(pairs, fit, factor, qubits, drifts=not trust_diagonal)
+        else:
+            kernel, rows = low_rank_kernel(fit, factor, qubits), rows.without_detail()
+        description = f"{method}: rank {fit.rank}"
+        if method == "auto":
+            description += f"{' plus finer detail' if rows.detail else ''}, {_shrinkage(factor)}"
+        return kernel, Repair(method, description, qubits, fit.rank, factor, rows, denoises=True)
+
+    repair = Repair(method, method, qubits, fit.rank, factor, rows)
     kernel = pairs.values
     for block in row_blocks(size, size):
         np.copyto(kernel[block], fit.rows(block), where=pairs.shots[block] == 0)
@@ -176,11 +180,15 @@ def _textbook(
         what = f"rank {shown}" + ("" if rank else ", chosen against the noiseless kernel")
     elif method in ("depolarising", "readout"):
         np.fill_diagonal(undepolarise(kernel, repair.survival, repair.qubits), 1)
-        what = f"shrinkage to {repair.survival:.3f} undone"
+        what = _shrinkage(repair.survival)
     else:
         kernel, lowest = fix_eigenvalues(kernel, method)
         what = f"the lowest eigenvalue was {lowest:.3g}"
     return kernel, replace(repair, description=f"{method}: {what}", rank=shown)
+
+
+def _shrinkage(factor: float) -> str:
+    return f"shrinkage to {factor:.3f} undone" if factor < 1 else "no shrinkage found"
 
 
 def _check(method: str, rank: int | None, size: int, noiseless: Floats | None) -> None:

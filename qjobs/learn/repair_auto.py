@@ -1,6 +1,10 @@
-"""The default repair: keep what predicts held-out entries, and as much of the rest as is signal."""
+"""The default repair: the low-rank part, plus as much of the rest as is signal.
 
-from dataclasses import dataclass, replace
+Truncation alone ruins a wide kernel, whose small eigenvalues are real. So what the low-rank part
+leaves over is split into noise and detail, and kept in the proportion that is detail.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,61 +14,62 @@ from qjobs.learn.evidence import PairCounts
 from qjobs.learn.repair_lowrank import LowRank
 from qjobs.learn.repair_rows import RowModel
 from qjobs.learn.repair_spectral import kernel_from_factors, nearby_kernel
-from qjobs.learn.repair_survival import peak_bounds, survival_of, undepolarise
+from qjobs.learn.repair_survival import undepolarise
 
+# Past this size a full eigendecomposition is paid for only when the detail is worth it.
 DENSE_SAMPLES = 1_000
-
-
-@dataclass(frozen=True)
-class Hints:
-    qubits: int
-    readout: float
-    survival: float | None
-    peak: float | None
-
-    @classmethod
-    def gather(
-        cls, train: PairCounts, qubits: int, readout: float, survival: float | None, trust: bool
-    ) -> "Hints":
-        measured = train.shots.diagonal() > 0
-        usable = trust and measured.any()
-        peak = float(train.values.diagonal()[measured].mean()) if usable else None
-        return cls(qubits, readout, survival, peak)
-
-
-def estimate_survival(pairs: PairCounts, fit: LowRank, hints: Hints) -> float:
-    if hints.peak is not None:
-        return survival_of(hints.peak, hints.qubits)
-    low, high = (survival_of(peak, hints.qubits) for peak in peak_bounds(pairs, fit))
-    return high if hints.survival is None else float(np.clip(hints.survival, low, high))
-
-
-def row_model(pairs: PairCounts, fit: LowRank, detail: float | None = None) -> RowModel:
-    """Split the fit's error on held-out entries into shot noise and detail."""
-    size = len(pairs.values)
-    sampled = slice(None, None, size // 500 + 1)
-    measured = pairs.shots[sampled] > 0
-    values, shots = pairs.values[sampled][measured], pairs.shots[sampled][measured]
-    one_shot = noise = 0.0
-    if values.size:
-        one_shot = float(np.mean(values * (1 - values) / np.maximum(1 - 1 / shots, 0.5)))
-        noise = one_shot * float(np.mean(1 / shots))
-    excess = max(fit.miss - noise, 0.0)
-    detail = excess if detail is None else min(detail, excess)
-    return RowModel(fit.vectors * fit.values / np.sqrt(size), detail, excess - detail, one_shot)
+WORTHWHILE_DETAIL = 0.5
 
 
 def denoise(
-    pairs: PairCounts, fit: LowRank, survival: float, qubits: int, *, keep_detail: bool
+    pairs: PairCounts, fit: LowRank, survival: float, qubits: int, *, drifts: bool
 ) -> tuple[Floats, RowModel]:
-    size = len(pairs.values)
-    rows = row_model(pairs, fit, None if keep_detail else 0.0)
-    if size > DENSE_SAMPLES and rows.detail < fit.miss / 3:
-        return kernel_from_factors(fit.vectors * np.sqrt(fit.values / survival)), replace(rows)
+    """A positive semi-definite kernel with a unit diagonal, and the model for new rows.
+
+    Args:
+        pairs: Symmetric counts without a diagonal.
+        fit: Their low-rank part.
+        survival: The depolarising factor to undo.
+        qubits: The circuit's width.
+        drifts: Whether there may be noise besides that of the shots.
+    """
+    size, rows = len(pairs.values), RowModel.around(fit)
+    if size > DENSE_SAMPLES and rows.detail < WORTHWHILE_DETAIL * fit.shot_noise:
+        return low_rank_kernel(fit, survival, qubits), rows.without_detail()
     kernel = fit.rows()
+    if drifts and size <= DENSE_SAMPLES:
+        drift = rows.detail * _drift_share(pairs, fit, kernel, survival, qubits)
+        rows = replace(rows, detail=rows.detail - drift, drift=drift)
     for block in row_blocks(size, size):
         rest = np.nan_to_num(pairs.values[block] - kernel[block], copy=False)
-        kernel[block] += rows.kept(pairs.shots[block].astype(float)) * rest
-    kernel = np.clip(undepolarise((kernel + kernel.T) / 2, survival, qubits), 0, 1)
+        kernel[block] += rows.kept(pairs.shots[block], rows.detail) * rest
+    kernel += kernel.T
+    kernel /= 2
+    np.clip(undepolarise(kernel, survival, qubits), 0, 1, out=kernel)
     np.fill_diagonal(kernel, 1)
     return nearby_kernel(kernel), rows
+
+
+def low_rank_kernel(fit: LowRank, survival: float, qubits: int) -> Floats:
+    """The low-rank part alone, its shrinkage undone, with a unit diagonal."""
+    # Taking a constant from every entry adds one direction, so the eigenproblem stays small.
+    basis, parts = np.linalg.qr(np.column_stack([fit.vectors, np.ones(len(fit.vectors))]))
+    strengths = np.append(fit.values, -(1 - survival) * 0.5**qubits) / survival
+    values, rotation = np.linalg.eigh((parts * strengths) @ parts.T)
+    return kernel_from_factors(basis @ (rotation * np.sqrt(np.maximum(values, 0))))
+
+
+def _drift_share(
+    pairs: PairCounts, fit: LowRank, fitted: Floats, survival: float, qubits: int
+) -> float:
+    """How much of the residual beyond shot noise is noise all the same, from 0 to 1.
+
+    Detail is positive semi-definite, while noise spreads its eigenvalues evenly about zero. So
+    the noise holds twice the energy of the negative eigenvalues.
+    """
+    measured = np.where(pairs.shots > 0, pairs.values, fitted)
+    shots = fit.shot_noise * np.count_nonzero(pairs.shots) * (1 - fit.rank / len(fitted)) ** 2
+    residual = np.sum((measured - fitted) ** 2) - shots
+    np.fill_diagonal(measured, survival + (1 - survival) * 0.5**qubits)
+    noise = 2 * np.sum(np.minimum(np.linalg.eigvalsh(measured), 0) ** 2) - shots
+    return float(np.clip(noise / residual, 0, 1)) if residual > 0 else 0.0

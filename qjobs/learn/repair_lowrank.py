@@ -17,7 +17,10 @@ from qjobs.learn.evidence import PairCounts
 # With fewer samples there are too few entries to hide any.
 FEWEST_SAMPLES = 8
 LARGEST_RANK = 400
+ROUGH_RANK = 32
 RANK_GROWTH = 1.3
+# A higher rank must cut the held-out error to this share of the best so far.
+WORTHWHILE = 0.995
 HIDDEN_SHARE = 0.1
 HIDDEN_ENTRIES = (400, 20_000)
 MOST_STEPS = 40
@@ -34,11 +37,15 @@ class LowRank:
         values: Eigenvalues, descending and not negative, shape (rank,).
         vectors: Orthonormal columns, shape (samples, rank).
         miss: Mean squared error on entries hidden from the fit, shot noise included.
+        one_shot: Mean variance of an entry measured with a single shot.
+        shot_noise: Mean variance of the entries with the shots that they have.
     """
 
     values: Floats
     vectors: Floats
-    miss: float
+    miss: float = 1.0
+    one_shot: float = 0.0
+    shot_noise: float = 0.0
 
     @property
     def rank(self) -> int:
@@ -55,16 +62,40 @@ class LowRank:
 def fit_low_rank(pairs: PairCounts, rank: int | None, seed: int) -> LowRank:
     """Fit symmetric counts whose diagonal is unmeasured; `rank` None chooses it."""
     size, rng = len(pairs.values), np.random.default_rng(seed)
-    miss = float(np.nanvar(pairs.values[:500])) + 0.01 if size > 1 else 1.0
+    one_shot, shot_noise = _shot_noise(pairs)
+    miss = 1.0  # Nothing can be predicted, so whatever was measured stands.
     if size >= FEWEST_SAMPLES:
-        rank, miss = _choose_rank(pairs, rank, rng)
+        rank, miss = _choose_rank(pairs, rank, shot_noise, rng)
     rank = min(rank or 1, size)
-    completion = _Completion(pairs, rng)
-    for smaller in _ranks(rank) if completion.has_gaps else [rank]:
-        fit = completion.settle(smaller)
+    completion = _Completion(pairs, shot_noise, rng)
+    for smaller in _ranks(rank) if completion.has_gaps else []:
+        completion.settle(smaller)
+    fit = completion.settle(rank, effort=3)
     if FEWEST_SAMPLES <= size <= REWEIGHTED_SAMPLES:
-        fit = completion.reweight(fit, miss)
-    return LowRank(fit.values, fit.vectors, miss)
+        fit = completion.reweight(fit, max(miss - shot_noise, 1e-20))
+    kept = max(np.count_nonzero(fit.values), 1)
+    return LowRank(fit.values[:kept], fit.vectors[:, :kept].copy(), miss, one_shot, shot_noise)
+
+
+def rough_low_rank(pairs: PairCounts) -> LowRank:
+    """A quick fit to an exact matrix without gaps, kept in case new rows have some."""
+    size = len(pairs.values)
+    matrix = np.nan_to_num(pairs.values, nan=1.0)
+    values, vectors = Subspace(size, np.random.default_rng(0)).step(matrix, min(size, ROUGH_RANK))
+    miss = (np.vdot(matrix, matrix) - values @ values) / size**2
+    return LowRank(np.maximum(values, 0), vectors.copy(), max(float(miss), 1e-6), one_shot=0.25)
+
+
+def _shot_noise(pairs: PairCounts) -> tuple[float, float]:
+    """The mean variance of an entry from one shot, and from the shots that it has."""
+    sampled = slice(None, None, len(pairs.values) // 500 + 1)
+    measured = pairs.shots[sampled] > 0
+    if not measured.any():
+        return 0.0, 0.0
+    values, shots = pairs.values[sampled][measured], pairs.shots[sampled][measured].astype(float)
+    one_shot = np.maximum(values * (1 - values), 0) / np.maximum(1 - 1 / shots, 0.5)
+    one_shot[shots == 1] = values.mean() * (1 - values.mean())  # One shot shows no scatter.
+    return float(one_shot.mean()), float(np.mean(one_shot / shots))
 
 
 def _ranks(largest: int) -> list[int]:
@@ -75,11 +106,13 @@ def _ranks(largest: int) -> list[int]:
 
 
 def _choose_rank(
-    pairs: PairCounts, rank: int | None, rng: np.random.Generator
+    pairs: PairCounts, rank: int | None, shot_noise: float, rng: np.random.Generator
 ) -> tuple[int, float]:
     """The rank that best predicts hidden entries, and its mean squared error there."""
     size = len(pairs.values)
-    folds = [(hidden, _Completion(pairs, rng, hidden)) for hidden in _hide(pairs.shots, rng)]
+    folds = [
+        (hidden, _Completion(pairs, shot_noise, rng, hidden)) for hidden in _hide(pairs.shots, rng)
+    ]
     best, least, rises = 1, np.inf, 0
     for candidate in _ranks(min(rank or min(size // 2, LARGEST_RANK), size)):
         errors = [
@@ -87,8 +120,8 @@ def _choose_rank(
             for hidden, completion in folds
         ]
         miss = float(np.mean(np.concatenate(errors) ** 2))
-        rises = 0 if miss < least else rises + 1
-        if rank or miss < least:
+        rises = 0 if miss < WORTHWHILE * least else rises + 1
+        if rank or not rises:
             best, least = candidate, miss
         if not rank and (rises == 2 or miss < 1e-20):
             break
@@ -113,7 +146,11 @@ class _Completion:
     """A working copy of the matrix whose diagonal and gaps follow its low-rank fit."""
 
     def __init__(
-        self, pairs: PairCounts, rng: np.random.Generator, hidden: tuple[Ints, Ints] | None = None
+        self,
+        pairs: PairCounts,
+        shot_noise: float,
+        rng: np.random.Generator,
+        hidden: tuple[Ints, Ints] | None = None,
     ) -> None:
         self._pairs = pairs
         self._gaps = pairs.shots == 0
@@ -124,43 +161,48 @@ class _Completion:
         np.fill_diagonal(self._gaps, False)
         self.has_gaps = bool(self._gaps.any())
         self._filled[self._gaps] = self._filled.sum() / max(known, 1)
+        # Noise alone gives eigenvalues up to this, squared.
+        self._edge = 4 * shot_noise * known / len(self._filled)
         # Each step leaves about the missing share of the error, more for sparsely measured rows.
         missing = max(float(self._gaps.mean(axis=1).max()), 1e-3)
         self._steps = min(max(ceil(np.log(0.03) / np.log(missing)), 2), MOST_STEPS)
         self._subspace = Subspace(len(self._filled), rng)
 
-    def settle(self, rank: int) -> LowRank:
-        for _ in range(self._steps if self.has_gaps else 5):
-            fit = self._truncate(rank)
+    def settle(self, rank: int, effort: int = 1) -> LowRank:
+        for _ in range(effort * self._steps):
+            fit = self._truncate(rank, self._edge)
             if self.has_gaps:
                 for block in row_blocks(*self._filled.shape):
                     np.copyto(self._filled[block], fit.rows(block), where=self._gaps[block])
                 np.fill_diagonal(self._filled, 0)
         return fit
 
-    def reweight(self, fit: LowRank, miss: float) -> LowRank:
+    def reweight(self, fit: LowRank, excess: float) -> LowRank:
         """Refit, trusting each entry by its precision: small entries are measured best."""
         values, shots = self._pairs.values, np.maximum(self._pairs.shots, 1e-9)
         measured = self._pairs.shots > 0
         typical = float(values[measured].mean())
-        if typical == 0:
+        if not 0 < typical < 1:
             return fit
         level = (np.clip(fit.rows(), 0, 1) + typical) / 2
-        variance = level * (1 - level) / shots
+        shot_noise = level * (1 - level) / shots
         # What shots do not explain grows with the entry, whether it is drift or finer structure.
-        excess = max(miss - variance[measured].mean(), 1e-20)
-        variance += excess * level**2 / np.mean(level[measured] ** 2)
+        variance = shot_noise + excess * level**2 / np.mean(level[measured] ** 2)
         weights = np.minimum(np.quantile(variance[measured], 0.2) / variance, 1) * measured
         known = np.where(measured, values, 0)
+        # Each step shrinks again what the weights carried over, hence the mean weight.
+        edge = 4 * np.sum(weights**2 * shot_noise) / len(values) * weights[measured].mean()
         for _ in range(REWEIGHTED_STEPS):
             self._filled = weights * known + (1 - weights) * fit.rows()
             np.fill_diagonal(self._filled, 0)
-            fit = self._truncate(fit.rank)
+            fit = self._truncate(fit.rank, edge)
         return fit
 
-    def _truncate(self, rank: int) -> LowRank:
+    def _truncate(self, rank: int, edge: float) -> LowRank:
         # A common diagonal d only shifts the eigenvalues, so d = trace / size has a closed form.
         size = len(self._filled)
         values, vectors = self._subspace.step(self._filled, rank)
         diagonal = min(values.sum() / (size - rank), 1.0) if rank < size else 1.0
-        return LowRank(np.maximum(values + diagonal, 0), vectors, np.inf)
+        # Noise inflates eigenvalues and tilts their vectors; this shrinkage is the optimal reply.
+        squares = np.maximum(values + diagonal, 0) ** 2 - edge
+        return LowRank(np.sqrt(np.maximum(squares, 0)), vectors)
