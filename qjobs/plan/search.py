@@ -1,12 +1,23 @@
-"""Choosing a plan."""
+"""Choosing a plan: outright where measuring is free, and by rehearsal where it is paid for.
+
+`ladder` orders each strategy's plans by cost, `rehearsal` finds a plan's error, and `choice` picks.
+"""
 
 import math
+from collections.abc import Callable
+from decimal import Decimal
+from typing import TYPE_CHECKING
 
 from qjobs.arrays import Floats, Ints
 from qjobs.circuits import FeatureMap
+from qjobs.errors import InputError
 from qjobs.plan.plan import Plan
 from qjobs.plan.shapes import Shapes
 from qjobs.plan.wishes import Wishes
+
+if TYPE_CHECKING:
+    from qjobs.plan.choice import Search
+    from qjobs.simulate import Noise
 
 _FREE_SHOTS = 500
 _FREE_BASES = 27
@@ -23,3 +34,33 @@ def free_plan(
     else:
         size = wishes.bases or min(_FREE_BASES, 3**feature_map.qubits)
     return Shapes(feature_map, angles, train, wishes, seed).plan(strategy, size, shots)
+
+
+def search_plans(
+    feature_map: FeatureMap,
+    noise: "Noise | None",
+    angles: Floats,
+    train: Ints,
+    wishes: Wishes,
+    *,
+    min_shots: int,
+    cost: Callable[[Plan], Decimal],
+    seed: int,
+) -> "Search":
+    """Rehearse the plans that `wishes` leave open, and choose the cheapest that is good enough.
+
+    Args:
+        noise: The device's calibration. Without one, only shot noise is rehearsed.
+        angles: Every distinct sample, shape (samples, features).
+        train: The ids of the training samples.
+        min_shots: The fewest that the device takes for a circuit.
+        cost: A plan's price in dollars, with packing, controls and fees.
+    """
+    # A free run never comes here, and should not wait for these imports.
+    from qjobs.plan.choice import Search
+    from qjobs.simulate import Noise
+
+    if isinstance(wishes.shots, int) and wishes.shots < min_shots:
+        raise InputError(f"This device takes at least {min_shots} shots, not {wishes.shots}.")
+    shapes = Shapes(feature_map, angles, train, wishes, seed)
+    return Search(shapes, noise or Noise(), min_shots, cost)

@@ -13,8 +13,9 @@ from qjobs.plan.plan import Plan, Strategy
 from qjobs.plan.wishes import Wishes
 
 _DENSE_QUBITS = 10  # The widest state that is fitted amplitude by amplitude.
-_CHAIN_QUBITS = 5  # From here on a matrix product state has far fewer parameters.
+_CHAIN_QUBITS = 4  # From here on a matrix product state has fewer parameters.
 _CHAIN_BOND = 4
+_LANDMARK_POOL = 2_000
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,10 @@ def spread_samples(angles: Floats, among: Ints, count: int, seed: int) -> tuple[
     ids = np.unique(among)
     if count >= len(ids):
         return tuple(ids.tolist())
+    rng = np.random.default_rng(seed)
+    ids = rng.permutation(ids)[: max(_LANDMARK_POOL, 2 * count)]
     points = angles[ids]
     norms = (points**2).sum(axis=1)
-    rng = np.random.default_rng(seed)
     nearest = np.full(len(ids), 4 * norms.max() + 1)
     chosen = []
     for _ in range(count):

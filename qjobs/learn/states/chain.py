@@ -34,7 +34,9 @@ class ChainModel:
         ends = np.searchsorted(sample, np.arange(histograms.samples + 1))
         self._spans = np.column_stack([ends[:-1], ends[1:]])
         self._unrolled = (0,) * max(bonds)
-        in_bond = np.arange(max(bonds)) < np.array([1, *bonds, 1])[:, None]
+        cuts = np.array([1, *bonds, 1])
+        self.parameters = int(4 * cuts[:-1] @ cuts[1:] - 2 * cuts[1:] @ cuts[1:])
+        in_bond = np.arange(max(bonds)) < cuts[:, None]
         self._is_used = (in_bond[:-1, None, :, None] & in_bond[1:, None, None, :]).repeat(2, axis=1)
 
     def product(self, qubit_states: Array) -> Array:
@@ -74,6 +76,10 @@ class ChainModel:
             factor, carried = np.linalg.qr(site.swapaxes(1, 2).reshape(count, -1, bond))
             result[:, q] = factor.reshape(count, bond, 2, bond).swapaxes(1, 2) * self._is_used[q]
         return result
+
+    def amplitudes(self, states: Array) -> Array:
+        """Return normalised states as `States` keeps them."""
+        return states
 
     def windows(self, states: Array) -> Array:
         """Return the density matrix of each window of normalised states."""

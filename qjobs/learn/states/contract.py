@@ -132,7 +132,7 @@ def _advance(bra: Array, ket: Array, edges: Array, unrolled: tuple[int, ...]) ->
 
 @_compiled
 def left_edges(states: Array, unrolled: tuple[int, ...]) -> Array:
-    """Return each state's inner products with itself left of each cut, (n, qubits + 1, bra, ket)."""
+    """Return each state's inner products with itself left of each cut, the bra's bond first."""
     edges = np.zeros(
         (len(states), states.shape[1] + 1, len(unrolled), len(unrolled)), np.complex128
     )

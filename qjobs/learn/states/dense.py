@@ -31,6 +31,7 @@ class DenseModel:
         cells = cells * size + as_number(histograms.bits, 2)
         seen = np.bincount(cells, histograms.count, histograms.samples * bases * size)
         seen = seen.reshape(histograms.samples, -1)
+        self.parameters = 2 * size - 2
         self._shares = seen / seen.sum(axis=1, keepdims=True)
         self._survival = survival.repeat(size, axis=1)
         # A wide change of basis is far cheaper as one for each half of the qubits.
@@ -41,7 +42,7 @@ class DenseModel:
 
     def product(self, qubit_states: Array) -> Array:
         """Return unentangled states, given each qubit's own, shape (n, qubits, 2)."""
-        states = qubit_states[:, 0]
+        states: Array = qubit_states[:, 0]
         for q in range(1, self._qubits):
             states = (states[:, :, None] * qubit_states[:, q, None]).reshape(len(states), -1)
         return states
@@ -65,6 +66,10 @@ class DenseModel:
         """Return the same states with unit norm."""
         unit: Array = states / np.linalg.norm(states, axis=1, keepdims=True)
         return unit
+
+    def amplitudes(self, states: Array) -> Array:
+        """Return normalised states as `States` keeps them."""
+        return states
 
     def windows(self, states: Array) -> Array:
         """Return the density matrix of each window of normalised states."""
@@ -93,6 +98,41 @@ class DenseModel:
 
     def _misread(self, table: Floats) -> Floats:
         return (table.reshape(len(table), -1, len(self._flips)) @ self._flips).reshape(table.shape)
+
+
+class SplitModel(DenseModel):
+    """A short chain, whose only constraint is the Schmidt rank between its two halves.
+
+    A state has shape (2, 2**(qubits / 2), rank): two factors of its matrix of amplitudes.
+    """
+
+    def __init__(self, histograms: Histograms, survival: Floats, readout: float, rank: int) -> None:
+        super().__init__(histograms, survival, readout)
+        self._rank, self._side = rank, 2 ** (self._qubits // 2)
+        self.parameters = 2 * rank * (2 * self._side - rank) - 2
+
+    def product(self, qubit_states: Array) -> Array:
+        return self._factorise(super().product(qubit_states))
+
+    def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]:
+        values, gradient, by_noise = super().loss(self.amplitudes(states), noise, samples)
+        square = gradient.reshape(-1, self._side, self._side)
+        return values, np.stack([square, square.mT], axis=1) @ states[:, ::-1].conj(), by_noise
+
+    def normalise(self, states: Array) -> Array:
+        return self._factorise(super().normalise(self.amplitudes(states)))
+
+    def amplitudes(self, states: Array) -> Array:
+        vectors: Array = states[:, 0] @ states[:, 1].mT
+        return vectors.reshape(len(states), -1)
+
+    def windows(self, states: Array) -> Array:
+        return super().windows(self.amplitudes(states))
+
+    def _factorise(self, vectors: Array) -> Array:
+        left, weights, right = np.linalg.svd(vectors.reshape(-1, self._side, self._side))
+        factors: Array = np.stack([left, right.mT], axis=1) * np.sqrt(weights)[:, None, None]
+        return factors[..., : self._rank]
 
 
 def _product(matrices: Iterable[Any]) -> Array:

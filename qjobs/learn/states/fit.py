@@ -3,6 +3,12 @@
 The search starts near the unentangled state that the one-qubit averages suggest. It seldom ends
 in a local optimum, and when it does the local correlations show it: those samples start again
 from further away, and keep their likeliest result.
+
+Left alone, the fit explains outcomes that went unseen by chance as forbidden, and finds almost no
+depolarising. Its errors then lower every overlap, by about 3% for four qubits and 1,200 shots. So
+the depolarising probability has a floor, which acts as a few pseudo-counts would and vanishes as
+the shots grow. That removes about a third of the bias. Rescaling the overlaps could remove the
+rest, but the matrix would no longer be positive semidefinite with a unit diagonal.
 """
 
 import os
@@ -16,23 +22,28 @@ import numpy as np
 from qjobs.arrays import Array, Floats, Ints
 from qjobs.learn.evidence import Histograms
 from qjobs.learn.projected import bloch_vectors
-from qjobs.learn.states.dense import DenseModel
+from qjobs.learn.states.dense import DenseModel, SplitModel
 from qjobs.learn.states.descent import minimise
 from qjobs.learn.states.fitted import States
 from qjobs.learn.states.paulis import Correlations
 
 _JITTERS = (0.3, 0.6, 1.0, 3.0)  # How far each attempt starts from the unentangled state.
-_LEAST_NOISE = 1e-12  # Keeps the logarithm finite at an outcome that the state forbids.
+_FLOOR = 2.0  # The least depolarising probability, in units of parameters over shots.
+_HIGHEST_FLOOR = 0.25
+_EXACT_SHOTS = 1e14
 _CHAINS_AT_ONCE = 32
 _OUTCOMES_AT_ONCE = 50_000
 
 
 class _Model(Protocol):
-    """A way to write states down: `DenseModel` or `ChainModel`."""
+    """A way to write states down: `DenseModel`, `SplitModel` or `ChainModel`."""
+
+    parameters: int  # Real numbers that it takes to name a state.
 
     def product(self, qubit_states: Array) -> Array: ...
     def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]: ...
     def normalise(self, states: Array) -> Array: ...
+    def amplitudes(self, states: Array) -> Array: ...
     def windows(self, states: Array) -> Array: ...
 
 
@@ -47,23 +58,26 @@ def fit_states(
 
     Args:
         histograms: The counts.
-        bonds: The bond dimension at each cut of a chain of three qubits or more. Empty fits
-            every amplitude.
-        readout: The calibrated probability that a bit is misread. A chain's fit leaves this to
-            its depolarising term.
+        bonds: The bond dimension at each cut of a chain. Empty fits every amplitude.
+        readout: The calibrated probability that a bit is misread. A chain of five qubits or
+            more leaves this to its depolarising term.
         slot_noise: Extra depolarising probability in each slot of a packed circuit.
     """
 
     def fit_some(some: Histograms) -> States:
         survival = _survival(some, slot_noise)
-        if not bonds:
-            return _fit(DenseModel(some, survival, readout), some)
-        from qjobs.learn.states.chain import ChainModel
+        if is_chain:
+            from qjobs.learn.states.chain import ChainModel
 
-        return _fit(ChainModel(some, survival, tuple(bonds)), some)
+            return _fit(ChainModel(some, survival, tuple(bonds)), some)
+        if bonds and qubits == 4 and bonds[1] < 4:
+            return _fit(SplitModel(some, survival, readout, bonds[1]), some)
+        return _fit(DenseModel(some, survival, readout), some)
 
-    outcomes = len(histograms.bases) * 2 ** histograms.bits.shape[1]
-    size = _CHAINS_AT_ONCE if bonds else 1 + _OUTCOMES_AT_ONCE // outcomes
+    qubits = histograms.bits.shape[1]
+    is_chain = bool(bonds) and qubits > 4
+    outcomes = len(histograms.bases) * 2**qubits
+    size = _CHAINS_AT_ONCE if is_chain else 1 + _OUTCOMES_AT_ONCE // outcomes
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         parts = list(pool.map(fit_some, _split(histograms, size)))
     return States(
@@ -100,7 +114,8 @@ def _survival(histograms: Histograms, slot_noise: Floats | None) -> Floats:
     noise = np.clip(slot_noise, 0, 1)[histograms.slot]
     lost = np.bincount(cells, histograms.count * noise, shape[0] * shape[1])
     shots = np.bincount(cells, histograms.count, shape[0] * shape[1])
-    return 1 - (lost / shots.clip(1e-12)).reshape(shape)
+    survival: Floats = 1 - lost / shots.clip(1e-12)
+    return survival.reshape(shape)
 
 
 def _fit(model: _Model, histograms: Histograms) -> States:
@@ -110,9 +125,14 @@ def _fit(model: _Model, histograms: Histograms) -> States:
     correlations = Correlations.measure(histograms)
     # Stop when a step would add a thousandth to the log-likelihood of all the shots.
     shots = np.bincount(histograms.sample, histograms.count)
-    tolerance = np.full(len(shots), 1e-17) if histograms.exact else 1e-3 / shots
+    if histograms.exact:
+        shots[:] = _EXACT_SHOTS
+    tolerance = 1e-3 / shots
+    floor = np.minimum(_FLOOR * model.parameters / shots, _HIGHEST_FLOOR)
 
-    best = States(np.empty_like(guess), np.empty(len(guess)), np.empty(len(guess)))
+    best = States(
+        np.empty_like(model.amplitudes(guess)), np.empty(len(guess)), np.empty(len(guess))
+    )
     least = np.full(len(guess), np.inf)
     doubtful = np.arange(len(guess))
     rng = np.random.default_rng(0)
@@ -120,12 +140,14 @@ def _fit(model: _Model, histograms: Histograms) -> States:
         shift = rng.normal(size=(*guess.shape[1:], 2)) @ [1, 1j]  # The same for every sample.
         shift *= jitter * np.linalg.norm(guess[0]).round(6) / np.linalg.norm(shift)
         start = model.normalise(guess[doubtful] + shift)
-        states, noise, values = _descend(model, start, doubtful, tolerance[doubtful])
+        states, noise, values = _descend(
+            model, start, doubtful, floor[doubtful], tolerance[doubtful]
+        )
         excess = correlations.excess(model.windows(states), doubtful)
         is_better = values < least[doubtful]
         improved = doubtful[is_better]
         least[improved] = values[is_better]
-        best.amplitudes[improved] = states[is_better]
+        best.amplitudes[improved] = model.amplitudes(states)[is_better]
         best.depolarising[improved] = noise[is_better]
         best.misfit[improved] = excess[is_better].mean(axis=1)
         is_settled = is_better & (excess.max(axis=1) < correlations.chance()[doubtful])
@@ -136,22 +158,22 @@ def _fit(model: _Model, histograms: Histograms) -> States:
 
 
 def _descend(
-    model: _Model, start: Array, samples: Ints, tolerance: Floats
+    model: _Model, start: Array, samples: Ints, floor: Floats, tolerance: Floats
 ) -> tuple[Array, Floats, Floats]:
     """Return the states, depolarising probabilities and losses of the optima nearest `start`."""
 
-    def unpack(points: Floats) -> tuple[Array, Floats]:
+    def unpack(points: Floats, floor: Floats) -> tuple[Array, Floats]:
         # The last coordinate is an angle, so that any value of it gives a probability.
         states = points[:, :-1].copy().view(complex).reshape(len(points), *start.shape[1:])
-        return states, np.sin(points[:, -1]) ** 2 + _LEAST_NOISE
+        return states, floor + (1 - floor) * np.sin(points[:, -1]) ** 2
 
     def pack(states: Array, angles: Floats) -> Floats:
         return np.column_stack([states.reshape(len(states), -1).view(float), angles])
 
     def loss(points: Floats, problems: Ints) -> tuple[Floats, Floats]:
-        values, by_state, by_noise = model.loss(*unpack(points), samples[problems])
-        return values, pack(by_state, by_noise * np.sin(2 * points[:, -1]))
+        values, by_state, by_noise = model.loss(*unpack(points, floor[problems]), samples[problems])
+        return values, pack(by_state, by_noise * (1 - floor[problems]) * np.sin(2 * points[:, -1]))
 
     points, values = minimise(loss, pack(start, np.full(len(start), 0.4)), tolerance)
-    states, noise = unpack(points)
-    return model.normalise(states), noise.clip(0, 1), values
+    states, noise = unpack(points, floor)
+    return model.normalise(states), noise, values

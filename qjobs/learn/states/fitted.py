@@ -18,7 +18,8 @@ class States:
     Attributes:
         amplitudes: Unit vectors, shape (samples, 2**qubits), or matrix product states, shape
             (samples, qubits, 2, bond, bond).
-        depolarising: The share of each sample's shots that is fitted as noise.
+        depolarising: The share of each sample's shots that is fitted as noise. With few shots
+            it rests on the fit's floor, and overstates the device's noise.
         misfit: The mean squared difference between each sample's measured and fitted Pauli
             correlations of neighbouring qubits, less shot noise. About 0 for a good fit.
     """
@@ -39,7 +40,8 @@ class States:
         if other is None:
             matrix = (matrix + matrix.T) / 2
             np.fill_diagonal(matrix, 1)
-        return np.minimum(matrix, 1, dtype=np.float64)
+        clipped: Floats = np.minimum(matrix, 1)
+        return clipped
 
     def take(self, indices: ArrayLike) -> "States":
         """Return the states at `indices`."""

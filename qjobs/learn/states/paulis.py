@@ -67,7 +67,7 @@ class Correlations:
         readings = readings_of(histograms)
         width = min(WINDOW, readings.shape[1])
         cells = histograms.sample.astype(np.int64) * 6**width
-        tallies = np.stack(
+        tallies: Array = np.stack(
             [
                 np.bincount(
                     cells + as_number(readings[:, first : first + width], 6),
