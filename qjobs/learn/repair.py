@@ -76,7 +76,7 @@ class Repair:
         for block in row_blocks(*values.shape):
             part = PairCounts(values[block], np.asarray(rows.shots[block], dtype=np.float64))
             if self.denoises:
-                values[block] = self.rows.denoise(part, columns)
+                values[block] = self.rows.blend(part, self.rows.smooth(part, columns))
             elif not part.shots.all():
                 np.copyto(values[block], self.rows.smooth(part, columns), where=part.shots == 0)
         if self.method == "suzuki":

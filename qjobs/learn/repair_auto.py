@@ -19,6 +19,10 @@ from qjobs.learn.repair_survival import undepolarise
 # Past this size a full eigendecomposition is paid for only when the detail is worth it.
 DENSE_SAMPLES = 1_000
 WORTHWHILE_DETAIL = 0.5
+# Detail lifts negative eigenvalues, so they show only part of the drift. In simulations of
+# drifting noise, factors from 2 to 4 do equally well.
+DRIFT_FACTOR = 3
+MOST_DRIFT = 0.9
 
 
 def denoise(
@@ -38,11 +42,12 @@ def denoise(
         return low_rank_kernel(fit, survival, qubits), rows.without_detail()
     kernel = fit.rows()
     if drifts and size <= DENSE_SAMPLES:
-        drift = rows.detail * _drift_share(pairs, fit, kernel, survival, qubits)
+        drift = rows.detail * min(
+            DRIFT_FACTOR * _drift_share(pairs, fit, kernel, survival, qubits), MOST_DRIFT
+        )
         rows = replace(rows, detail=rows.detail - drift, drift=drift)
     for block in row_blocks(size, size):
-        rest = np.nan_to_num(pairs.values[block] - kernel[block], copy=False)
-        kernel[block] += rows.kept(pairs.shots[block], rows.detail) * rest
+        rows.blend(PairCounts(pairs.values[block], pairs.shots[block]), kernel[block])
     kernel += kernel.T
     kernel /= 2
     np.clip(undepolarise(kernel, survival, qubits), 0, 1, out=kernel)
@@ -62,7 +67,7 @@ def low_rank_kernel(fit: LowRank, survival: float, qubits: int) -> Floats:
 def _drift_share(
     pairs: PairCounts, fit: LowRank, fitted: Floats, survival: float, qubits: int
 ) -> float:
-    """How much of the residual beyond shot noise is noise all the same, from 0 to 1.
+    """How much of the residual beyond shot noise is noise all the same, at the least.
 
     Detail is positive semi-definite, while noise spreads its eigenvalues evenly about zero. So
     the noise holds twice the energy of the negative eigenvalues.

@@ -63,9 +63,10 @@ def fit_low_rank(pairs: PairCounts, rank: int | None, seed: int) -> LowRank:
     """Fit symmetric counts whose diagonal is unmeasured; `rank` None chooses it."""
     size, rng = len(pairs.values), np.random.default_rng(seed)
     one_shot, shot_noise = _shot_noise(pairs)
-    miss = 1.0  # Nothing can be predicted, so whatever was measured stands.
     if size >= FEWEST_SAMPLES:
         rank, miss = _choose_rank(pairs, rank, shot_noise, rng)
+    else:  # Nothing can be predicted, so an entry's whole size counts as missed.
+        miss = float(np.nansum(pairs.values**2)) / max(size * (size - 1), 1) + 0.01 + shot_noise
     rank = min(rank or 1, size)
     completion = _Completion(pairs, shot_noise, rng)
     for smaller in _ranks(rank) if completion.has_gaps else []:
@@ -114,6 +115,8 @@ def _choose_rank(
         (hidden, _Completion(pairs, shot_noise, rng, hidden)) for hidden in _hide(pairs.shots, rng)
     ]
     best, least, rises = 1, np.inf, 0
+    # A rank too high costs less than one too low, so a tie within one standard error goes up.
+    tie = 1 + np.sqrt(2 / sum(len(first) for (first, _), _ in folds))
     for candidate in _ranks(min(rank or min(size // 2, LARGEST_RANK), size)):
         errors = [
             completion.settle(candidate).entries(*hidden) - pairs.values[hidden]
@@ -123,6 +126,8 @@ def _choose_rank(
         rises = 0 if miss < WORTHWHILE * least else rises + 1
         if rank or not rises:
             best, least = candidate, miss
+        elif miss < tie * least:
+            best = candidate
         if not rank and (rises == 2 or miss < 1e-20):
             break
     return best, least

@@ -16,6 +16,10 @@ from qjobs.learn.repair_lowrank import LowRank
 
 # Variances stay above this, so that exact entries need no case of their own.
 TINY = 1e-12
+# A departure of this many standard errors is not put down to noise.
+SIGMAS = 3
+# Drift scales an entry, so the large ones have several times its mean variance.
+LARGE_ENTRY_DRIFT = 4
 
 
 @dataclass(frozen=True)
@@ -43,10 +47,6 @@ class RowModel:
     def without_detail(self) -> "RowModel":
         return replace(self, detail=0.0, drift=self.drift + self.detail)
 
-    def kept(self, shots: Array, detail: float | Floats) -> Floats:
-        """The share of each entry's departure from the modes that is signal."""
-        return detail / (detail + self._noise(shots) + TINY**2)
-
     def smooth(self, rows: PairCounts, columns: Ints) -> Floats:
         """The mix of modes behind each row; NaN for a row with nothing measured."""
         modes = self.modes[columns]
@@ -63,24 +63,30 @@ class RowModel:
                 smooth[members] = np.linalg.solve(precision, evidence.T).T @ modes.T
         return smooth
 
-    def denoise(self, rows: PairCounts, columns: Ints) -> Floats:
-        """The modes plus the share of the rest that is signal."""
-        smooth = self.smooth(rows, columns)
-        if self.detail:
-            rest = np.nan_to_num(rows.values - smooth, copy=False)
-            detail = np.maximum(self._own_detail(rows, smooth, rest), self.detail)
-            smooth += self.kept(rows.shots, detail[:, None]) * rest
-        return smooth
-
-    def _own_detail(self, rows: PairCounts, smooth: Floats, rest: Floats) -> Floats:
-        """What each row plainly has beyond noise: much, if it is unlike the training rows."""
+    def blend(self, rows: PairCounts, smooth: Floats) -> Floats:
+        """Add to `smooth`, in place, the share of each entry's departure from it that is signal."""
+        if not self.detail:
+            return smooth
         measured = rows.shots > 0
-        count = np.maximum(measured.sum(axis=1), 1)
-        level = np.clip(np.nan_to_num(smooth), 0, 1)
-        one_shot = np.maximum(level * (1 - level), self.one_shot)
-        noise = (measured * one_shot / np.maximum(rows.shots, 1)).sum(axis=1) / count + self.drift
-        excess: Floats = (rest**2).sum(axis=1) / count - noise * (1 + 3 / np.sqrt(count))
-        return excess
+        count = np.maximum(measured.sum(axis=1, keepdims=True), 1)
+        rest = np.where(measured, rows.values - smooth, 0)
+        per_shot = measured / np.maximum(rows.shots, 1, dtype=np.float64)
+        midway = np.clip(smooth + rest / 2, 0, 1)
+        scatter = midway * (1 - midway)
+        one_shot = np.maximum(
+            (scatter * measured).sum(axis=1, keepdims=True) / count, self.one_shot
+        )
+        noise = one_shot * per_shot + self.drift
+        squares = rest**2
+
+        # A row unlike the training rows has more detail than they do.
+        doubt = 1 + SIGMAS / np.sqrt(count)
+        own = ((squares - doubt * noise) * measured).sum(axis=1, keepdims=True) / count
+        detail = np.maximum(own, self.detail)
+        # A wide kernel is near zero but for a few close pairs, which must not be averaged away.
+        by_chance = SIGMAS**2 * (scatter * per_shot + LARGE_ENTRY_DRIFT * self.drift)
+        smooth += rest * np.maximum(detail / (detail + noise), 1 - by_chance / (squares + TINY))
+        return smooth
 
     def _noise(self, shots: Array) -> Floats:
         """The variance of entries with this many shots: enormous where there are none."""

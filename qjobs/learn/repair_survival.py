@@ -98,11 +98,11 @@ def _peak_bounds(pairs: PairCounts, fit: LowRank, hints: Hints) -> tuple[float, 
     predicted = np.sqrt(max(values.var() - fit.miss, 0))
     if unpredicted < RESOLVED * predicted:
         return least, least + max(2, hints.qubits / 2) * unpredicted
+    if fit.rank == 1 or unpredicted >= UNRESOLVED * predicted:
+        return least, 1.0
     # What the fit lacks spans at most 4**qubits dimensions, so it cannot hide from every entry.
     most = least + 2.0 ** min(hints.qubits, 60) * unpredicted
-    if unpredicted < UNRESOLVED * predicted:
-        most = min(most, _ceiling(np.sort(values)[: -count - 2 : -1], hints.inputs))
-    return least, most
+    return least, min(most, _ceiling(np.sort(values)[: -count - 2 : -1], hints.inputs))
 
 
 def _ceiling(largest: Floats, inputs: int) -> float:
