@@ -2,9 +2,14 @@
 
 
 class QjobsError(Exception):
-    """A failure whose message says what happened and what to do next."""
+    """A failure whose message says what happened and what to do next.
+
+    Attributes:
+        run: The name of the run that it left unfinished, if it left one.
+    """
 
     exit_status = 1
+    run: str | None = None
 
 
 class InputError(QjobsError, ValueError):

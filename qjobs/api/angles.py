@@ -1,0 +1,145 @@
+"""Kernels of bare angles: what `QuantumKernel` does with a run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qjobs import limits
+from qjobs.api.creation import create_run
+from qjobs.api.design import Design, circuit_identity, require_same
+from qjobs.api.job import Demand, Job
+from qjobs.api.kernels import Measured, spread
+from qjobs.api.options import Options
+from qjobs.api.planning import Planned, make_plan
+from qjobs.api.terms import Terms
+from qjobs.arrays import Floats, Ints
+from qjobs.errors import NotMeasuredError
+from qjobs.learn.kernels import Recipe
+from qjobs.money import dollars
+from qjobs.plan.orders import Order, order_for
+from qjobs.schedule.backlog import Backlog
+from qjobs.store import contents
+from qjobs.store.run import Location, StoredRun, run_folder
+from qjobs.store.samples import identify
+
+# Seconds for which worker processes wait their turn to write to a free run.
+WRITER_PATIENCE = 3600
+
+
+@dataclass(frozen=True)
+class Question:
+    """The kernel of `rows` against `columns`, both angles."""
+
+    options: Options
+    recipe: Recipe
+    rows: Floats
+    columns: Floats
+
+    def identity(self) -> dict[str, object]:
+        return circuit_identity(self.options, self.options.circuit(self.rows.shape[1]))
+
+    def open_run(self, name: str, store: Location) -> StoredRun | None:
+        if not run_folder(name, store).exists():
+            return None
+        run = StoredRun.open(name, store)
+        require_same(run, self.identity())
+        return run
+
+    def measure(self, name: str, store: Location, terms: Terms) -> StoredRun:
+        """Measure what the named run lacks, making the run if there is none."""
+        patience = 1 if self.options.device else WRITER_PATIENCE
+        run = self.open_run(name, store)
+        if run is None:
+            planned, order = self._first_plan()
+            job = create_run(planned, [order], name, store, terms)
+            with job.run.writing(patience=patience):
+                job.wait()
+            return job.run
+        with run.writing(patience=patience):
+            Job(run, self._demand(run), terms).wait()
+        return run
+
+    def measure_in_memory(self, run: StoredRun | None) -> StoredRun:
+        terms = Terms(quiet=True)
+        if run and len(contents.angles(run)) + len(self.rows) + len(self.columns) <= limits.SAMPLES:
+            Job(run, self._demand(run), terms).wait()
+            return run
+        planned, order = self._first_plan()
+        run = StoredRun.in_memory(planned.manifest())
+        Job(run, Demand([order], planned.design.angles), terms).wait()
+        return run
+
+    def answer(self, run: StoredRun | None) -> Floats:
+        """The kernel from stored counts alone; squared distances for the projected kernel."""
+        if run is None:
+            planned, _ = self._first_plan()
+            raise self._missing(
+                float(planned.fitter.cost(planned.plan)), len(planned.design.angles)
+            )
+        demand = self._demand(run)
+        rows, columns, new = self._ids(run)
+        measured = Measured(run)
+        if len(new) or not self._covered(measured, rows, columns):
+            need = demand.orders[0].keyed(contents.orders(run), np.r_[contents.angles(run), new])
+            cost = Backlog(run, [need], need).unsent().cost(contents.device(run))
+            raise self._missing(float(cost), len(new))
+        if measured.plan.strategy == "pairs" and self.recipe.repair == "none":
+            (first, row), (second, column) = (
+                np.unique(ids, return_inverse=True) for ids in (rows, columns)
+            )
+            counts = measured.counts.pairs(first, second)
+            itself = (first[:, None] == second) & (counts.shots == 0)
+            return spread(np.where(itself, 1.0, counts.values), row, column)
+        train = np.union1d(columns, measured.plan.landmarks).astype(int)
+        matrix, fitted = measured.fit(self.recipe, train)
+        if np.isin(rows, train).all():
+            return spread(matrix, np.searchsorted(train, rows), np.searchsorted(train, columns))
+        return measured.against(fitted, rows, columns)
+
+    def _covered(self, measured: Measured, rows: Ints, columns: Ints) -> bool:
+        everyone = (
+            np.unique(rows)
+            if self._rows_suffice(measured.plan.strategy)
+            else np.union1d(rows, columns)
+        )
+        return bool(measured.coverage(everyone, np.unique(columns)).all())
+
+    def _rows_suffice(self, strategy: str) -> bool:
+        """Whether the columns need not be measured among themselves."""
+        return strategy == "pairs" and self.recipe.repair == "none"
+
+    def _first_plan(self) -> tuple[Planned, Order]:
+        design = Design.of_angles(self.options, self.columns, self.rows)
+        planned = make_plan(design, explain=False).ready()
+        plan, design = planned.plan, planned.design
+        rows = (
+            design.test if self._rows_suffice(plan.strategy) else np.r_[design.test, design.train]
+        )
+        return planned, order_for(plan, plan.shots, rows, design.train)
+
+    def _ids(self, run: StoredRun) -> tuple[Ints, Ints, Floats]:
+        ids, new = identify(contents.angles(run), np.r_[self.columns, self.rows])
+        return ids[len(self.columns) :], ids[: len(self.columns)], new
+
+    def _demand(self, run: StoredRun) -> Demand:
+        rows, columns, new = self._ids(run)
+        plan, wanted = contents.plan(run), self.options.wishes.shots
+        rows = rows if self._rows_suffice(plan.strategy) else np.r_[rows, columns]
+        order = order_for(
+            plan, wanted if isinstance(wanted, int) else contents.shots(run), rows, columns
+        )
+        return Demand([order], new, need=order)
+
+    def _missing(self, cost: float, new_samples: int) -> NotMeasuredError:
+        message = (
+            f"These kernel entries have not been measured on {self.options.backend}, and only "
+            f"kernel.measure(X) or kernel.measure(X_new, X) spends money. Nothing was spent; "
+            f"measuring them would cost about {dollars(cost)}."
+        )
+        if new_samples:
+            message += (
+                f" {new_samples:,} of the rows are new angles. If they should not be: a Pipeline "
+                "that refits a scaler or PCA in each fold makes new angles every time, so "
+                "transform the data once, before measuring."
+            )
+        return NotMeasuredError(message)

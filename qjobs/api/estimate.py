@@ -1,0 +1,282 @@
+"""`estimate`: the plan and its price, offline and without credentials."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from qjobs.api.design import Design, Source
+from qjobs.api.options import Options, as_flags, with_config
+from qjobs.api.planning import Fitter, Planned, make_plan
+from qjobs.api.status import describe_strategy
+from qjobs.api.terms import Terms
+from qjobs.devices import Device, find_device, known_devices
+from qjobs.errors import InputError
+from qjobs.money import dollars
+from qjobs.plan.plan import Plan
+from qjobs.plan.pricing import baseline_quote
+from qjobs.show.sections import Section, Shown, number
+
+BASELINE_DEVICE = "forte-1"
+COLUMNS_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A plan that the planner weighed. `options` selects it on the command line."""
+
+    strategy: str
+    options: str
+    cost_usd: float
+    expected_error: float | None
+    saving: float | None
+    chosen: bool
+
+
+@dataclass(frozen=True)
+class Estimate(Shown):
+    """What a run would measure and cost.
+
+    Attributes:
+        shots: The total over all circuits.
+        baseline_usd: The published protocol's price on the same device, or on Forte-1.
+        machine_seconds: The device's published gate times added up; overheads are left out.
+        expected_error: The kernel's RMSE against the noiseless one, from a rehearsal or a formula.
+        scores: Cross-validated on training rows: the rehearsed kernel, and a classical SVM.
+        other_devices: The price of the same plan elsewhere.
+    """
+
+    backend: str
+    strategy: str
+    circuits: int
+    tasks: int
+    shots: int
+    shots_per_circuit: int | None
+    pack: int
+    cost_usd: float
+    baseline_usd: float
+    priced_on: str
+    machine_seconds: float | None
+    expected_error: float | None
+    target_error: float | None
+    data: dict[str, Any]
+    candidates: list[Candidate]
+    budget_usd: float | None
+    best_within_budget: Candidate | None
+    scores: dict[str, Any] | None
+    other_devices: dict[str, float]
+    notes: list[str]
+
+    def sections(self) -> list[Section]:
+        work = f"{self.circuits:,} circuits" + (f" of {self.pack} blocks" if self.pack > 1 else "")
+        work += f" in {self.tasks:,} tasks" if self.tasks else ""
+        work += f", {self.shots:,} shots in all" if self.shots else ""
+        cost = f"{dollars(self.cost_usd)} at the prices of {self.priced_on}"
+        rows = [
+            ("Backend", self.backend),
+            ("Strategy", describe_strategy(self.strategy, self.shots_per_circuit)),
+            ("Work", work),
+            ("Cost", cost if self.cost_usd else "free"),
+            ("Published protocol", dollars(self.baseline_usd)),
+        ]
+        if self.machine_seconds:
+            rows.append(("Machine time", f"at least {_duration(self.machine_seconds)}"))
+        if self.expected_error is not None:
+            error = (
+                f"{self.expected_error:.3f} RMSE expected, for a target of {self.target_error:.3f}"
+            )
+            rows.append(("Kernel error", error))
+        if self.scores:
+            quantum, classical = (number(self.scores[key]) for key in ("quantum", "classical"))
+            text = (
+                f"{quantum} rehearsed, {classical} for a classical SVM ({self.scores['rows']} rows)"
+            )
+            rows.append((f"Cross-validated {self.scores['metric']}", text))
+        if self.budget_usd is not None and self.candidates:
+            best = self.best_within_budget
+            buys = (
+                best
+                and f"{best.options}: {dollars(best.cost_usd)}, error {number(best.expected_error)}"
+            )
+            rows.append((f"Best for {dollars(self.budget_usd)}", buys or "no plan is that cheap"))
+        candidates = [
+            (
+                "→" if each.chosen else "",
+                each.options,
+                dollars(each.cost_usd),
+                number(each.expected_error),
+                f"{each.saving:,.1f}×" if each.saving else "–",
+            )
+            for each in self.candidates
+        ]
+        elsewhere = [(name, dollars(cost)) for name, cost in self.other_devices.items()]
+        return [
+            data_section(self.data),
+            Section(rows, "Plan"),
+            Section(candidates, "Candidates", ("", "Options", "Cost", "Error", "Saving")),
+            Section(elsewhere, "The same shots on other devices", ("Device", "Cost")),
+            Section([(note,) for note in self.notes], "Notes"),
+        ]
+
+
+def estimate(data: Source, **options: Any) -> Estimate:
+    """Plan and price a run, as `qjobs estimate` does.
+
+    Args:
+        data: A table's path, a DataFrame, or the name of a bundled set.
+        **options: The plan options. With `budget`, also find the best plan that it buys.
+
+    >>> estimate("iris", train=20, test=10).circuits
+    410
+    """
+    keywords = with_config(options)
+    budget = Terms.take(keywords).budget
+    for name in ("name", "store"):  # So that one config file serves `submit` too.
+        keywords.pop(name, None)
+    return describe(make_plan(Design.of_table(data, Options.parse(keywords)), explain=True), budget)
+
+
+def describe(planned: Planned, budget: Decimal | None) -> Estimate:
+    design, plan, search, fitter = planned.design, planned.plan, planned.search, planned.fitter
+    device, quote = fitter.device, fitter.quote(plan)
+    reference = device or find_device(BASELINE_DEVICE)
+    train = len(np.unique(design.train))
+    baseline = baseline_quote(train, len(design.angles) - train).cost(reference)
+    seconds = fitter.blocks and fitter.blocks.shot_seconds(
+        "bases" if plan.bases else "pairs", plan.pack
+    )
+
+    def candidate(option: Plan) -> Candidate:
+        cost = fitter.quote(fitter.packed(option)).cost(device)
+        saving = float(baseline / cost) if cost else None
+        chosen = fitter.packed(option) == plan
+        return Candidate(
+            option.strategy, _flags(option), float(cost), option.expected_error, saving, chosen
+        )
+
+    weighed = (
+        [each for each in search.candidates if fitter.cost(each).is_finite()] if search else []
+    )
+    best = search.best_within(budget) if search and device and budget is not None else None
+    notes = list(design.dataset.notes) if design.dataset else []
+    if search and not search.meets_target:
+        notes.append("No plan that was tried meets the target error; this is the closest.")
+    if search and not search.rehearsed:
+        notes.append("This plan was not rehearsed: its error comes from shot-noise formulas.")
+    if device and plan.controls and fitter.quote(replace(plan, controls=False)) == quote:
+        notes.append("There is no canary: it needs a calibration, and may cost at most 5%.")
+    return Estimate(
+        backend=design.options.backend,
+        strategy=plan.strategy,
+        circuits=quote.circuits,
+        tasks=quote.tasks if device else 0,
+        shots=quote.shots if plan.shots else 0,
+        shots_per_circuit=plan.shots,
+        pack=plan.pack,
+        cost_usd=float(quote.cost(device)),
+        baseline_usd=float(baseline),
+        priced_on=reference.priced_on,
+        machine_seconds=seconds * quote.shots if seconds else None,
+        expected_error=plan.expected_error if search else None,
+        target_error=search.target_error if search else None,
+        data=data_summary(design),
+        candidates=[candidate(each) for each in weighed],
+        budget_usd=None if budget is None else float(budget),
+        best_within_budget=candidate(best) if best else None,
+        scores=_scores(planned),
+        other_devices=_elsewhere(planned, device),
+        notes=notes,
+    )
+
+
+def data_summary(design: Design) -> dict[str, Any]:
+    dataset = design.dataset
+    assert dataset is not None
+    return {
+        "name": design.data_name,
+        "target": dataset.target.name,
+        "task": dataset.target.task,
+        "classes": list(dataset.target.classes),
+        "columns": list(dataset.columns),
+        "train": len(design.train),
+        "test": len(design.test),
+        "samples": len(design.angles),
+        "feature_map": design.feature_map.name,
+        "qubits": design.feature_map.qubits,
+    }
+
+
+def data_section(data: dict[str, Any]) -> Section:
+    classes = f" into {', '.join(data['classes'])}" if data["classes"] else ""
+    columns = ", ".join(data["columns"][:COLUMNS_SHOWN])
+    more = len(data["columns"]) - COLUMNS_SHOWN
+    rows = [
+        ("Target", f"{data['target']}: {data['task']}{classes}"),
+        (
+            "Columns",
+            columns + (f" and {more:,} more (`estimate --json` lists them)" if more > 0 else ""),
+        ),
+        (
+            "Rows",
+            f"{data['train']:,} training, {data['test']:,} test; {data['samples']:,} distinct",
+        ),
+        ("Circuit", f"{data['feature_map']} on {data['qubits']} qubits"),
+    ]
+    return Section(rows, f"Data: {data['name']}")
+
+
+def _scores(planned: Planned) -> dict[str, Any] | None:
+    design, search = planned.design, planned.search
+    rehearsal = search.rehearsal(search.chosen) if search else None
+    if rehearsal is None or design.dataset is None:
+        return None
+    from qjobs.api.screening import classical_score, model_options
+    from qjobs.learn.models import fit_model
+
+    samples, matrix = rehearsal
+    rows = np.flatnonzero(np.isin(design.train, samples))
+    by_id = np.argsort(samples)
+    at = by_id[np.searchsorted(samples[by_id], design.train[rows])]
+    targets, task = design.dataset.train.targets[rows], design.dataset.target.task
+    if len(np.unique(targets)) < 2:
+        return None
+    model = fit_model(
+        matrix[np.ix_(at, at)], targets, task, model_options(design.options), groups=at
+    )
+    angles = design.angles[design.train[rows]]
+    return {
+        "metric": "accuracy" if task == "classify" else "R²",
+        "quantum": model.cv_score,
+        "classical": classical_score(angles, targets, task, design.options),
+        "rows": len(rows),
+    }
+
+
+def _elsewhere(planned: Planned, here: Device | None) -> dict[str, float]:
+    design = replace(planned.design, options=replace(planned.design.options, pack=None))
+    costs = {}
+    for device in known_devices() if planned.plan.shots else ():
+        plan = replace(planned.plan, shots=max(planned.plan.shots or 0, device.min_shots))
+        with suppress(InputError):  # The circuit does not fit that device.
+            if device != here:
+                fitter = Fitter(design, device)
+                costs[device.name] = float(fitter.quote(fitter.packed(plan)).cost(device))
+    return costs
+
+
+def _flags(plan: Plan) -> str:
+    chosen = {"kernel" if plan.strategy == "projected" else "strategy": plan.strategy}
+    counts = {
+        "landmarks": len(plan.landmarks),
+        "bases": len(plan.bases) * (plan.strategy == "states"),
+    }
+    return as_flags(chosen | {name: n for name, n in counts.items() if n} | {"shots": plan.shots})
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.1f} {unit}"
+    return f"{seconds:.0f} seconds"

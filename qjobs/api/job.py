@@ -1,0 +1,145 @@
+"""The one operation: add what a command needs to a run, then measure whatever is owed."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field
+
+import anyio
+import numpy as np
+from anyio import from_thread, to_thread
+
+from qjobs.api.ending import conclude, explained, judge_canary
+from qjobs.api.terms import Terms
+from qjobs.arrays import Floats, State
+from qjobs.backends.connect import open_backend, open_braket
+from qjobs.errors import QjobsError, RunStoppedError
+from qjobs.money import dollars
+from qjobs.plan.orders import Order
+from qjobs.plan.pricing import quote_order
+from qjobs.schedule.backlog import Backlog
+from qjobs.schedule.recovery import claim
+from qjobs.schedule.scheduler import Scheduler
+from qjobs.show.sections import Section
+from qjobs.store import contents
+from qjobs.store.run import StoredRun
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What a command adds to a run.
+
+    Attributes:
+        samples: Angles of new samples.
+        segments: Other new parts, by group.
+        shots: A new total of shots for the run.
+        need: Measure only the batches that hold these cells, even if more are owed.
+        preview: What to show before asking to spend.
+    """
+
+    orders: Sequence[Order] = ()
+    samples: Floats | None = None
+    segments: dict[str, State] = field(default_factory=dict)
+    shots: int | None = None
+    need: Order | None = None
+    preview: Sequence[Section] = ()
+
+
+class Job:
+    """A demand that has been approved and written down. The caller holds the run's lock.
+
+    Making one asks about money and raises if the demand is refused, with the run unchanged.
+    """
+
+    def __init__(self, run: StoredRun, demand: Demand, terms: Terms) -> None:
+        self.run = run
+        self._terms = terms
+        self._need = demand.need
+        self._hold: QjobsError | None = None
+        segments = dict(demand.segments)
+        self._angles = contents.angles(run)
+        if demand.samples is not None and len(demand.samples):
+            self._angles = np.concatenate([self._angles, demand.samples])
+            segments["samples"] = {"angles": demand.samples}
+        orders = self._useful(demand.orders)
+        if run.manifest.paid:
+            from qjobs.api.approval import approve_spending
+
+            with open_braket(run, self._angles, terms.access) as backend:
+                approval = approve_spending(
+                    run, backend, orders, demand.need, terms, demand.preview
+                )
+            orders, self._hold = approval.orders, approval.hold
+        else:
+            with open_backend(run, self._angles, terms.access):
+                pass  # A circuit that it cannot run is refused before anything is written.
+        self._record(orders, segments, demand.shots)
+
+    def wait(self) -> None:
+        """Measure, blocking. Works inside a running event loop, such as a notebook's."""
+        run_blocking(self.wait_async)
+
+    async def wait_async(self) -> None:
+        """Measure. Raises, with the money and the next step, if the run stops short."""
+        stack = ExitStack()
+        try:
+            self.run.ledger.set_facts(stop={"state": "interrupted"})
+            opening = open_backend(self.run, self._angles, self._terms.access)
+            backend = await to_thread.run_sync(stack.enter_context, opening)
+            refresh = stack.enter_context(self._terms.watcher.progress(self._reading))
+            waiting = not (self._terms.detach and self.run.manifest.paid)
+            scheduler = Scheduler(self.run, backend, wait=waiting, on_change=refresh)
+            backlog = Backlog(self.run, need=self._need)
+            if self._hold:
+                scheduler.dispatcher.halt(self._hold)
+            await scheduler.work_through(backlog.batches(controls=True))
+            if verdict := judge_canary(self.run, overrule=self._terms.ignore_canary):
+                scheduler.dispatcher.halt(verdict)
+            await scheduler.work_through(backlog.batches(controls=False))
+            conclude(self.run, backend, backlog, scheduler.dispatcher.halted, waited=waiting)
+        except OSError as error:
+            trouble = f"Could not write to the run: {error}. What was stored is safe."
+            raise explained(self.run, RunStoppedError(trouble)) from error
+        except QjobsError as error:
+            raise explained(self.run, error) from error.__cause__
+        finally:
+            with anyio.CancelScope(shield=True):
+                await to_thread.run_sync(stack.close)
+
+    def _useful(self, orders: Sequence[Order]) -> list[Order]:
+        """Name the orders that add something to those before them, and drop the rest."""
+        placed, sharding = contents.orders(self.run), contents.sharding(self.run)
+        held = len(placed)
+        for order in orders:
+            if quote_order(order, placed, sharding).circuits:
+                placed.append(order.keyed(placed, self._angles))
+        return placed[held:]
+
+    def _record(self, orders: list[Order], segments: dict[str, State], shots: int | None) -> None:
+        run, ledger = self.run, self.run.ledger
+        written = [contents.write_segment(run, group, state) for group, state in segments.items()]
+        with ledger.transaction():
+            for name, digest in written:
+                ledger.seal(name, digest)
+            for order in orders:
+                quote = quote_order(order, contents.orders(run), contents.sharding(run))
+                ledger.add_order(order.state(), **asdict(quote))
+                claim(ledger, order.key)
+            if shots:
+                ledger.set_facts(shots=shots)
+
+    def _reading(self) -> tuple[int, int, str]:
+        ledger = self.run.ledger
+        if not self.run.manifest.paid:
+            return *ledger.progress(), ""
+        tasks = ledger.task_counts()
+        waiting = tasks.get("queued", 0) + tasks.get("running", 0)
+        return (
+            *ledger.progress(),
+            f"{waiting:,} tasks waiting, {dollars(ledger.purse().spent)} spent",
+        )
+
+
+def run_blocking(work: Callable[[], Awaitable[None]]) -> None:
+    """Run `work` on an event loop in a thread of its own. Ctrl-C cancels it and waits."""
+    with from_thread.start_blocking_portal() as portal:
+        portal.call(work)

@@ -1,0 +1,148 @@
+"""A run's kernel matrices, from its stored counts alone."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from qjobs.api.status import command
+from qjobs.arrays import Bools, Floats, Ints
+from qjobs.errors import NotMeasuredError
+from qjobs.learn.kernels import Conditions, FittedKernel, Recipe, fit_kernel
+from qjobs.plan.controls import control_map
+from qjobs.simulate import Noise, kernel_matrix
+from qjobs.store import contents
+from qjobs.store.contents import Split
+from qjobs.store.counts import Counts, latest_canary
+from qjobs.store.run import StoredRun
+
+
+class Measured:
+    """A run's counts, with what is needed to turn them into kernels."""
+
+    def __init__(self, run: StoredRun) -> None:
+        self.run = run
+        self.plan = contents.plan(run)
+        with run.ledger.transaction():
+            self.counts = Counts(run)
+            done, total = run.ledger.progress()
+        self.finished = done >= total
+
+    @functools.cached_property
+    def conditions(self) -> Conditions:
+        run, qubits = self.run, self.run.manifest.qubits
+        if run.manifest.source == "imported":
+            return Conditions(qubits, readout=contents.noise(run).readout)
+        feature_map, device = contents.feature_map(run), contents.device(run)
+        calibration = device and device.calibration
+        survival = slot_survival = None
+        latest = latest_canary(run)
+        if latest and latest[1]:
+            ours, controls = (
+                sum(len(gate.qubits) == 2 for gate in circuit.gates)
+                for circuit in (feature_map, control_map(qubits))
+            )
+            ratio = ours * (1 if self.plan.bases else 2) / controls
+            survival, slot_survival = latest[1].survival(ratio), latest[1].slot_survival(ratio)
+
+        def noiseless(rows: Ints, columns: Ints) -> Floats:
+            angles = contents.angles(run)
+            return kernel_matrix(feature_map, Noise(), angles[rows], angles[columns])
+
+        readout = 1 - calibration.readout_fidelity if calibration else contents.noise(run).readout
+        return Conditions(
+            qubits, readout, not run.manifest.paid, survival, slot_survival, noiseless
+        )
+
+    def fit(self, recipe: Recipe, train: Ints) -> tuple[Floats, FittedKernel]:
+        return fit_kernel(self.counts, self.plan, self.conditions, recipe, train)
+
+    def against(self, kernel: FittedKernel, samples: Ints, columns: Ints) -> Floats:
+        """Rows for `samples` against the training samples `columns`. Either may repeat."""
+        (rows, row), (wanted, column) = (
+            np.unique(ids, return_inverse=True) for ids in (samples, columns)
+        )
+        positions = np.searchsorted(kernel.train, wanted)
+        matrix = kernel.against(self.counts, self.plan, self.conditions, rows, positions)
+        return spread(matrix, row, column)
+
+    def coverage(self, samples: Ints, train: Ints) -> Bools:
+        """For each distinct sample, which of the cells that its row needs have counts."""
+        if self.plan.bases:
+            return self.counts.basis_shots(samples) > 0
+        columns = np.array(self.plan.landmarks) if self.plan.landmarks else train
+        covered: Bools = self.counts.pairs(samples, columns).shots > 0
+        covered |= samples[:, None] == columns
+        return covered
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The rows whose kernel can be estimated, and the share of the needed cells that is in."""
+
+    train: Bools
+    test: Bools
+    measured_share: float
+
+
+def select_rows(measured: Measured, train: Split, test: Split, *, partial: bool) -> Selection:
+    """All rows of a finished run; of an unfinished one, those that it has reached."""
+    run = measured.run
+    if measured.finished and run.manifest.source != "imported":
+        return Selection(np.ones(len(train), bool), np.ones(len(test), bool), 1.0)
+    samples, columns = np.union1d(train.samples, test.samples), np.unique(train.samples)
+    covered = measured.coverage(samples, columns)
+    if not (covered.all() or partial or run.manifest.source == "imported"):
+        raise NotMeasuredError(
+            f"{run.name!r} has {covered.mean():.0%} of its measurements. Finish it with "
+            f"`{command(run, 'resume')}`, or add --partial to use the rows that it has reached."
+        )
+    if measured.plan.strategy != "pairs":
+        usable = covered.all(axis=1)
+    else:
+        # Samples are measured in turn against all before them, so those reached form a block.
+        reached = covered[np.searchsorted(samples, columns)].sum(axis=1) > 1
+        known = covered[:, reached].sum(axis=1)
+        usable = known > (0 if run.manifest.source == "imported" else reached.sum() / 2)
+    in_train, in_test = (np.isin(split.samples, samples[usable]) for split in (train, test))
+    return Selection(in_train, in_test, float(covered.mean()))
+
+
+def spread(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
+    """`matrix[rows][:, columns]`, without a copy when that is the matrix itself."""
+    if all(
+        np.array_equal(ids, np.arange(n))
+        for ids, n in zip((rows, columns), matrix.shape, strict=True)
+    ):
+        return matrix
+    return matrix.take(rows, axis=0).take(columns, axis=1)
+
+
+@dataclass(frozen=True)
+class TableKernel:
+    """The kernel of a run's table, row by row."""
+
+    measured: Measured
+    train: Split
+    test: Split
+    selection: Selection
+    fitted: FittedKernel
+    train_matrix: Floats
+
+    @classmethod
+    def of(cls, run: StoredRun, recipe: Recipe, *, partial: bool) -> "TableKernel":
+        # Rows first: any that a writer has added by now are ordered, so `finished` covers them.
+        splits, measured = contents.splits(run), Measured(run)
+        selection = select_rows(measured, *splits, partial=partial)
+        train, test = splits[0].take(selection.train), splits[1].take(selection.test)
+        if not len(train):
+            raise NotMeasuredError(
+                f"{run.name!r} has not measured enough for even one row. "
+                f"Next: {command(run, 'resume')}"
+            )
+        samples, row = np.unique(train.samples, return_inverse=True)
+        matrix, fitted = measured.fit(recipe, samples)
+        return cls(measured, train, test, selection, fitted, spread(matrix, row, row))
+
+    def test_matrix(self, train_rows: Ints | slice = slice(None)) -> Floats:
+        return self.measured.against(self.fitted, self.test.samples, self.train.samples[train_rows])

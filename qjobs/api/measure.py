@@ -1,0 +1,153 @@
+"""`submit`, `resume` and `extend`: the commands that grow a run."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from anyio import to_thread
+
+from qjobs.api.creation import create_run, require_name_and_budget, rows_state
+from qjobs.api.design import Design, Source, number_samples, require_same
+from qjobs.api.estimate import data_section, data_summary, describe
+from qjobs.api.handle import Run
+from qjobs.api.job import Demand, Job
+from qjobs.api.options import Options, as_flags, read_shots, with_config
+from qjobs.api.planning import make_plan
+from qjobs.api.tables import read_more, take_reading
+from qjobs.api.terms import Terms
+from qjobs.digest import digest
+from qjobs.errors import InputError
+from qjobs.plan.orders import order_for
+from qjobs.store import contents
+from qjobs.store.contents import Split
+from qjobs.store.run import Location, StoredRun, checked_name, run_folder
+
+
+def submit(data: Source, **options: Any) -> Run:
+    """Measure a table's kernel, as `qjobs submit` does. Repeating the call resumes it.
+
+    Args:
+        data: A table's path, a DataFrame, or the name of a bundled set.
+        **options: The plan options; `name` and `store`; and `budget`, `yes` and the other `Terms`.
+
+    Raises:
+        BudgetError: The plan is over the budget, or a `partial` run has reached it.
+        RunStoppedError: The run paused for another reason, and can be resumed.
+
+    >>> submit("iris", train=20, test=10, quiet=True).status().state
+    'complete'
+    """
+    with _submission(data, options) as job:
+        job.wait()
+    return Run(job.run)
+
+
+async def submit_async(data: Source, **options: Any) -> Run:
+    """`submit` for asyncio or Trio. Cancelling it leaves paid tasks running, like Ctrl-C."""
+    with ExitStack() as stack:
+        job = await to_thread.run_sync(stack.enter_context, _submission(data, options))
+        await job.wait_async()
+    return Run(job.run)
+
+
+def resume(name: str, *, store: Location = None, shots: int | None = None, **terms: Any) -> Run:
+    """Collect and finish a run. With more `shots`, measure only the difference."""
+    allowed, run = Terms.only(terms), StoredRun.open(name, store)
+    with run.writing():
+        total = None if shots is None else read_shots("shots", shots)
+        Job(run, top_up(run, total, allowed), allowed).wait()
+    return Run(run)
+
+
+def extend(
+    name: str,
+    data: Source,
+    *,
+    store: Location = None,
+    train: int | None = None,
+    test: int | None = None,
+    **terms: Any,
+) -> Run:
+    """Grow a run to `train` and `test` rows in all, keeping its preprocessing and its counts."""
+    from qjobs.data.prepare import grow
+
+    reading = take_reading(terms)
+    allowed, run = Terms.only(terms), StoredRun.open(name, store)
+    with run.writing():
+        table, options, preprocessor = read_more(run, data, reading)
+        angles, held = contents.angles(run), contents.splits(run)
+        held_rows = (split.rows(angles) for split in held)
+        *added, notes = grow(table, options, preprocessor, *held_rows, train=train, test=test)
+        samples, *ids = number_samples(angles, added[0].angles, added[1].angles)
+        allowed.watcher.note(
+            f"Adding {len(ids[0]):,} training and {len(ids[1]):,} test rows: "
+            f"{len(samples):,} new samples.",
+            *notes,
+        )
+        all_train = np.r_[held[0].samples, ids[0]]
+        everyone = np.r_[all_train, held[1].samples, ids[1]]
+        order = order_for(contents.plan(run), contents.shots(run), everyone, all_train)
+        rows = {"rows": rows_state(*map(Split.of, added, ids))} if any(map(len, ids)) else {}
+        Job(run, Demand([order], samples, rows), allowed).wait()
+    return Run(run)
+
+
+def top_up(run: StoredRun, shots: int | str | None, terms: Terms) -> Demand:
+    """The demand that brings a run to a total of `shots`."""
+    held = contents.shots(run)
+    if shots is None or shots == (held or "exact"):
+        return Demand()
+    if held is None or not isinstance(shots, int):
+        raise InputError("A run is either exact or sampled. Submit a new run for the other kind.")
+    if shots < held:
+        terms.watcher.note(f"The run already has {held:,} shots, and keeps them.")
+        return Demand()
+    if run.manifest.table is None:
+        earlier = [each for each in contents.orders(run) if each.kind != "controls"]
+        return Demand([replace(each, shots=shots, key="") for each in earlier], shots=shots)
+    train, test = contents.splits(run)
+    everyone = np.r_[train.samples, test.samples]
+    return Demand([order_for(contents.plan(run), shots, everyone, train.samples)], shots=shots)
+
+
+@contextmanager
+def _submission(data: Source, keywords: dict[str, Any]) -> Iterator[Job]:
+    keywords = with_config(keywords)
+    terms, name, store = (
+        Terms.take(keywords),
+        keywords.pop("name", None),
+        keywords.pop("store", None),
+    )
+    options = Options.parse(keywords)
+    resuming = name is not None and run_folder(checked_name(name), store).exists()
+    if options.device and not resuming:
+        require_name_and_budget(options.backend, name, terms)
+    design = Design.of_table(data, options)
+    if name is None:
+        stem = re.sub(r"[^A-Za-z0-9_]+", "-", design.data_name).strip("-")[:60] or "run"
+        name = f"{stem}-{digest(design.identity())[:8]}"
+    if run_folder(name, store).exists():
+        run = StoredRun.open(name, store)
+        require_same(run, design.identity())
+        with run.writing():
+            yield Job(run, top_up(run, options.wishes.shots, terms), terms)
+        return
+    planned = make_plan(design, explain=not terms.yes)
+    preview = describe(planned, terms.budget).sections() if options.device else []
+    if not options.device and design.dataset:
+        terms.watcher.show([data_section(data_summary(design))])
+        terms.watcher.note(*design.dataset.notes)
+    planned = planned.ready()
+    # The file's name alone: a run is passed on, and a full path says too much about its owner.
+    source = shlex.quote(Path(data).name) if isinstance(data, str | Path) else "TABLE"
+    money = {"name": name, "budget": str(terms.budget)} if options.device else {}
+    command = f"qjobs submit {source} {as_flags(options.given | money)}".strip()
+    orders = planned.fitter.orders(planned.plan)
+    job = create_run(planned, orders, name, store, terms, command=command, preview=preview)
+    with job.run.writing():
+        yield job

@@ -1,0 +1,265 @@
+"""The plan options, read the same way from the command line, a TOML file and Python."""
+
+import difflib
+import math
+import shlex
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, fields
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Self
+
+from qjobs import limits
+from qjobs.circuits import MAP_NAMES, FeatureMap, custom_map, inputs_per_qubit, named_map
+from qjobs.data.options import DataOptions
+from qjobs.devices import Device, find_device
+from qjobs.errors import InputError
+from qjobs.plan.wishes import Wishes
+from qjobs.simulate import Noise
+
+DEFAULT_QUBITS = 4
+FREE_BACKENDS = ("local", "aer")
+EMULATED = "emulator:"
+_NEGATABLE = ("controls", "diagonal", "header")
+_OWN = (
+    *("qubits", "feature_map", "reps", "entanglement", "backend", "pack", "controls"),
+    *("noise", "readout_error", "relaxation"),
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    """Checked plan options.
+
+    Attributes:
+        given: The keywords as the user gave them, with those of the config file.
+        feature_map: The name of a built-in map, which fits any width, or a user's own.
+        pack: None packs as many blocks as fit.
+    """
+
+    given: dict[str, Any]
+    data: DataOptions
+    wishes: Wishes
+    tune_bandwidth: bool
+    qubits: int | None
+    feature_map: str | FeatureMap
+    backend: str
+    device: Device | None
+    noise: Noise
+    pack: int | None
+    controls: bool
+
+    @classmethod
+    def parse(cls, keywords: Mapping[str, Any]) -> Self:
+        given = with_config(keywords)
+        data_names, wish_names = ([f.name for f in fields(each)] for each in (DataOptions, Wishes))
+        _require_known(given, [*data_names, *wish_names, *_OWN])
+        values = {name: _READERS.get(name, _as_is)(name, value) for name, value in given.items()}
+        backend, device = _backend(str(values.get("backend", "local")))
+        values.setdefault("split_seed", values.get("seed", 0))
+        values.setdefault("diagonal", device is None)  # It says little, but here it is free.
+        tune_bandwidth = values.get("bandwidth") == "auto"
+        values |= {"bandwidth": 1.0} if tune_bandwidth else {}
+        options = cls(
+            given=given,
+            data=DataOptions(**{name: values[name] for name in data_names if name in values}),
+            wishes=Wishes(**{name: values[name] for name in wish_names if name in values}),
+            tune_bandwidth=tune_bandwidth,
+            qubits=values.get("qubits"),
+            feature_map=_feature_map(values.get("feature_map", "suzuki")),
+            backend=backend,
+            device=device,
+            noise=_noise(values),
+            pack=None if values.get("pack", "auto") == "auto" else values["pack"],
+            controls=values.get("controls", True),
+        )
+        options._require_consistent()
+        return options
+
+    def width(self) -> tuple[int, bool]:
+        """How many angles the map takes, and whether it takes exactly that many."""
+        if isinstance(self.feature_map, FeatureMap):
+            return self.feature_map.features, True
+        per_qubit = inputs_per_qubit(self.feature_map)
+        return (self.qubits or DEFAULT_QUBITS) * per_qubit, self.qubits is not None
+
+    def circuit(self, features: int) -> FeatureMap:
+        """The feature map for rows of this many angles."""
+        built = self.feature_map
+        if isinstance(built, str):
+            shape = {name: self.given.get(name) for name in ("reps", "entanglement")}
+            built = named_map(built, features, **shape)
+        if built.features != features:
+            raise InputError(
+                f"The feature map takes {built.features} angles a sample, and got {features}."
+            )
+        if self.qubits not in (None, built.qubits):
+            raise InputError(f"qubits is {self.qubits}, but the feature map has {built.qubits}.")
+        return built
+
+    def fixed(self) -> dict[str, Any]:
+        """The measuring options that a run's fingerprint covers."""
+        wishes = asdict(self.wishes)
+        wishes["exact"] = wishes.pop("shots") == "exact"
+        return wishes | {"seed": self.data.seed, "pack": self.pack, "controls": self.controls}
+
+    def _require_consistent(self) -> None:
+        if self.device and not self.noise.noiseless:
+            raise InputError(f"{self.backend} has noise of its own; noise is for local and aer.")
+        if self.device and self.wishes.shots == "exact":
+            raise InputError(f"{self.backend} takes shots; exact values are for local and aer.")
+        if isinstance(self.feature_map, FeatureMap) and {"reps", "entanglement"} & set(self.given):
+            raise InputError("reps and entanglement shape the built-in feature maps only.")
+
+
+def with_config(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords that were given, over those of the file that `config` names."""
+    given = {name: value for name, value in keywords.items() if value is not None}
+    if "config" not in given:
+        return given
+    path = Path(given.pop("config"))
+    try:
+        from_file = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the options in {path}: {error}") from error
+    if "yes" in from_file:
+        raise InputError(f"{path} says yes, but only the command line can approve spending.")
+    return {name.replace("-", "_"): value for name, value in from_file.items()} | given
+
+
+def as_flags(given: Mapping[str, Any]) -> str:
+    """Keywords as they would be typed."""
+    words = []
+    for name, value in given.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            words += [f"--{flag}"] if value else [f"--no-{flag}"] * (name in _NEGATABLE)
+        elif isinstance(value, list | tuple):
+            words += [f"--{flag}", ",".join(map(str, value))]
+        else:
+            typed = isinstance(value, str | int | float | Path)
+            words += [f"--{flag}", str(value) if typed else f"<{type(value).__name__}>"]
+    return shlex.join(words)
+
+
+def split_list(value: Any) -> list[Any]:
+    """Items of a comma-separated text, of a list, or the one value."""
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return list(value) if hasattr(value, "__iter__") else [value]
+
+
+def read_number(name: str, value: Any, *words: str) -> Any:
+    """A finite float, or one of `words`."""
+    if isinstance(value, str) and value.strip().lower() in words:
+        return value.strip().lower()
+    try:
+        if not isinstance(value, bool) and math.isfinite(float(value)):
+            return float(value)
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{name} must be {' or '.join(['a number', *words])}, not {value!r}.")
+
+
+def _count(*words: str, least: int = 0, most: int = 2**63) -> Callable[[str, Any], Any]:
+    def read(name: str, value: Any) -> Any:
+        number = int(value) if isinstance(value, Integral) else read_number(name, value, *words)
+        if number in words:
+            return number
+        if isinstance(value, bool) or number != int(number) or not least <= number <= most:
+            allowed = f"from {least} to {most:,}" if most < 2**63 else f"of {least} or more"
+            raise InputError(f"{name} must be a whole number {allowed}, not {value!r}.")
+        return int(number)
+
+    return read
+
+
+def _as_is(name: str, value: Any) -> Any:
+    return value
+
+
+def _names(name: str, value: Any) -> tuple[str, ...]:
+    return tuple(map(str, split_list(value)))
+
+
+def _flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {value!r}.")
+    return value
+
+
+read_shots = _count("exact", least=1, most=limits.SHOTS)
+_READERS: dict[str, Callable[[str, Any], Any]] = {
+    **dict.fromkeys(("features", "drop", "classes", "categorical", "outlier_columns"), _names),
+    **dict.fromkeys(("error", "readout_error"), read_number),
+    **dict.fromkeys(("seed", "split_seed"), _count(most=2**32 - 1)),
+    "bandwidth": lambda name, value: read_number(name, value, "auto"),
+    "controls": _flag,
+    "pack": _count("auto", least=1),
+    "qubits": _count(least=1, most=limits.QUBITS),
+    "shots": read_shots,
+}
+
+
+def _require_known(given: Mapping[str, Any], known: list[str]) -> None:
+    for name in given:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, 1)
+            raise InputError(f"Unknown option {name!r}." + "".join(f" Try {c!r}." for c in close))
+
+
+def _backend(text: str) -> tuple[str, Device | None]:
+    if text.lower() in FREE_BACKENDS:
+        return text.lower(), None
+    prefix = EMULATED if text.lower().startswith(EMULATED) else ""
+    try:
+        device = find_device(text[len(prefix) :])
+    except InputError as error:
+        raise InputError(f"{error} The free backends are local and aer.") from None
+    return prefix + device.name, device
+
+
+def _feature_map(value: Any) -> str | FeatureMap:
+    if isinstance(value, FeatureMap):
+        return value
+    if isinstance(value, str) and value.lower() in MAP_NAMES:
+        return value.lower()
+    if isinstance(value, str) and not Path(value).suffix and not Path(value).exists():
+        raise InputError(
+            f"There is no feature map {value!r}. Give one of {', '.join(MAP_NAMES)}, "
+            "or an OpenQASM 3 file."
+        )
+    return custom_map(value)
+
+
+def _noise(values: Mapping[str, Any]) -> Noise:
+    value = values.get("noise", "none")
+    extra = {"readout": values["readout_error"]} if "readout_error" in values else {}
+    if "relaxation" in values:
+        times = [read_number("relaxation", time) for time in split_list(values["relaxation"])]
+        if len(times) not in (2, 4):
+            raise InputError(
+                "relaxation is T1,T2 or T1,T2,ONE_QUBIT_GATE,TWO_QUBIT_GATE, in seconds."
+            )
+        extra |= zip(("t1", "t2", "one_qubit_seconds", "two_qubit_seconds"), times, strict=False)
+    if isinstance(value, Noise) or hasattr(value, "noise_instructions"):
+        if extra:
+            raise InputError("Put readout error and relaxation into the noise model itself.")
+        return value if isinstance(value, Noise) else Noise.from_aer(value)
+    parameters: dict[str, Any] = _noise_parameters(split_list(value)) | extra
+    return Noise(**parameters)
+
+
+def _noise_parameters(items: list[Any]) -> dict[str, float]:
+    if len(items) == 2:
+        one_qubit, two_qubit = (read_number("noise", rate) for rate in items)
+        return {"one_qubit": one_qubit, "two_qubit": two_qubit}
+    if len(items) != 1 or not str(items[0])[:1].isalpha():
+        raise InputError("noise is none, two error rates such as 0.001,0.005, or a device's name.")
+    if str(items[0]).lower() == "none":
+        return {}
+    device = find_device(str(items[0]))
+    if device.calibration is None:
+        raise InputError(f"The device table has no calibration for {device.name}.")
+    return device.calibration.noise_parameters()

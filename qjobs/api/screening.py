@@ -1,0 +1,84 @@
+"""Scoring a feature map on training rows and the free simulator, before any money is spent."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qjobs.api.options import Options
+from qjobs.arrays import Floats
+from qjobs.circuits import FeatureMap
+from qjobs.data.rows import Rows
+from qjobs.learn.classical import fit_classical
+from qjobs.learn.metrics import target_alignment
+from qjobs.learn.models import ModelOptions, fit_model
+from qjobs.learn.projected import squared_distances
+from qjobs.simulate import Noise, Simulator, kernel_matrix
+from qjobs.store.samples import first_matches
+
+if TYPE_CHECKING:
+    from qjobs.data.prepare import Dataset
+
+BANDWIDTHS = (0.1, 0.25, 0.5, 1.0, 1.5, 2.0)
+SCREENING_ROWS = 400
+
+
+def exact_kernel(
+    feature_map: FeatureMap, noise: Noise, rows: Floats, columns: Floats | None, projected: bool
+) -> Floats:
+    """The fidelity kernel, or the projected kernel's squared distances, with no shot noise."""
+    if not projected:
+        return kernel_matrix(feature_map, noise, rows, columns)
+
+    def bloch_vectors(angles: Floats) -> Floats:
+        simulator, everyone = Simulator(feature_map, noise, angles), np.arange(len(angles))
+        ones = [simulator.marginals(everyone, axis * feature_map.qubits) for axis in "XYZ"]
+        return 1 - 2 * np.stack(ones, axis=2)
+
+    vectors = bloch_vectors(rows)
+    return squared_distances(vectors, vectors if columns is None else bloch_vectors(columns))
+
+
+def model_options(options: Options) -> ModelOptions:
+    return ModelOptions(ordered=options.data.split == "ordered", seed=options.data.seed)
+
+
+def screening_rows(train: Rows) -> tuple[Floats, Floats]:
+    """Angles and targets of at most `SCREENING_ROWS` training rows, evenly spread and in order."""
+    count = len(train.targets)
+    picks = np.linspace(0, count - 1, min(count, SCREENING_ROWS)).astype(int)
+    return train.angles[picks], train.targets[picks]
+
+
+def screen(dataset: "Dataset", options: Options, bandwidth: float) -> tuple[float | None, float]:
+    """The cross-validated score and the target alignment, with angles times `bandwidth`."""
+    angles, targets = screening_rows(dataset.train)
+    task, projected = dataset.target.task, options.wishes.kernel == "projected"
+    feature_map = options.circuit(angles.shape[1])
+    matrix = exact_kernel(feature_map, options.noise, angles * bandwidth, None, projected)
+    groups = first_matches(angles)
+    model = fit_model(
+        matrix, targets, task, model_options(options), distances=projected, groups=groups
+    )
+    kernel = np.exp(-model.params["gamma"] * matrix) if projected else matrix
+    return model.cv_score, target_alignment(kernel, targets, task)
+
+
+def classical_score(angles: Floats, targets: Floats, task: str, options: Options) -> float | None:
+    return fit_classical(angles, targets, angles[:0], task, model_options(options))[2]
+
+
+def with_best_bandwidth(dataset: "Dataset", options: Options) -> "Dataset":
+    """Rescale a dataset of bandwidth 1 to the bandwidth that cross-validates best."""
+    scores = {bandwidth: screen(dataset, options, bandwidth)[0] for bandwidth in BANDWIDTHS}
+    # Of equal scores the widest wins: its entries spread most, so it needs the fewest shots.
+    scored = [(score, bandwidth) for bandwidth, score in scores.items() if score is not None]
+    best = max(scored)[1] if scored else 1.0
+    train, test = (replace(r, angles=r.angles * best) for r in (dataset.train, dataset.test))
+    return replace(
+        dataset,
+        train=train,
+        test=test,
+        preprocessor=dataset.preprocessor.with_bandwidth(best),
+        notes=[*dataset.notes, f"Bandwidth {best:g} cross-validated best on the training rows."],
+    )

@@ -1,0 +1,167 @@
+"""Where a run stands. Reads the ledger alone: no network, no arrays, no heavy imports."""
+
+import shlex
+from dataclasses import dataclass
+
+from qjobs.errors import QjobsError
+from qjobs.money import dollars
+from qjobs.show.sections import Section, Shown
+from qjobs.store.run import Location, StoredRun, run_names, store_folder
+
+SOURCES = {
+    "simulated": "simulated",
+    "emulated": "emulated, not hardware; the dollars are not real",
+    "another endpoint": "from another endpoint, not Amazon Braket",
+    "hardware": "hardware",
+    "imported": "imported; measured elsewhere",
+}
+
+
+@dataclass(frozen=True)
+class Status(Shown):
+    """A run at one moment.
+
+    Attributes:
+        state: `running`, `paused`, `interrupted`, `complete`, `failed` or `cancelled`.
+        done, total: Circuits measured, and ordered.
+        tasks: Tasks by state. `unsettled` ones may or may not have reached the service.
+        source: `simulated`, `emulated`, `another endpoint`, `hardware` or `imported`.
+        budget_usd, left_usd: None for a free run.
+    """
+
+    name: str
+    state: str
+    reason: str | None
+    backend: str
+    source: str
+    strategy: str
+    shots: int | None
+    done: int
+    total: int
+    tasks: dict[str, int]
+    spent_usd: float
+    reserved_usd: float
+    budget_usd: float | None
+    left_usd: float | None
+    canary: str | None
+    next: str | None
+
+    @property
+    def running(self) -> bool:
+        return self.state == "running"
+
+    def sections(self) -> list[Section]:
+        rows = [
+            ("Run", self.name),
+            ("State", f"{self.state}. {self.reason}" if self.reason else self.state),
+            ("Counts", describe_source(self.backend, self.source)),
+            ("Strategy", describe_strategy(self.strategy, self.shots)),
+            ("Circuits", f"{self.done:,} of {self.total:,}"),
+        ]
+        if self.budget_usd is not None:
+            tasks = ", ".join(f"{count:,} {state}" for state, count in self.tasks.items() if count)
+            rows += [("Tasks", tasks or "none"), ("Money", self.money())]
+        rows += [("Canary", self.canary)] if self.canary else []
+        return [Section([*rows, ("Next", self.next)] if self.next else rows)]
+
+    def money(self) -> str:
+        return (
+            f"{dollars(self.spent_usd)} spent, {dollars(self.reserved_usd)} reserved, "
+            f"{dollars(self.left_usd or 0)} left of {dollars(self.budget_usd or 0)}"
+        )
+
+
+@dataclass(frozen=True)
+class Listing(Shown):
+    """Every run in a store. `unreadable` gives the reason for each that does not open."""
+
+    store: str
+    runs: list[Status]
+    unreadable: dict[str, str]
+
+    @property
+    def running(self) -> bool:
+        return any(run.running for run in self.runs)
+
+    def sections(self) -> list[Section]:
+        if not self.runs and not self.unreadable:
+            return [Section([(f"No runs in {self.store}. Try: qjobs submit iris --fit",)])]
+        rows = [
+            (
+                run.name,
+                run.state,
+                f"{run.backend} ({run.source})",
+                run.strategy,
+                f"{run.done * 100 // max(run.total, 1)}%",
+                dollars(run.spent_usd),
+            )
+            for run in self.runs
+        ]
+        header = ("Run", "State", "Counts", "Strategy", "Done", "Spent")
+        return [Section(rows, header=header), Section(list(self.unreadable.items()), "Unreadable")]
+
+
+def describe_source(backend: str, source: str) -> str:
+    return SOURCES[source] if source == "imported" else f"{backend} ({SOURCES[source]})"
+
+
+def describe_strategy(strategy: str, shots: int | None) -> str:
+    return f"{strategy}, exact" if shots is None else f"{strategy}, {shots:,} shots"
+
+
+def command(run: StoredRun, verb: str, options: str = "") -> str:
+    """A command for this run that works as typed, from the current folder."""
+    store = run.folder.parent if run.folder else store_folder(None)
+    elsewhere = "" if store == store_folder(None) else f"--store {shlex.quote(str(store))}"
+    return " ".join(filter(None, ["qjobs", verb, run.name, options, elsewhere]))
+
+
+def read_status(run: StoredRun, *, running: bool | None = None) -> Status:
+    """`running` says whether a writer is at work; by default the lock is asked."""
+    ledger, manifest = run.ledger, run.manifest
+    live = run.has_writer() if running is None else running
+    with ledger.transaction():
+        imported = ledger.fact("imported_circuits", 0)
+        done, total = (count + imported for count in ledger.progress())
+        tasks, purse = ledger.task_counts(), ledger.purse()
+        stop = ledger.fact("stop", {"state": "interrupted"})
+        shots, canary = ledger.fact("shots", manifest.plan["shots"]), ledger.fact("canary")
+    in_flight = sum(tasks.get(state, 0) for state in ("sending", "queued", "running"))
+    follow_up: str | None
+    if live:
+        stop, follow_up = {"state": "running"}, command(run, "status", "--watch")
+    elif done >= total and not in_flight:
+        stop, follow_up = {"state": "complete"}, command(run, "fit") if manifest.table else None
+    else:
+        follow_up = command(run, "resume", stop.get("options", ""))
+    if not live and "sending" in tasks:
+        tasks["unsettled"] = tasks.pop("sending")
+    return Status(
+        name=run.name,
+        state=stop["state"],
+        reason=stop.get("reason"),
+        backend=manifest.backend,
+        source=manifest.source,
+        strategy=manifest.plan["strategy"],
+        shots=shots,
+        done=min(done, total),
+        total=total,
+        tasks=dict.fromkeys(("queued", "running", "done", "failed"), 0) | tasks,
+        spent_usd=float(purse.spent),
+        reserved_usd=float(purse.reserved),
+        budget_usd=float(purse.budget) if manifest.paid else None,
+        left_usd=float(purse.left) if manifest.paid else None,
+        canary=canary,
+        next=follow_up,
+    )
+
+
+def list_runs(store: Location = None) -> Listing:
+    """The status of every run in a store."""
+    runs, unreadable = [], {}
+    for name in run_names(store):
+        try:
+            runs.append(read_status(StoredRun.open(name, store)))
+        except QjobsError as error:
+            unreadable[name] = str(error)
+    return Listing(str(store_folder(store)), runs, unreadable)

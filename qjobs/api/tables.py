@@ -1,0 +1,33 @@
+"""Reading more rows for a run that exists."""
+
+from typing import TYPE_CHECKING, Any
+
+from qjobs.api.design import Source
+from qjobs.data.options import READING, DataOptions
+from qjobs.errors import InputError
+from qjobs.store import contents
+from qjobs.store.run import StoredRun
+
+if TYPE_CHECKING:
+    from qjobs.data.preprocessor import Preprocessor
+    from qjobs.data.table import Table
+
+
+def take_reading(keywords: dict[str, Any]) -> dict[str, Any]:
+    """Remove the options that describe one file, such as `sheet`, from `keywords`."""
+    return {name: keywords.pop(name, None) for name in READING}
+
+
+def read_more(
+    run: StoredRun, data: Source, reading: dict[str, Any]
+) -> "tuple[Table, DataOptions, Preprocessor]":
+    from qjobs.data.preprocessor import Preprocessor
+    from qjobs.data.table import read_table
+
+    if run.manifest.source == "imported":
+        raise InputError(
+            f"{run.name!r} was imported, so it has no circuit to measure new rows with."
+        )
+    options = DataOptions(**contents.table(run)["options"] | reading)
+    (fitted,) = contents.read_parts(run, "preprocessing/")
+    return read_table(data, options), options, Preprocessor.from_state(fitted)

@@ -1,0 +1,1 @@
+"""Where circuits run. Backends know circuits, not files."""

@@ -1,0 +1,1 @@
+"""Amazon Braket, called at the level that keeps our client tokens."""

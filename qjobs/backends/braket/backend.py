@@ -1,0 +1,196 @@
+"""Sending, finding and collecting Braket tasks.
+
+A task carries its attempt's whole description, in a tag and in its S3 prefix. So any copy of a run
+can rebuild its ledger from the service: by search, and from S3 when search lags or when Braket has
+forgotten a task, as it does after 90 days.
+"""
+
+import functools
+import json
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from qjobs.backends.braket.results import (
+    STATES,
+    Document,
+    circuit_documents,
+    has_counts,
+    read_reply,
+)
+from qjobs.backends.braket.service import MissingError, Service
+from qjobs.backends.braket.site import LiveDevice, Site
+from qjobs.backends.protocol import BusyError, Keep, Pace, RefusedError, Reply
+from qjobs.backends.simulated import Experiment
+from qjobs.plan.batches import Batch
+from qjobs.plan.blocks import Blocks
+from qjobs.store.ledger import Attempt
+
+if TYPE_CHECKING:
+    from qjobs.backends.braket.programs import Programs
+
+# Braket allows 20 creations a second. It does not publish how long a token lasts.
+AWS_PACE = Pace(
+    window=2_000,
+    workers=16,
+    sends_per_second=19.8,
+    first_delay=0.5,
+    longest_delay=30,
+    search_delays=(0.5, 1.5, 4),
+    token_lifetime=300,
+)
+# How far this machine's clock may be from the service's.
+CLOCK_SKEW = 24 * 3600
+# How long a failed program set that does not say how many shots it ran is given to show results.
+RESULT_GRACE = 30
+
+
+class BraketBackend:
+    def __init__(
+        self,
+        service: Service,
+        site: Site,
+        live: LiveDevice,
+        run_id: str,
+        experiment: Experiment,
+        pace: Pace = AWS_PACE,
+    ) -> None:
+        self.service = service
+        self.site = site
+        self.live = live
+        self.pace = pace
+        self.max_circuits: int | None = live.device.max_programs
+        self._run_id = run_id
+        self._experiment = experiment
+        self._prefix = f"{site.prefix}/{run_id}"
+        self._ended_at: dict[str, float] = {}
+
+    @functools.cached_property
+    def _programs(self) -> "Programs":
+        from qjobs.backends.braket.programs import Programs  # The SDK takes a second to import.
+
+        blocks = Blocks.for_device(self._experiment.feature_map, self.live.device)
+        return Programs(blocks, self._experiment.angles, self._experiment.plan.bases)
+
+    def price(self, shots: int) -> Decimal:
+        return self.live.device.price(shots)
+
+    def request(self, attempt: Attempt, batch: Batch) -> str:
+        label = _label(attempt)
+        request = {
+            "clientToken": attempt.token,
+            "deviceArn": self.live.device.arn,
+            "shots": batch.shots * batch.circuits,
+            "action": self._programs.action(batch),
+            "outputS3Bucket": self.site.bucket,
+            "outputS3KeyPrefix": f"{self._prefix}/{label}",
+            "tags": {"qjobs-run": self._run_id, "qjobs-attempt": label},
+        }
+        return json.dumps(request)
+
+    def send(self, request: str) -> str:
+        answer = self.service.call("braket", "create_quantum_task", **json.loads(request))
+        return str(answer["quantumTaskArn"])
+
+    def find(self, since: float) -> list[Attempt]:
+        found = list(self._search(since))
+        labels = {_label(attempt) for attempt in found}
+        with suppress(RefusedError):  # Search alone serves where the bucket cannot be listed.
+            for label in set(self.service.folders(self.site.bucket, self._prefix)) - labels:
+                for folder in self.service.folders(self.site.bucket, f"{self._prefix}/{label}"):
+                    owner = f"arn:aws:braket:{self.site.region}:{self.site.account}"
+                    found += self._labelled(label, f"{owner}:quantum-task/{folder}", time.time())
+        return found
+
+    def collect(self, attempt: Attempt, batch: Batch, keep: Keep) -> Reply | str:
+        task = self._task(attempt)
+        if task["status"] not in STATES:
+            return "queued" if task["status"] in ("CREATED", "QUEUED") else "running"
+        files: dict[str, Document] = {}
+
+        def load(path: str) -> Document | None:
+            key = f"{task['outputS3Directory']}/{path}"
+            with suppress(MissingError):
+                body = self.service.ask("s3", "get_object", Bucket=self.site.bucket, Key=key)
+                files[path] = json.loads(body)
+            return files.get(path)
+
+        try:
+            documents = circuit_documents(load)
+        except (ValueError, KeyError, TypeError) as error:
+            raise BusyError(f"The results of {attempt.task} are not readable ({error}).") from error
+        if not self._all_arrived(task, documents, batch):
+            raise BusyError(f"The results of {attempt.task} are not in S3.")
+        saved = {"task": task, "files": files}
+        keep(saved)
+        return read_reply(saved, batch, self._experiment.plan, self._experiment.feature_map.qubits)
+
+    def cancel(self, attempt: Attempt) -> None:
+        """Ask for a task to be cancelled. Only collecting it tells whether that worked."""
+        task = self._task(attempt)
+        if task["status"] in ("CREATED", "QUEUED", "RUNNING"):
+            names = {"quantumTaskArn": attempt.task, "clientToken": attempt.token}
+            self.service.call("braket", "cancel_quantum_task", **names)
+
+    def _task(self, attempt: Attempt) -> Document:
+        try:
+            task: Document = self.service.ask(
+                "braket", "get_quantum_task", quantumTaskArn=attempt.task
+            )
+            del task["ResponseMetadata"]
+        except MissingError:
+            # Too new to be known or too old to be remembered. Either way S3 has the last word.
+            folder = f"{self._prefix}/{_label(attempt)}/{str(attempt.task).rpartition('/')[2]}"
+            task = {"quantumTaskArn": attempt.task, "status": "COMPLETED"}
+            task["outputS3Directory"] = folder
+        return task
+
+    def _all_arrived(self, task: Document, documents: list[Document], batch: Batch) -> bool:
+        """Whether S3 holds all that the task produced; a retry on less would pay twice."""
+        if len(documents) == batch.circuits and all(documents):
+            return True
+        if task["status"] == "COMPLETED":
+            return False
+        if "numSuccessfulShots" in task:
+            return bool(sum(map(has_counts, documents)) * batch.shots >= task["numSuccessfulShots"])
+        first_seen = self._ended_at.setdefault(task["quantumTaskArn"], time.monotonic())
+        return batch.circuits == 1 or time.monotonic() - first_seen > RESULT_GRACE
+
+    def _search(self, since: float) -> Iterator[Attempt]:
+        start = datetime.fromtimestamp(since - CLOCK_SKEW, UTC)
+        filters = [
+            {"name": "deviceArn", "operator": "EQUAL", "values": [self.live.device.arn]},
+            {"name": "createdAt", "operator": "GTE", "values": [f"{start:%Y-%m-%dT%H:%M:%S}Z"]},
+        ]
+        paging: dict[str, str] = {}
+        while True:
+            page = self.service.ask(
+                "braket", "search_quantum_tasks", filters=filters, maxResults=100, **paging
+            )
+            for task in page["quantumTasks"]:
+                tags = task.get("tags", {})
+                if tags.get("qjobs-run") == self._run_id:
+                    sent_at = task["createdAt"].timestamp()
+                    yield from self._labelled(
+                        tags["qjobs-attempt"], task["quantumTaskArn"], sent_at
+                    )
+            if not page.get("nextToken"):
+                return
+            paging = {"nextToken": page["nextToken"]}
+
+    def _labelled(self, label: str, task: str, sent_at: float) -> list[Attempt]:
+        """The attempt that `label` describes; none if a stranger's folder gave the label."""
+        try:
+            batch, number, circuits, price = label.split("_")
+            fresh = Attempt.new(self._run_id, batch, int(number), circuits, int(price), sent_at)
+        except ValueError:
+            return []
+        return [replace(fresh, state="queued", task=task)]
+
+
+def _label(attempt: Attempt) -> str:
+    return f"{attempt.batch}_{attempt.number}_{attempt.circuits}_{attempt.price}"

@@ -1,0 +1,111 @@
+"""Where a paid run lives: its endpoint, account, region and bucket, which never change."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from qjobs.backends.braket.service import DeniedError, MissingError, Service
+from qjobs.devices import Device, known_devices, next_window, with_capabilities
+from qjobs.errors import InputError
+
+EMULATOR = "emulator"
+
+
+@dataclass(frozen=True)
+class Site:
+    endpoint: str
+    account: str
+    region: str
+    bucket: str
+    prefix: str
+
+    @property
+    def default_bucket(self) -> str:
+        return f"amazon-braket-{self.region}-{self.account}"
+
+
+@dataclass(frozen=True)
+class LiveDevice:
+    """A device as the service describes it today."""
+
+    device: Device
+    status: str
+    capabilities: str
+
+    def notice(self) -> str | None:
+        opens = next_window(json.loads(self.capabilities), datetime.now(UTC))
+        if opens:
+            return f"{self.device.name} next runs tasks at {opens:%a %H:%M} UTC; they will queue."
+        return (
+            f"{self.device.name} is paused; tasks will queue." if self.status == "PAUSED" else None
+        )
+
+
+def locate(
+    service: Service, region: str, s3: str | None, pinned: Site | None, emulated: bool
+) -> Site:
+    """The site that these credentials reach, which must be the `pinned` one if there is one."""
+    endpoint = EMULATOR if emulated else service.endpoint
+    if pinned:
+        _require_same("endpoint", pinned.endpoint, endpoint)
+    account = service.ask("sts", "get_caller_identity")["Account"]
+    if pinned:
+        _require_same("AWS account", pinned.account, account)
+        _require_same("region", pinned.region, region)
+        return pinned
+    if s3 is None:
+        return Site(endpoint, account, region, f"amazon-braket-{region}-{account}", "qjobs")
+    found = re.fullmatch(
+        r"s3://([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])((?:/[\w.=-]*[\w=-])*)/?", s3, re.A
+    )
+    if not found or len(found[2]) > 200:
+        raise InputError(
+            f"--s3 must look like s3://bucket/prefix, in letters, digits and ._=-, not {s3!r}."
+        )
+    return Site(endpoint, account, region, found[1], found[2][1:] or "qjobs")
+
+
+def ensure_bucket(service: Service, site: Site) -> None:
+    """Make Braket's usual bucket if it is missing. Any other must exist."""
+    usual = site.bucket == site.default_bucket
+    # Anyone can take a bucket's name, and results must not go to a stranger.
+    owner = {"ExpectedBucketOwner": site.account} if usual else {}
+    try:
+        service.ask("s3", "head_bucket", Bucket=site.bucket, **owner)
+    except MissingError:
+        if not usual and site.endpoint != EMULATOR:
+            raise InputError(
+                f"The bucket {site.bucket!r} does not exist. Nothing was sent."
+            ) from None
+        located = {"CreateBucketConfiguration": {"LocationConstraint": site.region}}
+        # S3 refuses to be told its default region.
+        place = {} if site.region == "us-east-1" else located
+        service.ask("s3", "create_bucket", Bucket=site.bucket, **place)
+    except DeniedError:
+        raise InputError(
+            f"These credentials may not list the bucket {site.bucket!r}, so results could not be "
+            "collected. Grant s3:ListBucket on it, or give another with --s3. Nothing was sent."
+        ) from None
+
+
+def live_device(service: Service, listed: Device) -> LiveDevice:
+    answer = service.ask("braket", "get_device", deviceArn=listed.arn)
+    status, capabilities = answer["deviceStatus"], answer["deviceCapabilities"]
+    if status == "RETIRED":  # It may describe nothing, but its old tasks can still be collected.
+        return LiveDevice(listed, status, "{}")
+    return LiveDevice(with_capabilities(listed, json.loads(capabilities)), status, capabilities)
+
+
+def retirement_notice(device: Device) -> str:
+    others = ", ".join(other.name for other in known_devices() if other.arn != device.arn)
+    return f"{device.name} has been retired. Live devices: {others}."
+
+
+def _require_same(what: str, pinned: str, found: str) -> None:
+    if pinned != found:
+        raise InputError(
+            f"This run belongs to the {what} {pinned}, but your settings reach {found}. Its tasks "
+            "cannot be found there and would be paid for again, so nothing was sent. "
+            "Check AWS_PROFILE and AWS_ENDPOINT_URL."
+        )

@@ -1,0 +1,96 @@
+"""What the scheduler needs from a backend. Every method blocks, and is thread-safe."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Protocol, TypeAlias
+
+from qjobs.arrays import Ints, State
+from qjobs.errors import QjobsError
+from qjobs.plan.batches import Batch
+from qjobs.store.ledger import Attempt
+
+Keep: TypeAlias = Callable[[dict[str, Any]], None]
+
+
+class BackendError(QjobsError):
+    """A call failed. Its subclass says whether a task may have come of it."""
+
+
+class BusyError(BackendError):
+    """Nothing happened, and the same call may work later."""
+
+
+class RefusedError(BackendError):
+    """Nothing happened, and nothing will until the user acts."""
+
+
+class UnknownOutcomeError(BackendError):
+    """The call may or may not have taken effect."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How hard a backend may be driven. Times are in seconds.
+
+    Attributes:
+        window: The most batches in flight.
+        workers: Threads that send, and as many again that collect.
+        first_delay, longest_delay: The range of the backoff, for retries and for polling.
+        search_delays: Waits before each search for a task whose fate is unknown.
+        token_lifetime: How long after its first use a token is trusted to prevent a duplicate.
+    """
+
+    window: int
+    workers: int
+    sends_per_second: float = math.inf
+    first_delay: float = 0.1
+    longest_delay: float = 2.0
+    search_delays: tuple[float, ...] = ()
+    token_lifetime: float = math.inf
+
+    def delays(self) -> Iterator[float]:
+        delay = self.first_delay
+        while True:
+            yield delay
+            delay = min(2 * delay, self.longest_delay)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """How a task ended.
+
+    Attributes:
+        state: `done`, `failed` or `cancelled`. The last two may still hold counts.
+        measured: Which of the task's circuits have counts, ascending.
+        counts: Their readings, or None when there are none.
+        retryable: Whether the circuits without counts could work on another try.
+    """
+
+    state: str
+    measured: Ints
+    counts: State | None
+    failure: str | None = None
+    retryable: bool = True
+
+
+class Backend(Protocol):
+    pace: Pace
+    # The most circuits that one task may hold today, or None.
+    max_circuits: int | None
+
+    def price(self, shots: int) -> Decimal:
+        """The price of one task with this many shots in all."""
+
+    def request(self, attempt: Attempt, batch: Batch) -> str:
+        """Everything that `send` needs, as text that is stored before it is sent."""
+
+    def send(self, request: str) -> str:
+        """Start a task and return its id. The same request again gives the same task."""
+
+    def find(self, since: float) -> list[Attempt]:
+        """The run's tasks that the service has made since then, whoever sent them."""
+
+    def collect(self, attempt: Attempt, batch: Batch, keep: Keep) -> Reply | str:
+        """The reply, or `queued` or `running`. A paid reply goes to `keep` before it is read."""

@@ -1,0 +1,86 @@
+"""What every command shares: `--json`, printing, and errors as messages with an exit status."""
+
+import functools
+import json
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+
+import click
+
+import qjobs
+from qjobs.errors import QjobsError
+
+if TYPE_CHECKING:
+    from qjobs.show.sections import Section, Shown
+
+Function: TypeAlias = Callable[..., Any]
+Decorator: TypeAlias = Callable[[Function], Function]
+
+INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(qjobs.__version__, prog_name="qjobs")
+def main() -> None:
+    """Price, measure and fit quantum kernels, on a simulator or on Amazon Braket.
+
+    \b
+    Start with:  qjobs submit iris --fit
+    Exit status: 0 done, 1 failure, 2 bad input, 3 stopped by the budget, 130 interrupted.
+    """
+
+
+def command(*examples: str, name: str | None = None) -> Callable[[Function], click.Command]:
+    """Add a command. Its function returns the result to show, or None if it showed its own."""
+
+    def register(function: Function) -> click.Command:
+        @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+        @functools.wraps(function)
+        def run(as_json: bool, **options: Any) -> None:
+            try:
+                result = function(**options)
+            except KeyboardInterrupt:
+                stopped = "Interrupted. What was measured is stored, and paid tasks keep running."
+                _fail(f"{stopped}\nNext: qjobs status", INTERRUPTED)
+            except QjobsError as error:
+                _fail(str(error), error.exit_status, error.run, options.get("store"))
+            except (OSError, MemoryError) as error:
+                _fail(f"{str(error) or 'Out of memory'}. What was stored is safe.", 1)
+            if result is not None:
+                show(result)
+
+        lines = "\n".join(f"  {example}" for example in examples)
+        return main.command(name, epilog=f"\b\nExample:\n{lines}")(run)
+
+    return register
+
+
+def wants_json() -> bool:
+    return bool(click.get_current_context().params["as_json"])
+
+
+def show(result: "Shown") -> None:
+    emit(result.to_dict(), result.sections())
+
+
+def emit(document: dict[str, Any], sections: "list[Section]") -> None:
+    from qjobs.show.sections import make_console, print_sections
+
+    if wants_json():
+        click.echo(json.dumps(document))
+    else:
+        print_sections(make_console(), sections)
+
+
+def _fail(message: str, status: int, run: str | None = None, store: str | None = None) -> NoReturn:
+    from qjobs.show.sections import plain
+
+    click.echo(plain(message if status == INTERRUPTED else f"Error: {message}").plain, err=True)
+    if wants_json():
+        document = {"error": message}
+        with suppress(QjobsError, OSError):
+            document |= qjobs.open_run(run, store).status().to_dict() if run else {}
+        click.echo(json.dumps(document))
+    sys.exit(status)

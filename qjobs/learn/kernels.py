@@ -1,0 +1,205 @@
+"""From counts to a kernel, for each strategy.
+
+Each estimator is fitted on the training samples and then scores any other sample against them,
+one at a time. So a test row gets the same values in `fit` and in a later `predict`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from qjobs.arrays import Floats, Ints, State
+from qjobs.errors import InputError
+from qjobs.learn.evidence import Histograms, PairCounts
+from qjobs.learn.landmarks import Nystrom, fit_landmarks
+from qjobs.learn.projected import squared_distances
+from qjobs.learn.repair import REPAIRS, Repair, fit_repair
+from qjobs.learn.states import States, fit_states
+from qjobs.plan.plan import Plan
+
+
+class Evidence(Protocol):
+    """A run's counts, asked for by distinct sample ids."""
+
+    def pairs(
+        self, rows: Ints, columns: Ints, slot_survival: Floats | None = None
+    ) -> PairCounts: ...
+
+    def histograms(self, samples: Ints) -> Histograms: ...
+
+    def bloch_vectors(self, samples: Ints) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What is known about how the counts were taken.
+
+    Attributes:
+        survival, slot_survival: What the controls measured, if there were any.
+        noiseless: Gives the noiseless kernel of two sets of samples, for Suzuki's choice of rank.
+    """
+
+    qubits: int
+    readout: float = 0.0
+    trust_diagonal: bool = False
+    survival: float | None = None
+    slot_survival: Floats | None = None
+    noiseless: Callable[[Ints, Ints], Floats] | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The user's choice of kernel and repair. `kernel` None is the one that the run measured."""
+
+    kernel: str | None = None
+    repair: str = "auto"
+    rank: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.kernel not in (None, "fidelity", "projected"):
+            raise InputError(f"kernel must be fidelity or projected, not {self.kernel!r}.")
+        if self.repair not in REPAIRS:
+            raise InputError(f"repair must be one of {', '.join(REPAIRS)}, not {self.repair!r}.")
+        if self.rank is not None and self.rank < 1:
+            raise InputError(f"rank must be 1 or more, not {self.rank}.")
+
+
+@dataclass(frozen=True)
+class FittedKernel:
+    """A kernel estimator that has seen the training samples.
+
+    Attributes:
+        method: The strategy whose estimate this is. `projected` gives squared distances.
+        train: The distinct training samples.
+        fitted: What was learnt from them; for `projected`, their Bloch vectors.
+    """
+
+    method: str
+    recipe: Recipe
+    train: Ints
+    fitted: "Repair | Nystrom | States | Floats"
+
+    @property
+    def description(self) -> str:
+        if isinstance(self.fitted, Repair | Nystrom):
+            return self.fitted.description
+        if isinstance(self.fitted, States):
+            return "overlaps of fitted pure states"
+        return "distances between measured one-qubit states"
+
+    def against(
+        self, evidence: Evidence, plan: Plan, conditions: Conditions, samples: Ints, columns: Ints
+    ) -> Floats:
+        """Distinct `samples` against the training samples at positions `columns`."""
+        if not len(samples) or not len(columns):
+            return np.empty((len(samples), len(columns)))
+        if isinstance(self.fitted, Repair):
+            wanted = self.train[columns]
+            counts = _pairs(evidence, conditions, self.recipe, samples, wanted)
+            itself = (samples[:, None] == wanted) & (counts.shots == 0)
+            noiseless = _noiseless(conditions, self.recipe, samples, wanted)
+            if self.recipe.repair == "none":
+                return np.where(itself, 1.0, counts.values)
+            return np.where(itself, 1.0, self.fitted.apply(counts, columns, noiseless))
+        if isinstance(self.fitted, Nystrom):
+            counts = _pairs(evidence, conditions, self.recipe, samples, np.array(plan.landmarks))
+            return self.fitted.apply(counts)[:, columns]
+        if isinstance(self.fitted, States):
+            return _states(evidence, plan, conditions, samples).overlaps(self.fitted.take(columns))
+        return squared_distances(evidence.bloch_vectors(samples), self.fitted[columns])
+
+    def state(self) -> State:
+        fitted = self.fitted if isinstance(self.fitted, np.ndarray) else self.fitted.state()
+        return vars(self) | {"recipe": vars(self.recipe), "fitted": fitted}
+
+    @classmethod
+    def from_state(cls, state: State) -> "FittedKernel":
+        kind = _FITTED.get(state["method"])
+        fitted = kind.from_state(state["fitted"]) if kind else state["fitted"]
+        return cls(state["method"], Recipe(**state["recipe"]), state["train"], fitted)
+
+
+_FITTED: dict[str, type[Repair | Nystrom | States]] = {
+    "pairs": Repair,
+    "landmarks": Nystrom,
+    "states": States,
+}
+
+
+def method_for(plan: Plan, recipe: Recipe) -> str:
+    """Which estimator gives the recipe's kernel from this plan's counts."""
+    method = "projected" if recipe.kernel == "projected" else plan.strategy
+    if method == "projected" and not plan.bases:
+        raise InputError(
+            "The projected kernel is measured sample by sample, and this run measured pairs. "
+            "Submit a run with --kernel projected or --strategy states."
+        )
+    if recipe.kernel == "fidelity" and plan.strategy == "projected":
+        raise InputError("This run measured only what the projected kernel needs.")
+    if method != "pairs" and (recipe.repair not in ("auto", "none") or recipe.rank):
+        raise InputError(
+            f"The {method} estimate is positive semi-definite as it stands, so it takes "
+            "--repair auto or none, and no --rank. The other repairs are for pairs."
+        )
+    return method
+
+
+def fit_kernel(
+    evidence: Evidence, plan: Plan, conditions: Conditions, recipe: Recipe, train: Ints
+) -> tuple[Floats, FittedKernel]:
+    """Estimate the kernel of the distinct, ascending `train` samples."""
+    method = method_for(plan, recipe)
+    fitted: Repair | Nystrom | States | Floats
+    if method == "pairs":
+        matrix, fitted = fit_repair(
+            _pairs(evidence, conditions, recipe, train, train),
+            recipe.repair,
+            qubits=conditions.qubits,
+            rank=recipe.rank,
+            readout=conditions.readout,
+            survival=conditions.survival,
+            trust_diagonal=conditions.trust_diagonal,
+            noiseless=_noiseless(conditions, recipe, train, train),
+        )
+    elif method == "landmarks":
+        landmarks = np.array(plan.landmarks)
+        matrix, fitted = fit_landmarks(
+            _pairs(evidence, conditions, recipe, train, landmarks),
+            np.searchsorted(train, landmarks),
+            qubits=conditions.qubits,
+            repair=recipe.repair == "auto",
+            survival=conditions.survival,
+            trust_diagonal=conditions.trust_diagonal,
+        )
+    elif method == "states":
+        fitted = _states(evidence, plan, conditions, train)
+        matrix = fitted.overlaps()
+    else:
+        fitted = evidence.bloch_vectors(train)
+        matrix = squared_distances(fitted, fitted)
+    return matrix, FittedKernel(method, recipe, train, fitted)
+
+
+def _pairs(
+    evidence: Evidence, conditions: Conditions, recipe: Recipe, rows: Ints, columns: Ints
+) -> PairCounts:
+    return evidence.pairs(
+        rows, columns, conditions.slot_survival if recipe.repair == "auto" else None
+    )
+
+
+def _states(evidence: Evidence, plan: Plan, conditions: Conditions, samples: Ints) -> States:
+    slot_noise = None if conditions.slot_survival is None else 1 - conditions.slot_survival
+    return fit_states(
+        evidence.histograms(samples),
+        bonds=plan.bonds,
+        readout=conditions.readout,
+        slot_noise=slot_noise,
+    )
+
+
+def _noiseless(conditions: Conditions, recipe: Recipe, rows: Ints, columns: Ints) -> Floats | None:
+    needed = recipe.repair == "suzuki" and recipe.rank is None
+    return conditions.noiseless(rows, columns) if needed and conditions.noiseless else None

@@ -1,0 +1,84 @@
+"""What orders cost on a device, and how they are fitted into its limits."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+
+from qjobs.devices import Device
+from qjobs.plan.batches import Sharding
+from qjobs.plan.controls import expected_wrong
+from qjobs.plan.orders import Order, missing_counts
+
+BASELINE_SHOTS = 500
+CONTROL_SHARE = Decimal("0.05")
+# Five packed circuits of four-qubit blocks, which is enough to locate one bad slot.
+CONTROL_BLOCKS = 45
+CONTROL_SHOTS = 100
+# A failed task may be billed whole. This caps the loss, for about 0.1% more in task fees.
+TASK_DOLLARS = Decimal(250)
+# Braket takes 5 MB a task, and a gate is written in at most about 50 bytes.
+TASK_GATES = 90_000
+
+
+@dataclass(frozen=True)
+class Quote:
+    """An amount of work. `shots` is the total over all circuits."""
+
+    circuits: int = 0
+    tasks: int = 0
+    shots: int = 0
+
+    def __add__(self, other: "Quote") -> "Quote":
+        return Quote(
+            self.circuits + other.circuits, self.tasks + other.tasks, self.shots + other.shots
+        )
+
+    def cost(self, device: Device | None) -> Decimal:
+        if device is None:
+            return Decimal(0)
+        return self.tasks * device.task_price + self.shots * device.shot_price
+
+
+def quote_order(order: Order, earlier: Sequence[Order], sharding: Sharding) -> Quote:
+    """The work that `order` adds. A backend that takes whole tiles has no tasks to count."""
+    total = Quote()
+    for owed, cells in missing_counts(order, earlier).items():
+        circuits = math.ceil(cells / sharding.pack)
+        for shots in sharding.rounds(owed):
+            per_task = sharding.circuits_per_batch(shots)
+            tasks = math.ceil(circuits / per_task) if per_task else 0
+            total += Quote(circuits, tasks, circuits * shots)
+    return total
+
+
+def baseline_quote(train: int, test: int) -> Quote:
+    """Suzuki's protocol: the upper triangle and test × train, a task of 500 shots for each.
+
+    >>> baseline_quote(40, 40).tasks
+    2420
+    """
+    entries = train * (train + 1) // 2 + test * train
+    return Quote(entries, entries, entries * BASELINE_SHOTS)
+
+
+def device_sharding(device: Device, pack: int, block_gates: int) -> Sharding:
+    circuits = max(1, min(device.max_programs, TASK_GATES // (pack * block_gates)))
+    shots = min(device.max_total_shots, int(TASK_DOLLARS / device.shot_price))
+    return Sharding(pack, device.max_shots, circuits, shots)
+
+
+def canary_order(device: Device, qubits: int, pack: int, guarded: Decimal) -> Order | None:
+    """Controls worth at most 5% of the `guarded` dollars, or None if not one circuit fits."""
+    if device.calibration is None or qubits < 2:
+        return None
+    shots = max(CONTROL_SHOTS, device.min_shots)
+    circuit_price = device.price(shots) if device.max_programs == 1 else shots * device.shot_price
+    affordable = int((guarded * CONTROL_SHARE - device.task_price) / circuit_price)
+    circuits = min(affordable, math.ceil(CONTROL_BLOCKS / pack))
+    if circuits < 1:
+        return None
+    wrong = expected_wrong(qubits, device.calibration)
+    return Order("controls", np.arange(circuits * pack), np.arange(1), shots, expected_wrong=wrong)

@@ -1,0 +1,1 @@
+"""Running batches on any backend. The scheduler knows batches and dollars, not kernels."""

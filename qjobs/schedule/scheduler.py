@@ -1,0 +1,173 @@
+"""Working through batches: a window of them at once, each sent, awaited, stored and retried."""
+
+import functools
+import time
+from collections.abc import Callable, Iterable
+
+import anyio
+from anyio import to_thread
+
+from qjobs.backends.protocol import Backend, BusyError, RefusedError, Reply, UnknownOutcomeError
+from qjobs.errors import QjobsError, RunStoppedError
+from qjobs.plan.batches import Batch
+from qjobs.ranges import from_ranges, to_ranges
+from qjobs.schedule.backlog import unsent_circuits
+from qjobs.schedule.dispatch import PATIENCE, Dispatcher
+from qjobs.store.ledger import Attempt
+from qjobs.store.replies import save_reply
+from qjobs.store.run import StoredRun
+
+# A run pauses when one batch fails this often with no counts at all, or this often in any way,
+# or when this many tasks in a row fail with no counts.
+EMPTY_FAILURES = 3
+FAILURES = 6
+FAILURE_STREAK = 5
+
+
+class FailingError(RunStoppedError):
+    """Tasks keep failing."""
+
+
+class HopelessError(FailingError):
+    """The service says that another try would fail too."""
+
+
+class Scheduler:
+    """Drives one backend for one run.
+
+    After a halt it sends nothing more, but still collects every task in flight.
+
+    Args:
+        wait: Whether to wait for tasks. Without it each one already in flight is polled once.
+        on_change: Called whenever the ledger has changed.
+    """
+
+    def __init__(
+        self,
+        run: StoredRun,
+        backend: Backend,
+        *,
+        wait: bool = True,
+        on_change: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.dispatcher = Dispatcher(run, backend)
+        self._run = run
+        self._ledger = run.ledger
+        self._backend = backend
+        self._wait = wait
+        self._on_change = on_change
+        self._collectors = anyio.CapacityLimiter(backend.pace.workers)
+        self._streak = 0
+
+    async def work_through(self, batches: Iterable[Batch]) -> None:
+        window = anyio.Semaphore(self._backend.pace.window)
+        in_flight = {attempt.batch for attempt in self._ledger.open_attempts()}
+
+        async def work(batch: Batch) -> None:
+            try:
+                await self._finish(batch)
+            finally:
+                window.release()
+
+        try:
+            async with anyio.create_task_group() as group:
+                for batch in batches:
+                    if self.dispatcher.halted and not in_flight:
+                        break
+                    in_flight.discard(batch.key)
+                    await window.acquire()
+                    group.start_soon(work, batch)
+        except ExceptionGroup as errors:
+            # Several batches meet the same full disk; one report of it is enough.
+            raise errors.exceptions[0] from errors.exceptions[0].__cause__
+
+    async def _finish(self, batch: Batch) -> None:
+        failures: list[Reply] = []
+        backoff = self._backend.pace.delays()
+        for attempt in self._ledger.attempts(batch.key):
+            if attempt.task is None:
+                await self.dispatcher.trace(attempt)
+        polled: set[str] = set()
+        while True:
+            attempts = self._ledger.attempts(batch.key)
+            due = [each for each in attempts if each.open and each.task and each.name not in polled]
+            if due:
+                polled.add(due[0].name)
+                reply = await self._await_reply(due[0], batch)
+                if reply and reply.state == "failed":
+                    failures.append(reply)
+                    self._judge(failures)
+                    await anyio.sleep(next(backoff))
+                continue
+            unsent = unsent_circuits(batch, attempts)
+            if self.dispatcher.halted or not len(unsent):
+                return
+            await self.dispatcher.send(batch, unsent, attempts[-1].number + 1 if attempts else 0)
+            self._on_change()
+            if not self._wait:
+                polled.update(each.name for each in self._ledger.attempts(batch.key))
+
+    async def _await_reply(self, attempt: Attempt, batch: Batch) -> Reply | None:
+        """Poll a task until it is stored. None leaves it open, for a later resume to collect."""
+        troubles = 0
+        for delay in self._backend.pace.delays():
+            try:
+                answer = await to_thread.run_sync(
+                    self._collect, attempt, batch, limiter=self._collectors
+                )
+            except (BusyError, UnknownOutcomeError, RefusedError) as error:
+                troubles += 1
+                if isinstance(error, RefusedError) or troubles == PATIENCE:
+                    self.dispatcher.halt(RunStoppedError(str(error)))
+                    break
+            else:
+                if isinstance(answer, Reply):
+                    empty = answer.state == "failed" and answer.counts is None
+                    self._streak = self._streak + 1 if empty else 0
+                    self._on_change()
+                    return answer
+                troubles = 0
+                if answer != attempt.state:
+                    attempt = self._ledger.update(attempt, state=answer)
+                    self._on_change()
+            if not self._wait:
+                break
+            await anyio.sleep(delay)
+        return None
+
+    def _collect(self, attempt: Attempt, batch: Batch) -> Reply | str:
+        """Sync the reply, sync the counts, then mark the work and settle its money at once."""
+        circuits = from_ranges(attempt.circuits)
+        keep = functools.partial(save_reply, self._run, attempt.name)
+        reply = self._backend.collect(attempt, batch.only(circuits), keep)
+        if isinstance(reply, str):
+            return reply
+        part = f"counts/{attempt.name}"
+        digest = self._run.parts.write(part, reply.counts) if reply.counts else None
+        # Whether AWS bills a failed task is unclear, so only a clean cancellation is free.
+        free = reply.state == "cancelled" and reply.counts is None
+        with self._ledger.transaction():
+            if digest is not None:
+                self._ledger.seal(part, digest)
+            self._ledger.update(
+                attempt,
+                state=reply.state,
+                ended_at=time.time(),
+                charged=0 if free else attempt.price,
+                measured=to_ranges(circuits[reply.measured]),
+                measured_count=len(reply.measured),
+                failure=reply.failure,
+            )
+        return reply
+
+    def _judge(self, failures: list[Reply]) -> None:
+        reason = (failures[-1].failure or "no reason given").rstrip(".")
+        empty = sum(reply.counts is None for reply in failures)
+        stop: QjobsError
+        if not failures[-1].retryable:
+            stop = HopelessError(f"A circuit failed and would fail again: {reason}.")
+        elif empty >= EMPTY_FAILURES or len(failures) >= FAILURES or self._streak >= FAILURE_STREAK:
+            stop = FailingError(f"Tasks keep failing: {reason}.")
+        else:
+            return
+        self.dispatcher.halt(stop)

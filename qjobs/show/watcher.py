@@ -1,0 +1,130 @@
+"""Talking to the person who started a run, on standard error."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TypeAlias
+
+from rich.console import Group
+from rich.live import Live
+
+from qjobs.errors import InputError
+from qjobs.show.sections import Section, make_console, plain, print_sections, terminal_table
+
+# Gives the circuits done, the circuits in all, and a remark.
+Reading: TypeAlias = Callable[[], tuple[int, int, str]]
+
+LOG_SECONDS = 5
+BAR_SECONDS = 0.1
+
+
+class Watcher:
+    """Shows notes and progress unless `quiet`. A question about money is always shown."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        self._quiet = quiet
+        self._console = make_console(stderr=True)
+
+    def note(self, *lines: str) -> None:
+        for line in () if self._quiet else lines:
+            self._console.print(plain(line), soft_wrap=True)
+
+    def show(self, sections: Sequence[Section]) -> None:
+        if not self._quiet:
+            print_sections(self._console, sections)
+            self._console.print()
+
+    def confirm(self, sections: Sequence[Section], question: str) -> bool:
+        print_sections(self._console, sections)
+        try:
+            answer = self._console.input(plain(f"\n{question} [y/N] "))
+        except (EOFError, OSError, NotImplementedError):
+            self._console.print()
+            raise InputError(
+                "Nobody was there to approve the spending, so nothing was sent. "
+                "Add --yes (yes=True in Python) to approve it."
+            ) from None
+        return answer.strip().lower() in ("y", "yes")
+
+    @contextmanager
+    def progress(self, read: Reading) -> Iterator[Callable[[], None]]:
+        """Yield a function to call whenever the reading may have changed."""
+        if self._quiet:
+            yield lambda: None
+        elif self._console.is_terminal or self._console.is_jupyter:
+            with self._bar(read) as refresh:
+                yield refresh
+        else:
+            describe = _Describer(read)
+            yield _at_most_every(LOG_SECONDS, lambda: self.note(describe()[2]))
+
+    @contextmanager
+    def _bar(self, read: Reading) -> Iterator[Callable[[], None]]:
+        describe = _Describer(read)
+        if self._console.is_jupyter:
+            # rich's live display needs ipywidgets, which many notebooks lack.
+            from IPython.display import Pretty, display
+
+            line = display(Pretty(describe()[2]), display_id=True)
+            yield _at_most_every(5 * BAR_SECONDS, lambda: line.update(Pretty(describe()[2])))
+            line.update(Pretty(describe()[2]))
+            return
+        from rich.progress import BarColumn, Progress, TextColumn
+
+        columns = (BarColumn(20), TextColumn("{task.description}", markup=False))
+        with Progress(*columns, console=self._console, transient=True) as bar:
+            task = bar.add_task("")
+
+            def draw() -> None:
+                done, total, text = describe()
+                bar.update(task, completed=done, total=total, description=text)
+
+            draw()
+            yield _at_most_every(BAR_SECONDS, draw)
+
+
+class _Describer:
+    def __init__(self, read: Reading) -> None:
+        self._read = read
+        self._started = time.monotonic()
+        self._done_before = read()[0]
+
+    def __call__(self) -> tuple[int, int, str]:
+        done, total, remark = self._read()
+        parts = [f"{done:,} of {total:,} circuits"]
+        if done > self._done_before:
+            rate = (done - self._done_before) / (time.monotonic() - self._started)
+            left = timedelta(seconds=round((total - done) / rate))
+            parts += [f"{rate:,.{0 if rate >= 10 else 2}f}/s", f"{left} left"]
+        return done, total, ", ".join(filter(None, [*parts, remark]))
+
+
+def _at_most_every(seconds: float, action: Callable[[], object]) -> Callable[[], None]:
+    last = time.monotonic()
+
+    def maybe() -> None:
+        nonlocal last
+        if time.monotonic() - last >= seconds:
+            last = time.monotonic()
+            action()
+
+    return maybe
+
+
+@contextmanager
+def following() -> Iterator[Callable[[Sequence[Section]], None]]:
+    """Yield a function that redraws tables in place; off a terminal it prints them now and then."""
+    console = make_console(stderr=True)
+    latest: list[Section] = []
+    log = _at_most_every(LOG_SECONDS, lambda: print_sections(console, latest))
+    with Live(console=console, transient=True, auto_refresh=False) as live:
+
+        def update(sections: Sequence[Section]) -> None:
+            latest[:] = sections
+            if console.is_terminal:
+                live.update(Group(*map(terminal_table, sections)), refresh=True)
+            else:
+                log()
+
+        yield update

@@ -1,0 +1,117 @@
+"""Summing a run's sealed counts. A cell that was never measured is NaN, never zero."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+
+from qjobs.arrays import Array, Floats, Ints, State
+from qjobs.learn.evidence import Histograms, PairCounts
+from qjobs.plan.controls import Canary
+from qjobs.store import contents
+from qjobs.store.run import StoredRun
+
+# A part's name starts with the first letter of its order's kind. Imported pairs are numbered.
+_PAIRS, _BASES = "counts/[p0-9]", "counts/b"
+
+
+class Counts:
+    """The counts that were sealed when this was made, whatever a writer adds meanwhile."""
+
+    def __init__(self, run: StoredRun) -> None:
+        self._run = run
+        self._plan = contents.plan(run)
+        with run.ledger.transaction():
+            self._sealed = {prefix: run.ledger.parts(prefix) for prefix in (_PAIRS, _BASES)}
+
+    def pairs(self, rows: Ints, columns: Ints, slot_survival: Floats | None = None) -> PairCounts:
+        """Distinct samples against distinct samples, pooling both orders of a pair.
+
+        With `slot_survival`, counts from weak slots are scaled up to the level of the others.
+        """
+        zeros, shots = np.zeros((2, len(rows) * len(columns)))
+        for part in self._parts(_PAIRS):
+            first, second, taken, slot = part["cells"]
+            seen = part["zeros"].astype(float)
+            if slot_survival is not None:
+                seen = np.minimum(seen / slot_survival[slot], taken)
+            for one, other, counted in ((first, second, True), (second, first, first != second)):
+                row, column = _positions(one, rows), _positions(other, columns)
+                wanted = np.flatnonzero((row >= 0) & (column >= 0) & counted)
+                flat = row[wanted] * len(columns) + column[wanted]
+                np.add.at(zeros, flat, seen[wanted])
+                np.add.at(shots, flat, taken[wanted].astype(float))
+        with np.errstate(invalid="ignore"):
+            zeros /= shots
+        if self._plan.shots is None:
+            shots[shots > 0] = np.inf
+        shape = (len(rows), len(columns))
+        return PairCounts(zeros.reshape(shape), shots.reshape(shape))
+
+    def basis_shots(self, samples: Ints) -> Floats:
+        """Shots for each of these distinct samples in each basis."""
+        return self._basis_sums(samples)[0]
+
+    def bloch_vectors(self, samples: Ints) -> Floats:
+        """Each qubit's mean X, Y and Z, pooled over the bases. Shape (samples, qubits, 3)."""
+        shots, ones = self._basis_sums(samples)
+        axes = np.array([list(basis) for basis in self._plan.bases])[..., None] == list("XYZ")
+        taken = np.einsum("sb,bqa->sqa", shots, axes)
+        with np.errstate(invalid="ignore"):
+            vectors: Floats = 1 - 2 * np.einsum("sbq,bqa->sqa", ones, axes) / taken
+        return vectors
+
+    def histograms(self, samples: Ints) -> Histograms:
+        records = []
+        for part in self._parts(_BASES):
+            sample, basis, _, slot = part["cells"][:, part["cell"]].astype(np.int64)
+            row = _positions(sample, samples)
+            columns = (row, basis, slot, part["outcome"], part["count"].astype(float))
+            records.append([column[row >= 0] for column in columns])
+        row, basis, slot, packed, count = map(np.concatenate, zip(*records, strict=True))
+        bits = np.unpackbits(packed, axis=1, count=self._run.manifest.qubits)
+        exact = self._plan.shots is None
+        return Histograms(len(samples), self._plan.bases, row, basis, slot, bits, count, exact)
+
+    def _basis_sums(self, samples: Ints) -> tuple[Floats, Floats]:
+        shots = np.zeros((len(samples), len(self._plan.bases)))
+        ones = np.zeros((*shots.shape, self._run.manifest.qubits))
+        for part in self._parts(_BASES):
+            sample, basis, taken, _ = part["cells"]
+            row = _positions(sample, samples)
+            # A batch holds each cell once, so plain indexing adds them all.
+            shots[row[row >= 0], basis[row >= 0]] += taken[row >= 0]
+            ones[row[row >= 0], basis[row >= 0]] += part["ones"][row >= 0]
+        return shots, ones
+
+    def _parts(self, prefix: str) -> Iterator[State]:
+        if prefix == _BASES:
+            return iter(self._basis_parts)
+        return (self._run.parts.read(*sealed) for sealed in self._sealed[prefix].items())
+
+    @functools.cached_property
+    def _basis_parts(self) -> list[State]:
+        # These grow with the samples, not with their square, so they are worth keeping.
+        return [self._run.parts.read(*sealed) for sealed in self._sealed[_BASES].items()]
+
+
+def latest_canary(run: StoredRun) -> tuple[str, Canary | None] | None:
+    """The key of the last order of controls, with its readings once it is finished."""
+    controls = [order for order in run.ledger.orders() if order["kind"] == "controls"]
+    if not controls:
+        return None
+    key = controls[-1]["key"]
+    if key not in run.ledger.finished_orders():
+        return key, None
+    parts = contents.read_parts(run, f"counts/{key}")
+    _, _, shots, slot = np.concatenate([part["cells"] for part in parts], axis=1)
+    right = np.concatenate([part["zeros"] for part in parts])
+    right, shots = (np.bincount(slot, weights).astype(float) for weights in (right, shots))
+    return key, Canary(right, shots, controls[-1]["expected_wrong"])
+
+
+def _positions(ids: Array, wanted: Ints) -> Ints:
+    """Where each id stands in `wanted`, or -1."""
+    table = np.full(wanted.max(initial=0) + 2, -1)
+    table[wanted] = np.arange(len(wanted))
+    return table.take(ids, mode="clip")

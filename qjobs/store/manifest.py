@@ -1,0 +1,85 @@
+"""`run.json`: everything about a run that never changes."""
+
+import json
+import time
+import uuid
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+from qjobs import __version__
+from qjobs.digest import digest
+from qjobs.errors import DamagedRunError, InputError
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("numpy", "zarr", "qiskit", "qiskit-aer", "amazon-braket-sdk", "scikit-learn")
+
+
+def _versions() -> dict[str, str]:
+    from importlib.metadata import version
+
+    return {"qjobs": __version__} | {name: version(name) for name in _LIBRARIES}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A run's specification, as JSON values. `docs/store-format.md` describes the fields."""
+
+    identity: dict[str, Any]
+    backend: str
+    qubits: int
+    seed: int
+    plan: dict[str, Any]
+    sharding: dict[str, Any]
+    feature_map: dict[str, str] | None = None
+    noise: dict[str, Any] | None = None
+    device: dict[str, Any] | None = None
+    site: dict[str, str] | None = None
+    table: dict[str, Any] | None = None
+    command: str | None = None
+    uuid: str = field(default_factory=lambda: uuid.uuid4().hex)
+    created_at: float = field(default_factory=time.time)
+    versions: dict[str, str] = field(default_factory=_versions)
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.identity)
+
+    @property
+    def paid(self) -> bool:
+        return self.device is not None
+
+    @property
+    def source(self) -> str:
+        """Where the counts come from."""
+        if self.backend == "imported":
+            return "imported"
+        if not self.paid:
+            return "simulated"
+        if self.backend.startswith("emulator:"):
+            return "emulated"
+        endpoint = self.site["endpoint"] if self.site else ""
+        at_aws = endpoint.startswith("https://") and endpoint.endswith(
+            (".amazonaws.com", ".api.aws")
+        )
+        return "hardware" if at_aws else "another endpoint"
+
+    def to_bytes(self) -> bytes:
+        head = {"format_version": FORMAT_VERSION, "fingerprint": self.fingerprint}
+        return json.dumps(head | asdict(self), indent=1).encode()
+
+    @classmethod
+    def from_bytes(cls, content: bytes, name: str) -> Self:
+        try:
+            document = json.loads(content)
+            written_as = document.pop("format_version")
+            if written_as <= FORMAT_VERSION:
+                del document["fingerprint"]
+                return cls(**document)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise DamagedRunError(
+                f"run.json of {name!r} is damaged ({error}). Put back a copy of it."
+            ) from error
+        raise InputError(
+            f"Run {name!r} is in format version {written_as}, from a newer qjobs; this one reads "
+            f"up to version {FORMAT_VERSION}. Upgrade qjobs. Nothing was changed."
+        )

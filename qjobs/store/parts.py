@@ -1,0 +1,115 @@
+"""Parts: groups of arrays in `data.zarr`, each written once and then sealed in the ledger.
+
+Zarr reads a missing chunk as its fill value and never calls fsync. So a part counts only once the
+ledger holds the digest of its synced files, and every read checks that digest first.
+"""
+
+import math
+import shutil
+from pathlib import Path
+from typing import Protocol
+
+import zarr
+from zarr.codecs import BloscCodec, Crc32cCodec
+
+from qjobs.arrays import Array, State
+from qjobs.digest import digest
+from qjobs.errors import DamagedRunError
+from qjobs.store.files import sync
+from qjobs.store.states import join_state, split_state
+
+GROUPS = ("samples", "rows", "preprocessing", "counts")
+CHUNK_VALUES = 2**22
+
+
+class Parts(Protocol):
+    def write(self, name: str, state: State) -> str:
+        """Store a part durably, over any unsealed remains, and return its digest."""
+
+    def read(self, name: str, sealed: str) -> State: ...
+
+
+class ZarrParts:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def make_groups(self) -> None:
+        for folder in self._group_folders():
+            (folder / "zarr.json").unlink(missing_ok=True)
+            zarr.open_group(folder, mode="a", zarr_format=3)
+            sync(folder / "zarr.json")
+            sync(folder)
+        sync(self.root)
+
+    def groups_open(self) -> bool:
+        try:
+            for folder in self._group_folders():
+                zarr.open_group(folder, mode="r", zarr_format=3)
+        except (OSError, ValueError, TypeError, KeyError):
+            return False
+        return True
+
+    def write(self, name: str, state: State) -> str:
+        folder = self.root / name
+        shutil.rmtree(folder, ignore_errors=True)
+        document, arrays = split_state(state)
+        group = zarr.create_group(folder, zarr_format=3, attributes=document)
+        for key, array in arrays.items():
+            group.create_array(
+                key,
+                data=array,
+                chunks=_chunks(array),
+                compressors=(BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()),
+                config={"write_empty_chunks": True},
+            )
+        for path in (*folder.rglob("*"), folder, folder.parent):
+            sync(path)
+        return self._digest(name)
+
+    def read(self, name: str, sealed: str) -> State:
+        if not self.intact(name, sealed):
+            raise DamagedRunError(
+                f"{self.root / name} is damaged or incomplete. Nothing was computed from it. "
+                f"Restore it with: qjobs verify {self.root.parent.name} --rebuild"
+            )
+        group = zarr.open_group(self.root / name, mode="r", zarr_format=3, use_consolidated=False)
+        state: State = join_state(dict(group.attrs), group)
+        return state
+
+    def intact(self, name: str, sealed: str) -> bool:
+        return self._digest(name) == sealed
+
+    def _digest(self, name: str) -> str:
+        folder = self.root / name
+        files = {
+            path.relative_to(folder).as_posix(): digest(path.read_bytes())
+            for path in folder.rglob("*")
+            # File managers leave files of their own in folders that were only looked at.
+            if path.is_file() and (path.name in ("zarr.json", "c") or path.name.isdigit())
+        }
+        return digest(files)
+
+    def _group_folders(self) -> list[Path]:
+        return [self.root, *(self.root / group for group in GROUPS)]
+
+
+class MemoryParts:
+    """Parts of a run that is never written anywhere."""
+
+    def __init__(self) -> None:
+        self._states: dict[str, State] = {}
+
+    def write(self, name: str, state: State) -> str:
+        self._states[name] = state
+        return ""
+
+    def read(self, name: str, sealed: str) -> State:
+        return self._states[name]
+
+
+def _chunks(array: Array) -> tuple[int, ...]:
+    """Whole rows, as many as fit. Zarr needs every side to be at least 1."""
+    sides = [max(1, side) for side in array.shape]
+    if sides:
+        sides[0] = min(sides[0], max(1, CHUNK_VALUES // math.prod(sides[1:])))
+    return tuple(sides)
