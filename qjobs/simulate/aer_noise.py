@@ -30,7 +30,14 @@ def model_entries(model: aer.NoiseModel) -> list[tuple[str, list[int], list[list
     errors = {(name, ()): error for name, error in model._default_quantum_errors.items()}
     for name, by_qubits in model._local_quantum_errors.items():
         errors |= {(name, qubits): error for qubits, error in by_qubits.items()}
-    matrices = {key: _transfer(key[0], error) for key, error in errors.items() if key[0] in _WIDTHS}
+    errors = {key: error for key, error in errors.items() if key[0] in _WIDTHS}
+    # Many gates share one error, and converting it is slow.
+    distinct = {id(error): error for error in errors.values()}
+    transfers = {key: _transfer(error) for key, error in distinct.items()}
+    matrices = {}
+    for (name, qubits), error in errors.items():
+        _require_width(name, error)
+        matrices[name, qubits] = transfers[id(error)]
     readouts = {(): model._default_readout_error, **model._local_readout_errors}
     for qubits, error in readouts.items():
         if error is not None:
@@ -62,7 +69,9 @@ def model_of_rates(
         error = aer.depolarizing_error(depolarising, width)
         if np.isfinite(times).any():
             relaxation = aer.thermal_relaxation_error(*times, seconds)
-            error = error.compose(reduce(aer.QuantumError.expand, [relaxation] * width))
+            relaxing = reduce(np.kron, [_transfer(relaxation)] * width)
+            # As one channel: Aer drops the rarest terms of a mixture.
+            error = _kraus_error(relaxing @ _transfer(error))
         names = [name for name, kind in KINDS.items() if kind.qubits == width]
         model.add_all_qubit_quantum_error(error, names)
     if readout:
@@ -70,12 +79,15 @@ def model_of_rates(
     return model
 
 
-def _transfer(name: str, error: Any) -> Floats:
+def _require_width(name: str, error: Any) -> None:
     if error.num_qubits != _WIDTHS[name]:
         raise InputError(
             f"The noise model has a {error.num_qubits}-qubit error on {name!r}, which acts on "
             f"{_WIDTHS[name]}. Give each gate an error of its own width."
         )
+
+
+def _transfer(error: Any) -> Floats:
     return _other_order(PTM(error.to_quantumchannel()).data.real, 4)
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from qjobs.arrays import Array, Floats
 from qjobs.circuits.blocks import Split, act, splits, widen
 from qjobs.simulate import chain_overlaps, chain_readout
-from qjobs.simulate.engine import STATE_BYTES, fitting
+from qjobs.simulate.engine import BATCH, STATE_BYTES, fitting
 from qjobs.simulate.program import Program
 
 _BATCH_BYTES = 2**26
@@ -63,7 +63,7 @@ class ChainEngine:
     def __init__(self, programs: Sequence[Program], pairs: int) -> None:
         self._plans = [_Plan(program) for program in programs]
         self.sample_bytes = max(plan.bytes for plan in self._plans)
-        self.batch = fitting(_BATCH_BYTES, self.sample_bytes, 512)
+        self.batch = fitting(_BATCH_BYTES, self.sample_bytes, BATCH)
         self.sample_seconds = self._plans[0].seconds
         self._shape = (self._plans[0].bonds, self._plans[-1].bonds, programs[0].dimension)
         self.compiled = chain_overlaps.compiled_seconds(

@@ -13,10 +13,10 @@ import numpy as np
 from qjobs.arrays import Array, Floats
 from qjobs.circuits import Gate
 from qjobs.circuits.blocks import Block, act, exchanged
-from qjobs.simulate.engine import draw, fitting, probabilities
+from qjobs.simulate.engine import BATCH, draw, fitting, probabilities
 from qjobs.simulate.program import Program
 
-_CACHE_BYTES = 2**18
+_CACHE_BYTES = 2**19
 _BATCH_BYTES = 2**24
 
 
@@ -39,10 +39,10 @@ class DenseEngine:
         self._programs = programs
         self._plans = [_plan(program) for program in programs]
         program, (_, steps, self._order) = programs[0], self._plans[0]
-        self._pure, self._size = program.pure, program.dimension**program.qubits
+        self._pure, self._size = program.pure, int(program.dimension**program.qubits)
         self.sample_bytes = self._size * program.start.itemsize
         matrix_bytes = len(steps) * program.dimension**4 * program.start.itemsize
-        self.batch = fitting(_BATCH_BYTES, self.sample_bytes + matrix_bytes, 512)
+        self.batch = fitting(_BATCH_BYTES, self.sample_bytes + matrix_bytes, BATCH)
         widths = np.cumsum([len(step.joining) for step in steps]).clip(max=100)
         self.sample_seconds = float(np.sum(4e-9 * float(program.dimension) ** widths + 1e-6))
 
@@ -67,9 +67,8 @@ class DenseEngine:
         for step in steps:
             if step.block:
                 matrix = program.matrix(step.block, inputs)
-                matrices.append(
-                    by_sample(exchanged(matrix, dimension) if step.upper_first else matrix)
-                )
+                matrix = exchanged(matrix, dimension) if step.upper_first else matrix
+                matrices.append(by_sample(_compact(matrix)))
 
         result = np.empty((samples, self.sample_bytes // 8))
         together = fitting(_CACHE_BYTES, self.sample_bytes, samples)
@@ -146,6 +145,13 @@ def _plan(program: Program) -> tuple[dict[int, Block], list[_Step], list[int]]:
     return leading, [*steps, _Step(unentangled, [], None)], unentangled[::-1] + order
 
 
+def _compact(matrix: Array) -> Array:
+    """A diagonal matrix as one column, which is cheaper to apply; any other as it is."""
+    if matrix[~np.eye(len(matrix), dtype=bool)].any():
+        return matrix
+    return matrix.diagonal().T[:, None]
+
+
 def _run(steps: list[_Step], factors: list[Array], matrices: list[Array]) -> Array:
     samples, dimension, _ = factors[0].shape
     vectors = np.ones((samples, 1), factors[0].dtype)
@@ -157,5 +163,6 @@ def _run(steps: list[_Step], factors: list[Array], matrices: list[Array]) -> Arr
             between = dimension ** (second - first - 1)
             apart = vectors.reshape(samples, dimension**first, dimension, between, dimension, -1)
             front = apart.transpose(0, 2, 4, 1, 3, 5).reshape(samples, dimension**2, -1)
-            vectors = matrices[index] @ front
+            matrix = matrices[index]
+            vectors = matrix * front if matrix.shape[2] == 1 else matrix @ front
     return vectors.reshape(samples, -1)

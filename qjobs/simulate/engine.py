@@ -10,6 +10,8 @@ from qjobs.arrays import Array, Floats
 # The most that one sample's state may take: 24 qubits when dense, or 12 with noise.
 STATE_BYTES = 2**28
 DISTRIBUTION_QUBITS = 14
+# The most samples that are evolved together.
+BATCH = 512
 
 
 class Engine(Protocol):

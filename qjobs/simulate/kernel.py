@@ -4,17 +4,15 @@ import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import combinations, product
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from qjobs.arrays import Floats
 from qjobs.circuits import FeatureMap
+from qjobs.simulate.engine import BATCH
 from qjobs.simulate.noise import Noise
 from qjobs.simulate.simulator import Simulator
-
-_TILE = 256
 
 # The number of BLAS threads belongs to the process: two calls must not restore each other's.
 _all_cores = threading.Lock()
@@ -36,26 +34,27 @@ def kernel_matrix(
         (rows, columns), or (rows, rows) without `Y`.
     """
     X = feature_map.checked_angles(X)
-    tops = range(0, len(X), _TILE)
     if Y is None:
-        simulator = Simulator(feature_map, noise, X)
-        result, offset = np.empty((len(X), len(X))), 0
-        # The diagonal comes first, so that threads begin by evolving different samples.
-        tiles = [*zip(tops, tops, strict=True), *combinations(tops, 2)]
+        simulator, offset = Simulator(feature_map, noise, X), 0
     else:
         Y = feature_map.checked_angles(Y)
-        simulator = Simulator(feature_map, noise, np.vstack([X, Y]), pairs=len(X) * len(Y))
-        result, offset = np.empty((len(X), len(Y))), len(X)
-        tiles = list(product(tops, range(0, len(Y), _TILE)))
+        both = np.vstack([X, Y])
+        simulator, offset = Simulator(feature_map, noise, both, pairs=len(X) * len(Y)), len(X)
+    result = np.empty((len(X), len(simulator.angles) - offset))
+    side = _tile_side(result.size, simulator.entry_seconds)
+    tops, lefts = (range(0, size, side) for size in result.shape)
+    tiles = [(top, left) for top in tops for left in lefts if Y is not None or top <= left]
+    # Threads that start far apart on the diagonal evolve different samples, and do not wait.
+    tiles.sort(key=lambda tile: (tile[0] != tile[1], tile[0] == tile[1] and tile[0] % BATCH))
 
     def fill(tile: tuple[int, int]) -> None:
         top, left = tile
-        target = result[top : top + _TILE, left : left + _TILE]
+        target = result[top : top + side, left : left + side]
         rows, columns = (np.arange(size) for size in target.shape)
         target[:] = values = simulator.pairs(top + rows, offset + left + columns)
         if Y is None:
             below = rows < columns[:, None] if top == left else True
-            np.copyto(result[left : left + _TILE, top : top + _TILE], values.T, where=below)
+            np.copyto(result[left : left + side, top : top + side], values.T, where=below)
 
     with _all_cores:
         threads = max((blas["num_threads"] for blas in _blas().info()), default=os.cpu_count())
@@ -64,6 +63,14 @@ def kernel_matrix(
     if Y is None and noise.noiseless:
         np.fill_diagonal(result, 1)
     return result
+
+
+def _tile_side(entries: int, entry_seconds: float) -> int:
+    """256 fits the cache. Few but slow entries get smaller tiles, to keep every core busy."""
+    side = 256
+    while side > 16 and entries < 16 * side**2 and side**2 * entry_seconds > 0.02:
+        side //= 2
+    return side
 
 
 @cache

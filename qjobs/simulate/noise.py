@@ -105,7 +105,8 @@ class Noise:
     def detector(self, qubit: int) -> Floats:
         """(2, 4): the probabilities of reading 0 and 1, from a qubit's Pauli coefficients."""
         ideal = np.array([[0.5, 0, 0, 0.5], [0.5, 0, 0, -0.5]])
-        return self.confusion(qubit) @ ideal @ self._from_model("measure", (qubit,), np.eye(4))
+        before = self._from_model("measure", (qubit,), np.eye(4))
+        return np.asarray(self.confusion(qubit) @ ideal @ before)
 
     @classmethod
     def from_aer(cls, model: "NoiseModel") -> "Noise":

@@ -65,11 +65,18 @@ class Simulator:
         """The engine behind `pairs`: "dense" or "chain"."""
         return self._for_pairs.engine.name
 
+    @property
+    def entry_seconds(self) -> float:
+        """Roughly how long `pairs` takes for an entry, on one core, once samples are evolved."""
+        engine = self._for_pairs.engine
+        return engine.pair_seconds(1) - engine.pair_seconds(0)
+
     def pairs(self, first: ArrayLike, second: ArrayLike) -> Floats:
         """(first, second): the probability of all zeros after U(x_first), then U(x_second)†."""
         rows, columns, vectors = self._ids(first), self._ids(second), self._for_pairs
         result = np.empty((len(rows), len(columns)))
-        for down in vectors.parts(len(rows)):
+        # Columns that the cache cannot keep are evolved again for each part of the rows.
+        for down in vectors.parts(len(rows), STATE_BYTES):
             states = vectors.take(0, rows[down])
             for across in vectors.parts(len(columns)):
                 # BLAS rounds differently when both sides are one array, so ids alone decide that.

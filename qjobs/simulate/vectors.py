@@ -10,7 +10,6 @@ from qjobs.arrays import Array, Floats, Ints
 from qjobs.simulate.engine import Engine, fitting
 
 CACHE_BYTES = 2**30
-_PART_BYTES = 2**28
 
 
 class Vectors:
@@ -32,9 +31,9 @@ class Vectors:
         self._evolved = evolved
         self._locks = [threading.Lock() for _ in range(64)]
 
-    def parts(self, count: int) -> Iterator[slice]:
-        """Slices of `count` samples, each few enough to hold at once."""
-        size = fitting(_PART_BYTES, self.engine.sample_bytes, 2048)
+    def parts(self, count: int, budget: int = 2**26) -> Iterator[slice]:
+        """Slices of `count` samples, each within `budget` bytes if one sample is."""
+        size = fitting(budget, self.engine.sample_bytes, 2048)
         return (slice(first, first + size) for first in range(0, count, size))
 
     def take(self, side: int, ids: Ints) -> Array:

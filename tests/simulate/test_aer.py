@@ -54,6 +54,13 @@ def test_batches_bind_every_rotation_correctly(noise):
             close(AerRunner(feature_map, noise).distribution(x, "XYZ"), expected)
 
 
+@pytest.mark.parametrize("noise", [Noise(4e-4, 9e-3, 6e-3, t1=100, t2=1), Noise(t2=0.01)])
+def test_device_noise_agrees_with_the_local_simulator(noise):
+    feature_map, x = named_map("suzuki", 4), X[:, :4]
+    expected = Simulator(feature_map, noise, x).pairs([0], range(3))[0]
+    close(AerRunner(feature_map, noise).pair_zeros(x[[0, 0, 0]], x, None, 0), expected)
+
+
 def test_a_circuit_does_not_cancel_against_its_inverse():
     runner = AerRunner(named_map("suzuki", 4), Noise(0.001, 0.005))
     assert runner.pair_zeros(X[:1, :4], X[:1, :4], None, 0)[0] < 0.98
@@ -63,9 +70,9 @@ def test_a_circuit_does_not_cancel_against_its_inverse():
     ("qubits", "noise", "shots"),
     [
         (4, Noise(0.01, 0.05, 0.02), 5000),
-        (11, Noise(0.01, 0.02, 0.02), 150),
+        (11, Noise(0.01, 0.02, 0.02, t1=0.05), 150),
         (15, Noise(), 300),
-        (20, Noise(0.005, 0.01, 0.01), 60),
+        (20, Noise(0.005, 0.01, 0.01, t1=0.1), 60),
         (70, Noise(), 100),
     ],
 )

@@ -49,15 +49,15 @@ def test_random_circuits(random_map, reference, seed, qubits):
     check(random_map(seed, qubits), reference, "YXZXY")
 
 
-@pytest.mark.parametrize("reference", ["none", "dephasing"], indirect=True)
+@pytest.mark.parametrize("reference", ["none", "depolarising"], indirect=True)
 @pytest.mark.parametrize("name", MAP_NAMES)
 def test_built_in_maps(name, reference):
     check(named_map(name, 6), reference, "XYZZYX")
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_every_standard_gate(random_map, seed):
-    feature_map = random_map(seed, 5, gates=60, names=tuple(KINDS))
+    feature_map = random_map(seed, 4, gates=150, names=tuple(KINDS))
     expected = statevector_kernel(feature_map, X[:, :3])
     # Noise too weak to see still takes the Pauli-basis path, through each gate's inverse.
     for noise in (Noise(), Noise(readout=1e-14)):
@@ -75,7 +75,7 @@ def test_samples_follow_the_distribution(reference, engine, shots, repeats):
     assert (bits.shape, bits.dtype) == ((repeats, shots, 6), np.uint8)
     seen = np.bincount(bits.reshape(-1, 6) @ 2 ** np.arange(6)[::-1], minlength=64)
     expected = 4000 * reference.distribution(feature_map, X[1], basis)
-    common = expected >= np.sort(expected)[expected.argsort().size // 4].clip(5)
+    common = expected >= max(5, np.quantile(expected, 0.25))
     pooled = [[*counts[common], counts[~common].sum()] for counts in (seen, expected)]
     assert chisquare(*pooled).pvalue > 1e-3
 
