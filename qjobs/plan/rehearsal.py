@@ -150,7 +150,7 @@ class Rehearsal:
         counts = self._histograms(plan, ids, rng)
         if self._projected:
             vectors = bloch_vectors(counts)
-            kernel = np.exp(-self._gamma * squared_distances(vectors, vectors))
+            kernel = self._projected_kernel(squared_distances(vectors, vectors))
         else:
             kernel = fit_states(counts, bonds=plan.bonds, readout=self._readout).overlaps()
         unique, firsts, inverse = np.unique(ids, return_index=True, return_inverse=True)
@@ -195,8 +195,11 @@ class Rehearsal:
 
     def _noiseless(self, ids: Ints) -> Floats:
         if self._projected:
-            return np.exp(-self._gamma * self._distances(ids))
+            return self._projected_kernel(self._distances(ids))
         return self._ideal.pairs(ids, ids)
+
+    def _projected_kernel(self, distances: Floats) -> Floats:
+        return np.exp(-self._gamma * distances)
 
     def _distances(self, ids: Ints) -> Floats:
         ones = [self._ideal.marginals(ids, basis) for basis in projected_bases(self._qubits)]
@@ -208,6 +211,6 @@ class Rehearsal:
 
         def weights(ids: Ints) -> Floats:
             share: Floats = np.bincount(kinds)[kinds[ids]] / np.bincount(kinds[ids])[kinds[ids]]
-            return share / share.sum()
+            return share / float(share.sum())
 
         return float(np.sqrt(weights(rows) @ squares @ weights(columns)))

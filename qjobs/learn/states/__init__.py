@@ -1,9 +1,9 @@
 """Kernels from each sample's own state, measured in a few local Pauli bases.
 
 The outcomes of one sample are modelled as a pure state that is replaced, with some probability,
-by the fully mixed one. Both are fitted by maximum likelihood, and the kernel is the squared
-overlap of the pure parts. It is positive semidefinite with a unit diagonal, and depolarising
-noise drops out of it.
+by the fully mixed one, and then misread at the calibrated rate. State and probability are fitted
+by maximum likelihood, and the kernel is the squared overlap of the pure parts. It is positive
+semidefinite with a unit diagonal, and depolarising noise drops out of it.
 
 This assumes that the circuit prepares a nearly pure state and, for a matrix product state, one
 within the given bond dimensions. `States.warning` says when the counts disagree. A coherent error

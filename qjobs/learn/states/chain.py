@@ -1,4 +1,9 @@
-"""States of a chain as matrix product states, whose size grows linearly with the qubits."""
+"""States of a chain as matrix product states, whose size grows linearly with the qubits.
+
+On a long chain most faulty shots differ from a good one in a bit or two, and look nothing like the
+fully mixed state. A fit that knew only global depolarising would explain them by entanglement
+that is not there. So here the noise also flips single bits.
+"""
 
 import numpy as np
 
@@ -8,6 +13,9 @@ from qjobs.learn.states import contract
 from qjobs.learn.states.paulis import BRAS, WINDOW, as_number, readings_of
 
 _READINGS = BRAS.reshape(6, 2)
+_FLIPPED = np.arange(6) ^ 1
+# One unit of noise is this chance of losing the state, and this many flipped bits a shot.
+_LOSSES, _FLIPS = 0.5, 2.0
 
 
 class ChainModel:
@@ -15,10 +23,13 @@ class ChainModel:
 
     Args:
         survival: What the slots' own noise leaves of each state, shape (samples, bases).
+        readout: The probability that a bit is misread.
         bonds: The bond dimension at each cut.
     """
 
-    def __init__(self, histograms: Histograms, survival: Floats, bonds: tuple[int, ...]) -> None:
+    def __init__(
+        self, histograms: Histograms, survival: Floats, readout: float, bonds: tuple[int, ...]
+    ) -> None:
         readings = readings_of(histograms)
         blocks = range(0, readings.shape[1], contract.BLOCK)
         nodes = [as_number(readings[:, q : q + contract.BLOCK] + 1, 6) for q in blocks]
@@ -33,6 +44,7 @@ class ChainModel:
         self._survival = survival[sample, histograms.basis[kept]]
         ends = np.searchsorted(sample, np.arange(histograms.samples + 1))
         self._spans = np.column_stack([ends[:-1], ends[1:]])
+        self._readout = readout
         self._unrolled = (0,) * max(bonds)
         cuts = np.array([1, *bonds, 1])
         self.parameters = int(4 * cuts[:-1] @ cuts[1:] - 2 * cuts[1:] @ cuts[1:])
@@ -50,18 +62,28 @@ class ChainModel:
         count, qubits, _, bond, _ = states.shape
         left, right = self._edges(states)
         norms = left[:, -1, 0, 0].real
-        rotated = _READINGS @ states.reshape(count, qubits, 2, -1)
-        values, by_rotated, by_scale, by_noise = contract.likelihood(
-            rotated.reshape(count, qubits, 6, bond, bond),
+        kets = (_READINGS @ states.reshape(count, qubits, 2, -1)).reshape(
+            count, qubits, 6, bond, bond
+        )
+        pure = _transfers(kets)
+        flips = (self._readout + noise * _FLIPS / qubits).reshape(-1, 1, 1, 1, 1)
+        change = pure[:, :, _FLIPPED] - pure
+        values, pull, by_scale, by_noise = contract.likelihood(
+            pure + flips * change,
             2.0**qubits / norms,
-            noise,
+            noise * _LOSSES,
             self._spans[samples],
             self._nodes,
             self._shares,
             self._survival,
-            self._unrolled,
+            (0,) * bond**2,
         )
-        gradient = (_READINGS.T @ by_rotated.reshape(rotated.shape)).conj().reshape(states.shape)
+        by_flips = np.vecdot(pull.reshape(count, -1), change.reshape(count, -1))
+        by_noise = _LOSSES * by_noise + _FLIPS / qubits * by_flips
+        by_kets = _through_transfers(pull + flips * (pull[:, :, _FLIPPED] - pull), kets)
+        gradient = (_READINGS.conj().T @ by_kets.reshape(count, qubits, 6, -1)).reshape(
+            states.shape
+        )
         by_norm = left[:, :-1, None] @ states @ right[:, 1:, None].mT
         gradient -= by_norm * (2 * by_scale / norms)[:, None, None, None, None]
         return values, gradient, by_noise
@@ -100,3 +122,19 @@ class ChainModel:
         mirrored = np.ascontiguousarray(states[:, ::-1].mT)
         left = contract.left_edges(np.ascontiguousarray(states), self._unrolled)
         return left, contract.left_edges(mirrored, self._unrolled)[:, ::-1]
+
+
+def _transfers(kets: Array) -> Floats:
+    """Each matrix A's map ρ → AᵀρĀ, as a real matrix that acts on Re ρ + Im ρ."""
+    both = kets[..., :, None, :, None] * kets.conj()[..., None, :, None, :]
+    transfers: Floats = both.real + both.imag.mT
+    return transfers.reshape(*kets.shape[:-2], kets.shape[-1] ** 2, -1)
+
+
+def _through_transfers(pull: Floats, kets: Array) -> Array:
+    """Carry a gradient in `_transfers(kets)` back to `kets`."""
+    *stack, bond, _ = kets.shape
+    pull = pull.reshape(*stack, *[bond] * 4)
+    both = (pull + 1j * pull.mT).swapaxes(-2, -3).reshape(*stack, bond**2, -1)
+    gradient: Array = (both + both.conj().mT) @ kets.reshape(*stack, -1, 1)
+    return gradient.reshape(kets.shape)

@@ -2,7 +2,7 @@
 
 A state is an array of shape (qubits, 2, bond, bond): one matrix for each qubit and bit, padded
 with zeros. An amplitude is the top-left entry of their product. `unrolled` is any tuple as long
-as the bond. Numba knows a tuple's length when it compiles, and unrolls the tiny inner loops.
+as a matrix's side. Numba knows a tuple's length when it compiles, and unrolls the inner loops.
 """
 
 import numpy as np
@@ -18,7 +18,7 @@ _compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error
 
 @_compiled
 def likelihood(
-    rotated: Array,
+    transfers: Array,
     scales: Floats,
     noise: Floats,
     spans: Ints,
@@ -30,7 +30,8 @@ def likelihood(
     """Return minus the log-likelihood a shot, with its gradients in the first three arguments.
 
     Args:
-        rotated: The matrix of each reading, 2 * axis + bit, shape (n, qubits, 6, bond, bond).
+        transfers: A real matrix for each reading, 2 * axis + bit, shape (n, qubits, 6, b, b). An
+            outcome's probability is the top-left entry of their product. Here b is `unrolled`.
         scales: 2**qubits over each state's squared norm. Its gradient is in the logarithm.
         noise: Each state's depolarising probability.
         spans: The first and the past-last record of each state, shape (n, 2).
@@ -40,47 +41,46 @@ def likelihood(
     """
     bond, blocks = len(unrolled), nodes.shape[1]
     values, by_scale, by_noise = np.zeros(len(noise)), np.zeros(len(noise)), np.zeros(len(noise))
-    by_rotated = np.zeros(rotated.shape, np.complex128)
-    table = np.zeros((blocks, _TABLE, bond, bond), np.complex128)
-    left = np.zeros((blocks + 1, bond), np.complex128)
-    right = np.zeros((blocks + 1, bond), np.complex128)
+    by_transfers = np.zeros(transfers.shape)
+    table = np.zeros((blocks, _TABLE, bond, bond))
+    left = np.zeros((blocks + 1, bond))
+    right = np.zeros((blocks + 1, bond))
     left[0, 0] = 1
     for state in range(len(noise)):
-        _fill_table(rotated[state], table, unrolled)
-        pull = np.zeros(table.shape, np.complex128)
+        _fill_table(transfers[state], table, unrolled)
+        pull = np.zeros(table.shape)
         for record in range(spans[state, 0], spans[state, 1]):
             for block in range(blocks):
                 node = nodes[record, block]
                 for j in range(bond):
-                    total = 0j
+                    total = 0.0
                     for i in range(bond):
                         total += left[block, i] * table[block, node, i, j]
                     left[block + 1, j] = total
-            amplitude = left[blocks, 0]
-            pure = (amplitude.real**2 + amplitude.imag**2) * scales[state]
+            pure = max(left[blocks, 0], 0.0) * scales[state]
             kept = (1 - noise[state]) * survival[record]
             odds = 1 + kept * (pure - 1)
             ratio = shares[record] / odds
             values[state] -= shares[record] * np.log(odds)
             by_scale[state] -= ratio * kept * pure
             by_noise[state] += ratio * survival[record] * (pure - 1)
-            right[blocks, 0] = -2 * ratio * kept * scales[state] * amplitude.conjugate()
+            right[blocks, 0] = -ratio * kept * scales[state]
             for block in range(blocks - 1, -1, -1):
                 node = nodes[record, block]
                 for i in range(bond):
-                    total = 0j
+                    total = 0.0
                     for j in range(bond):
                         total += table[block, node, i, j] * right[block + 1, j]
                         pull[block, node, i, j] += left[block, i] * right[block + 1, j]
                     right[block, i] = total
-        _drain_table(rotated[state], table, pull, by_rotated[state], unrolled)
-    return values, by_rotated, by_scale, by_noise
+        _drain_table(transfers[state], table, pull, by_transfers[state], unrolled)
+    return values, by_transfers, by_scale, by_noise
 
 
 @_compiled
-def _fill_table(rotated: Array, table: Array, unrolled: tuple[int, ...]) -> None:
+def _fill_table(transfers: Array, table: Array, unrolled: tuple[int, ...]) -> None:
     bond = len(unrolled)
-    for qubit in range(len(rotated)):
+    for qubit in range(len(transfers)):
         block, depth = divmod(qubit, BLOCK)
         for i in range(bond):
             table[block, 0, i, i] = 1
@@ -88,19 +88,19 @@ def _fill_table(rotated: Array, table: Array, unrolled: tuple[int, ...]) -> None
             for reading in range(6):
                 for i in range(bond):
                     for j in range(bond):
-                        total = 0j
+                        total = 0.0
                         for k in range(bond):
-                            total += table[block, parent, i, k] * rotated[qubit, reading, k, j]
+                            total += table[block, parent, i, k] * transfers[qubit, reading, k, j]
                         table[block, 6 * parent + 1 + reading, i, j] = total
 
 
 @_compiled
 def _drain_table(
-    rotated: Array, table: Array, pull: Array, by_rotated: Array, unrolled: tuple[int, ...]
+    transfers: Array, table: Array, pull: Array, by_transfers: Array, unrolled: tuple[int, ...]
 ) -> None:
     """Carry the gradient in the table, `pull`, back through `_fill_table`."""
     bond = len(unrolled)
-    for qubit in range(len(rotated) - 1, -1, -1):
+    for qubit in range(len(transfers) - 1, -1, -1):
         block, depth = divmod(qubit, BLOCK)
         for parent in range((6**depth - 1) // 5, (6 ** (depth + 1) - 1) // 5):
             for reading in range(6):
@@ -108,8 +108,8 @@ def _drain_table(
                     for j in range(bond):
                         child = pull[block, 6 * parent + 1 + reading, i, j]
                         for k in range(bond):
-                            pull[block, parent, i, k] += child * rotated[qubit, reading, k, j]
-                            by_rotated[qubit, reading, k, j] += child * table[block, parent, i, k]
+                            pull[block, parent, i, k] += child * transfers[qubit, reading, k, j]
+                            by_transfers[qubit, reading, k, j] += child * table[block, parent, i, k]
 
 
 @_compiled

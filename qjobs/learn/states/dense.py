@@ -76,7 +76,7 @@ class DenseModel:
         width = min(WINDOW, self._qubits)
         matrices = []
         for first in range(self._qubits - width + 1):
-            rows = states.reshape(len(states), 2**first, 2**width, -1).swapaxes(1, 2)
+            rows: Array = states.reshape(len(states), 2**first, 2**width, -1).swapaxes(1, 2)
             rows = rows.reshape(len(states), 2**width, -1)
             matrices.append(rows @ rows.conj().mT)
         return np.stack(matrices, axis=1)

@@ -4,11 +4,11 @@ The search starts near the unentangled state that the one-qubit averages suggest
 in a local optimum, and when it does the local correlations show it: those samples start again
 from further away, and keep their likeliest result.
 
-Left alone, the fit explains outcomes that went unseen by chance as forbidden, and finds almost no
-depolarising. Its errors then lower every overlap, by about 3% for four qubits and 1,200 shots. So
-the depolarising probability has a floor, which acts as a few pseudo-counts would and vanishes as
-the shots grow. That removes about a third of the bias. Rescaling the overlaps could remove the
-rest, but the matrix would no longer be positive semidefinite with a unit diagonal.
+Left alone, the fit takes outcomes that went unseen by chance for forbidden ones, and finds almost
+no noise. Its errors then lower every overlap, by about 3% for four qubits and 1,200 shots. So the
+noise has a floor, which acts as a few pseudo-counts would and vanishes as the shots grow. That
+removes about a third of the bias. Rescaling the overlaps could remove the rest, but the matrix
+would no longer be positive semidefinite with a unit diagonal.
 """
 
 import os
@@ -30,7 +30,8 @@ from qjobs.learn.states.paulis import Correlations
 _JITTERS = (0.3, 0.6, 1.0, 3.0)  # How far each attempt starts from the unentangled state.
 _FLOOR = 2.0  # The least depolarising probability, in units of parameters over shots.
 _HIGHEST_FLOOR = 0.25
-_EXACT_SHOTS = 1e14
+_TOLERANCE = 0.03  # A step that adds less to the log-likelihood of all the shots is the last.
+_EXACT_SHOTS = 1e15
 _CHAINS_AT_ONCE = 32
 _OUTCOMES_AT_ONCE = 50_000
 
@@ -59,8 +60,7 @@ def fit_states(
     Args:
         histograms: The counts.
         bonds: The bond dimension at each cut of a chain. Empty fits every amplitude.
-        readout: The calibrated probability that a bit is misread. A chain of five qubits or
-            more leaves this to its depolarising term.
+        readout: The calibrated probability that a bit is misread.
         slot_noise: Extra depolarising probability in each slot of a packed circuit.
     """
 
@@ -69,7 +69,7 @@ def fit_states(
         if is_chain:
             from qjobs.learn.states.chain import ChainModel
 
-            return _fit(ChainModel(some, survival, tuple(bonds)), some)
+            return _fit(ChainModel(some, survival, readout, tuple(bonds)), some)
         if bonds and qubits == 4 and bonds[1] < 4:
             return _fit(SplitModel(some, survival, readout, bonds[1]), some)
         return _fit(DenseModel(some, survival, readout), some)
@@ -123,11 +123,10 @@ def _fit(model: _Model, histograms: Histograms) -> States:
     half = np.arctan2(np.hypot(x, y), z) / 2
     guess = model.product(np.stack([np.cos(half), np.sin(half) * np.exp(1j * np.arctan2(y, x))], 2))
     correlations = Correlations.measure(histograms)
-    # Stop when a step would add a thousandth to the log-likelihood of all the shots.
     shots = np.bincount(histograms.sample, histograms.count)
     if histograms.exact:
         shots[:] = _EXACT_SHOTS
-    tolerance = 1e-3 / shots
+    tolerance = _TOLERANCE / shots
     floor = np.minimum(_FLOOR * model.parameters / shots, _HIGHEST_FLOOR)
 
     best = States(
@@ -140,15 +139,13 @@ def _fit(model: _Model, histograms: Histograms) -> States:
         shift = rng.normal(size=(*guess.shape[1:], 2)) @ [1, 1j]  # The same for every sample.
         shift *= jitter * np.linalg.norm(guess[0]).round(6) / np.linalg.norm(shift)
         start = model.normalise(guess[doubtful] + shift)
-        states, noise, values = _descend(
-            model, start, doubtful, floor[doubtful], tolerance[doubtful]
-        )
-        excess = correlations.excess(model.windows(states), doubtful)
+        states, values = _descend(model, start, doubtful, floor[doubtful], tolerance[doubtful])
+        shrink, excess = correlations.compare(model.windows(states), doubtful)
         is_better = values < least[doubtful]
         improved = doubtful[is_better]
         least[improved] = values[is_better]
         best.amplitudes[improved] = model.amplitudes(states)[is_better]
-        best.depolarising[improved] = noise[is_better]
+        best.depolarising[improved] = (1 - shrink[is_better]).clip(0, 1)
         best.misfit[improved] = excess[is_better].mean(axis=1)
         is_settled = is_better & (excess.max(axis=1) < correlations.chance()[doubtful])
         doubtful = doubtful[~is_settled]
@@ -159,8 +156,8 @@ def _fit(model: _Model, histograms: Histograms) -> States:
 
 def _descend(
     model: _Model, start: Array, samples: Ints, floor: Floats, tolerance: Floats
-) -> tuple[Array, Floats, Floats]:
-    """Return the states, depolarising probabilities and losses of the optima nearest `start`."""
+) -> tuple[Array, Floats]:
+    """Return the states and losses of the optima nearest `start`."""
 
     def unpack(points: Floats, floor: Floats) -> tuple[Array, Floats]:
         # The last coordinate is an angle, so that any value of it gives a probability.
@@ -175,5 +172,4 @@ def _descend(
         return values, pack(by_state, by_noise * (1 - floor[problems]) * np.sin(2 * points[:, -1]))
 
     points, values = minimise(loss, pack(start, np.full(len(start), 0.4)), tolerance)
-    states, noise = unpack(points, floor)
-    return model.normalise(states), noise, values
+    return model.normalise(unpack(points, floor)[0]), values

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from qjobs.arrays import Array, Floats, State
 
 _MOST_MISFIT = 0.05
-_MOST_DEPOLARISING = 0.5
+_MOST_DEPOLARISING = 0.25
 
 
 @dataclass(frozen=True)
@@ -18,10 +18,10 @@ class States:
     Attributes:
         amplitudes: Unit vectors, shape (samples, 2**qubits), or matrix product states, shape
             (samples, qubits, 2, bond, bond).
-        depolarising: The share of each sample's shots that is fitted as noise. With few shots
-            it rests on the fit's floor, and overstates the device's noise.
-        misfit: The mean squared difference between each sample's measured and fitted Pauli
-            correlations of neighbouring qubits, less shot noise. About 0 for a good fit.
+        depolarising: The share by which the measured Pauli correlations of neighbouring qubits
+            fall short of the pure state's, for each sample.
+        misfit: The mean squared difference that is left between them, less shot noise. About 0
+            for a good fit, and often just below.
     """
 
     amplitudes: Array
@@ -56,7 +56,7 @@ class States:
         if misfit > _MOST_MISFIT:
             evidence = f"correlations between qubits are off by {misfit:.2f} beyond shot noise"
         elif noise > _MOST_DEPOLARISING:
-            evidence = f"{noise:.0%} of the shots look like noise"
+            evidence = f"noise has wiped out {noise:.0%} of the correlations between qubits"
         else:
             return None
         return (

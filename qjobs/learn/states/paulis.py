@@ -86,18 +86,17 @@ class Correlations:
         return cls(means, shots, np.where(shots > 1, (1 - means**2) / (shots - 1).clip(1), 1))
 
     def chance(self) -> Floats:
-        """Return, for each sample, an `excess` that shot noise seldom gives a good fit."""
+        """Return, for each sample, an excess that shot noise seldom gives a good fit."""
         shots, variances = self.shots[:, :, 1:], self.variances[:, :, 1:]
         chance: Floats = 0.5 * (shots * variances).sum((1, 2)) / shots.sum((1, 2)) + 1e-10
         return chance
 
-    def excess(self, matrices: Array, samples: Ints) -> Floats:
+    def compare(self, matrices: Array, samples: Ints) -> tuple[Floats, Floats]:
         """Compare the `samples` with fitted windows, shape (len(samples), windows, d, d).
 
-        Noise that shrinks all of a sample's correlations alike is forgiven.
-
         Returns:
-            The mean squared difference beyond shot noise, shape (len(samples), windows).
+            The factor by which each sample's measured correlations fall short of the fitted ones.
+            And, allowing for that, each window's mean squared difference in excess of shot noise.
         """
         paulis = _window_paulis(matrices.shape[2].bit_length() - 1)[1:]
         flat = matrices.reshape(*matrices.shape[:2], -1)
@@ -107,5 +106,4 @@ class Correlations:
         )
         shrink = (shots * means * fitted).sum((1, 2)) / (shots * fitted**2).sum((1, 2)).clip(1e-12)
         squares = (means - shrink[:, None, None] * fitted) ** 2 - variances
-        excess: Floats = (shots * squares).sum(axis=2) / shots.sum(axis=2)
-        return excess
+        return shrink, (shots * squares).sum(axis=2) / shots.sum(axis=2)
