@@ -41,6 +41,7 @@ class Table:
     def __post_init__(self) -> None:
         if not self.cells or len(self) == 0:
             raise InputError(f"The table {self.name!r} has no data rows.")
+        require_size(rows=len(self), columns=len(self.cells))
         repeated = [name for name, count in Counter(self.headers).items() if count > 1]
         if repeated:
             raise InputError(
@@ -66,9 +67,13 @@ class Table:
             raise InputError(
                 f"The table {self.name!r} has no column {name!r}, which {asked_by} asks for. "
                 + (f"Did you mean {close[0]!r}? " if close else "")
-                + f"Its columns are {listing(self.headers)}."
+                + self.outline()
             )
         return index
+
+    def outline(self) -> str:
+        """The columns, and any guess in reading that may explain why one is missing."""
+        return " ".join([f"Its columns are {listing(self.headers)}.", *self.notes])
 
     def place(self, row: int, index: int) -> str:
         """Where a cell is and what it holds, to open a message."""

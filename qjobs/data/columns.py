@@ -14,6 +14,7 @@ from qjobs.data.cells import Table
 from qjobs.data.spelling import (
     MISSING,
     clean,
+    decimal_mark,
     fold_label,
     parse_number,
     resembles_number,
@@ -52,7 +53,7 @@ class Column:
 
     def mapped(self, per_label: list[float]) -> Floats:
         """Replace each category by its number in `per_label`. Missing stays NaN."""
-        return np.array([*per_label, np.nan])[np.nan_to_num(self.values, nan=-1).astype(int)]
+        return np.take([*per_label, np.nan], np.nan_to_num(self.values, nan=-1).astype(int))
 
     def codes(self, labels: tuple[str, ...], unseen: float = np.nan) -> Floats:
         """Each row's index in `labels`, or `unseen`."""
@@ -72,7 +73,7 @@ def read_column(
         InputError: A cell of a numeric or date column is neither that nor missing.
     """
     name, cells = table.headers[index], table.cells[index]
-    kind = kind or column_kind(table, index)
+    kind = kind or _usual_kind(table, index)
     if kind == "category":
         return _read_categories(table, index)
     if kind == "date":
@@ -80,16 +81,17 @@ def read_column(
     values = _plain_numbers(cells, table.decimal)
     if values is None:
         texts, which = _distinct(cells)
-        numbers = [parse_number(text, table.decimal) for text in texts]
+        decimal = table.decimal or _own_decimal_mark(texts)
+        numbers = [parse_number(text, decimal) for text in texts]
         unread = np.array([number is None for number in numbers])[which]
-        _refuse(table, index, unread, lambda row: _why_no_number(table, texts[which[row]]))
+        _refuse(table, index, unread, lambda row: _why_no_number(decimal, texts[which[row]]))
         values = np.array(numbers, dtype=np.float64)[which]
     advice = f"Numbers must be finite and within ±{_LARGEST:g}: correct it or leave it blank."
     _refuse(table, index, np.abs(values) > _LARGEST, lambda _: advice)
     return Column(name, kind, values + 0.0)  # Adding zero turns -0 into 0.
 
 
-def column_kind(table: Table, index: int) -> str:
+def _usual_kind(table: Table, index: int) -> str:
     """The kind of at least half of the cells, so that one bad cell changes nothing."""
     cells = table.cells[index]
     if cells.dtype.kind == "f":
@@ -169,11 +171,18 @@ def _read_dates(table: Table, index: int, fallback: str | None) -> Column:
     return Column(table.headers[index], "date", days[which], date_order=order)
 
 
-def _why_no_number(table: Table, text: str) -> str:
+def _own_decimal_mark(texts: list[str]) -> str | None:
+    # A workbook's true numbers arrive spelled with points, which must not pass for thousands.
+    has_points = any("." in text and "," not in text for text in texts)
+    mark = decimal_mark(texts)
+    return None if mark == "," and has_points else mark
+
+
+def _why_no_number(decimal: str | None, text: str) -> str:
     if any(parse_number(text, mark) is not None for mark in ".,"):
-        if table.decimal is None:
+        if decimal is None:
             return "Pass --decimal , if the comma marks decimals, or --decimal . if thousands."
-        return f"The table's decimal mark is {table.decimal!r}: correct the cell, or set --decimal."
+        return f"The table's decimal mark is {decimal!r}: correct the cell, or set --decimal."
     return (
         "The column needs plain numbers: correct the cell or leave it blank. "
         "If the column holds labels, name it with --categorical."

@@ -1,7 +1,7 @@
 """Turns columns into a matrix of numbers: categories one-hot, gaps filled."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -50,7 +50,7 @@ class Encoding:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(**state | {"categories": tuple(state["categories"])})
+        return replace(cls(**state), categories=tuple(state["categories"]))
 
 
 def encode(encodings: Sequence[Encoding], columns: Sequence[Column]) -> tuple[Floats, Bools]:

@@ -38,10 +38,12 @@ def choose_features(
     for index in named or range(len(table.headers)):
         if index == target or index in dropped:
             continue
-        if not named and index not in categorical and _is_identifier(table, index):
-            identifiers.append(table.headers[index])
-        else:
+        if named or index in categorical:
             columns.append(read_column(table, index, "category" if index in categorical else None))
+        elif column := _read_unless_identifier(table, index):
+            columns.append(column)
+        else:
+            identifiers.append(table.headers[index])
     if identifiers:
         notes.append(
             f"Left out as an index or identifier: {listing(identifiers)}. "
@@ -62,24 +64,32 @@ def without_empty(columns: list[Column], notes: list[str]) -> list[Column]:
     return [column for column in columns if len(column.known)]
 
 
-def _is_identifier(table: Table, index: int) -> bool:
+def _read_unless_identifier(table: Table, index: int) -> Column | None:
     name = fold_name(re.sub(r"(?<=[a-z])(?=I[Dd]$)", " ", table.headers[index]))
     if _SAVED_INDEX.fullmatch(name):
-        return True
-    says_identifier = bool(_IDENTIFIER.fullmatch(name))
-    # Identifiers often mix numbers with codes, which is an error in any other column.
-    column = read_column(table, index, "category" if says_identifier else None)
-    if says_identifier and any(re.fullmatch(r"-?\d+\.\d+", label) for label in column.labels):
-        return False  # A drain current or an inner diameter.
+        return None
+    if _IDENTIFIER.fullmatch(name):
+        # Read as labels: identifiers often mix numbers with codes, an error in any other column.
+        column = read_column(table, index, "category")
+        measured = any(re.fullmatch(r"-?\d+\.\d+", label) for label in column.labels)
+        if not measured and (name == "id" or 2 * len(column.labels) > len(column.known)):
+            return None
+    column = read_column(table, index)
+    return None if _tells_rows_apart(column, name) else column
+
+
+def _tells_rows_apart(column: Column, name: str) -> bool:
+    """Whether a column names or counts the rows, and does no more."""
     values = column.known
     if column.kind == "date" or not len(values) or np.any(values != np.round(values)):
         return False
-    distinct = len(np.unique(values))
-    if says_identifier or _NUMBERING.fullmatch(name):
-        return name == "id" or 2 * distinct > len(values)
+    if _NUMBERING.fullmatch(name):
+        return 2 * len(np.unique(values)) > len(values)
     if len(values) < _ENOUGH_ROWS:
         return False
     if column.kind == "category":
-        return distinct >= 0.9 * len(values)
-    counts_rows = distinct == len(table) == np.ptp(values) + 1 and values.min() in (0, 1)
-    return bool(counts_rows) and not _TIME_OR_PLACE.fullmatch(name)
+        return len(column.labels) >= 0.9 * len(values)
+    start, count = values.min(), len(column.values)
+    if start not in (0, 1) or values.max() != start + count - 1 or _TIME_OR_PLACE.fullmatch(name):
+        return False
+    return len(np.unique(values)) == count

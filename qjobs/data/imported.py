@@ -63,7 +63,7 @@ def read_labels(
     target = fit_target(table, index, options)
     targets = read_targets(table, index, target)
     _refuse(table, index, np.isnan(targets), "Every sample needs a label.")
-    if numbering is not None and numbering != index and table.cells[numbering].size:
+    if numbering is not None and numbering != index:
         targets = targets[_sample_order(table, numbering)]
     return targets, target
 
@@ -77,6 +77,10 @@ def _sample_order(table: Table, index: int) -> Ints:
     column = read_column(table, index, "category")
     if column.labels == tuple(map(str, range(len(table)))):
         return np.argsort(column.values)
+    if index == table.find("i"):
+        raise InputError(
+            f"In {table.name!r}, column 'i' must hold each number from 0 to {len(table) - 1} once."
+        )
     return np.arange(len(table))
 
 

@@ -67,7 +67,7 @@ def fit_imputer(matrix: Floats, gaps: Bools, seed: int) -> Imputer:
 
 def _regressions(
     scores: Floats, gaps: Bools, precision: Floats
-) -> Iterator[tuple[Ints, Ints, Floats, Floats]]:
+) -> Iterator[tuple[Ints, Ints, Array, Array]]:
     """For each pattern of gaps: its rows, its columns, their expected scores and covariance."""
     _, pattern = distinct(np.packbits(gaps, axis=1))
     for rows in np.split(np.argsort(pattern), np.cumsum(np.bincount(pattern))[:-1]):

@@ -6,6 +6,7 @@ from statistics import median_high, mode
 
 import numpy as np
 
+from qjobs import limits
 from qjobs.arrays import Array, Ints
 from qjobs.data.cells import TEXT, name_columns, require_size
 from qjobs.data.dates import resembles_date
@@ -55,6 +56,7 @@ def gather(name: str, rows: Iterable[Line], layout: Layout) -> tuple[tuple[Array
     blocks: list[Array] = []
     block: list[list[str]] = []
     lines: list[int] = []
+    size = 0
     for line, row in rows:
         if line <= layout.skip or _is_blank(row):
             continue
@@ -64,13 +66,13 @@ def gather(name: str, rows: Iterable[Line], layout: Layout) -> tuple[tuple[Array
                 f"{counted(width, 'column')}: {listing(row, 6)}. Remove the line if it is not "
                 "data, and put quotes around any value that holds the separator."
             )
-        # Packed text takes a quarter of the memory of Python's strings.
-        if len(block) * width >= _BLOCK_CELLS:
-            require_size(rows=len(lines), columns=width)
-            blocks.append(np.array(block, dtype=TEXT))
-            block = []
         block.append(row[:width])
         lines.append(line)
+        size += sum(map(len, row))  # A workbook can repeat one long text at no cost to its file.
+        if size > limits.TABLE_BYTES or len(block) * width >= _BLOCK_CELLS:
+            require_size(rows=len(lines), columns=width, size=size)
+            blocks.append(np.array(block, dtype=TEXT))  # Far smaller than Python's strings.
+            block = []
     cells = np.concatenate([*blocks, np.array(block, dtype=TEXT).reshape(-1, width)])
     _refuse_summary(name, cells, lines)
     return tuple(cells.T), np.array(lines, dtype=np.int64)

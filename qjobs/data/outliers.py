@@ -23,7 +23,7 @@ class Fences:
     names: list[str]
     low: Floats
     high: Floats
-    rejected: Array
+    rejected: Array | None = None
 
     def outside(self, columns: Sequence[Column]) -> Bools:
         """Which rows have a value past its bounds."""
@@ -35,7 +35,7 @@ class Fences:
         return outside
 
 
-def fit_fences(columns: Sequence[Column], keys: Array) -> Fences:
+def fit_fences(columns: Sequence[Column]) -> Fences:
     """Bound each numeric column around its mean, so that 99% of normal rows pass them all.
 
     A 99% interval for each of 80 columns would reject half of the rows. Flags are exempt: their
@@ -45,5 +45,4 @@ def fit_fences(columns: Sequence[Column], keys: Array) -> Fences:
     reach = NormalDist().inv_cdf(1 - 0.005 / max(len(numeric), 1))
     mean = np.array([column.known.mean() for column in numeric])
     margin = reach * np.array([column.known.std() for column in numeric])
-    bounds = [column.name for column in numeric], mean - margin, mean + margin
-    return Fences(*bounds, rejected=keys[Fences(*bounds, keys[:0]).outside(columns)])
+    return Fences([column.name for column in numeric], mean - margin, mean + margin)

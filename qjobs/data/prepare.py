@@ -65,11 +65,10 @@ def prepare(table: Table, options: DataOptions, *, width: int, fixed_width: bool
     if options.balance:
         notes.append(f"Balancing the classes leaves {counted(len(usable), 'row')}.")
     train, test = deal(usable, *sizes(len(usable), options.train, options.test), options.split)
-    fences = None
+    dealt, fences = train, None
     if options.drop_outliers or options.outlier_columns:
         measures = _measures(columns, targets, target)
-        keys = row_keys([column.take(train) for column in columns])
-        fences = fit_fences([c.take(train) for c in _watched(table, measures, options)], keys)
+        fences = fit_fences([c.take(train) for c in _watched(table, measures, options)])
         train = _within(fences, measures, train, notes)
     _check_training(targets[train], target, options, notes)
 
@@ -80,6 +79,9 @@ def prepare(table: Table, options: DataOptions, *, width: int, fixed_width: bool
     by_name = {column.name: column for column in columns}
     used = [by_name[encoding.name] for encoding in preprocessor.encodings]
     rows, filled = preprocessor.apply(used, targets, np.concatenate([train, test]))
+    if fences:
+        rejected = np.setdiff1d(dealt, train)
+        fences = replace(fences, rejected=row_keys([column.take(rejected) for column in used]))
     names = {column.name for column in used}
     return Dataset(
         train=rows.take(slice(len(train))),
@@ -119,7 +121,7 @@ def grow(
     held = held_train.joined(held_test)
     keys = row_keys(columns)
     fresh = _not_held(_usable_rows(columns, targets, options, notes), keys, targets, held)
-    if fences:
+    if fences and fences.rejected is not None:
         rejected = set(map(bytes, fences.rejected))
         fresh = fresh[[bytes(key) not in rejected for key in keys[fresh]]]
     fresh = line_up(fresh, targets, target.task, options)
@@ -160,14 +162,14 @@ def _describe_task(target: Target) -> str:
 def _usable_rows(
     columns: list[Column], targets: Floats, options: DataOptions, notes: list[str]
 ) -> Ints:
-    rows = np.arange(len(targets))
+    rows: Ints = np.arange(len(targets))
 
     def keep(kept: Array, reason: str) -> Ints:
         if len(kept) < len(rows):
             notes.append(f"Left out {counted(len(rows) - len(kept), 'row')} {reason}.")
         return kept
 
-    unwanted = "of other classes" if options.classes else "with no target"
+    unwanted = "of other classes" if options.classes else "with a missing or unknown target"
     rows = keep(rows[~np.isnan(targets)], unwanted)
     if options.impute == "drop":
         gaps = np.any([np.isnan(column.values[rows]) for column in columns], axis=0)

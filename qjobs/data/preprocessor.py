@@ -1,6 +1,7 @@
 """The frozen recipe from a table's row to angles: encode, impute, reduce, scale."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -44,10 +45,10 @@ class Preprocessor:
         """Every row of `table`, in order. Its target column is optional."""
         columns = self.read(table)
         index = table.find(self.target.name)
-        if index is None:
-            targets = np.full(len(table), np.nan)
-        else:
-            targets = read_targets(table, index, self.target)
+        targets = np.full(len(table), np.nan)
+        if index is not None:
+            with suppress(InputError):  # Rows to predict may hold any placeholder there.
+                targets = read_targets(table, index, self.target)
         rows, notes = self.apply(columns, targets, np.arange(len(table)))
         return rows, [*table.notes, *notes, *self.range_notes(rows)]
 
@@ -57,7 +58,7 @@ class Preprocessor:
         if absent:
             raise InputError(
                 f"The table {table.name!r} lacks {listing(absent)}, which the run was trained "
-                f"with. Its columns are {listing(table.headers)}."
+                f"with. {table.outline()}"
             )
         columns = []
         for encoding in self.encodings:

@@ -42,7 +42,7 @@ def fit_pca(matrix: Floats, width: int) -> tuple[Projection, float]:
     scores = (matrix - centre) * gain
     tall = scores.shape[0] >= scores.shape[1]
     variances, vectors = np.linalg.eigh(scores.T @ scores if tall else scores @ scores.T)
-    rank = min(width, np.count_nonzero(variances > _NEGLIGIBLE_VARIANCE * variances[-1]))
+    rank = min(width, int(np.sum(variances > _NEGLIGIBLE_VARIANCE * variances[-1])))
     kept, axes = variances[::-1][:rank], vectors[:, ::-1][:, :rank]
     if not tall:
         axes = scores.T @ axes / np.sqrt(kept)

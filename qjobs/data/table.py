@@ -131,10 +131,11 @@ def _read_parquet(path: Path, options: DataOptions) -> Table:
 
     try:
         with path.open("rb") as stream:
-            file = pyarrow.parquet.ParquetFile(stream)
-            about = file.metadata
+            about = pyarrow.parquet.read_metadata(stream)
             size = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
             require_size(rows=about.num_rows, columns=about.num_columns, size=size)
+            # As dictionaries, repeated texts stay small until their full size has been checked.
+            file = pyarrow.parquet.ParquetFile(stream, read_dictionary=range(about.num_columns))
             frame = file.read().to_pandas()
     except pyarrow.ArrowException as error:
         raise InputError(f"{path.name!r} is not a readable Parquet file: {error}") from None
@@ -150,13 +151,16 @@ def _from_frame(name: str, frame: "DataFrame", options: DataOptions) -> Table:
             f"not {type(frame).__name__}."
         )
     require_size(rows=frame.shape[0], columns=frame.shape[1])
-    cells = []
+    cells, size = [], 0
     for _, column in frame.items():
         if column.dtype.kind in "iuf":
             cells.append(column.to_numpy(dtype=np.float64, na_value=np.nan))
         else:
             values = column.astype(object).where(column.notna(), None)
-            cells.append(np.array([_as_text(v, options.decimal) for v in values], dtype=TEXT))
+            texts = [_as_text(value, options.decimal) for value in values]
+            size += sum(map(len, texts))
+            require_size(size=size)
+            cells.append(np.array(texts, dtype=TEXT))
     headers = name_columns([str(header) for header in frame.columns])
     levels = [str(level) for level in frame.index.names if level is not None]
     notes = (f"Left out the index, {listing(levels)}.",) if levels else ()

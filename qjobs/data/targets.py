@@ -5,10 +5,10 @@ import numpy as np
 from qjobs import limits
 from qjobs.arrays import Floats
 from qjobs.data.cells import Table
-from qjobs.data.columns import Column, column_kind, read_column, spell_label
+from qjobs.data.columns import Column, read_column, spell_label
 from qjobs.data.options import DataOptions
 from qjobs.data.rows import Target
-from qjobs.data.spelling import clean, fold_label, listing
+from qjobs.data.spelling import clean, fold_label, listing, spell_number
 from qjobs.errors import InputError
 
 _MOST_INFERRED_CLASSES = 20
@@ -19,8 +19,7 @@ def find_target(table: Table, options: DataOptions) -> int:
     name = options.target or table.default_target
     if name is None:
         raise InputError(
-            f"Name the column to predict with --target. The columns of {table.name!r} are "
-            f"{listing(table.headers)}."
+            f"Name the column of {table.name!r} to predict with --target. {table.outline()}"
         )
     return table.index(name, "--target")
 
@@ -30,13 +29,14 @@ def fit_target(table: Table, index: int, options: DataOptions) -> Target:
     name = table.headers[index]
     categorical = index in map(table.find, options.categorical)
     task = options.task or ("classify" if options.classes or categorical else None)
-    if not categorical and column_kind(table, index) != "category":
-        column = read_column(table, index)  # A bad cell must not become a class.
-        task = task or _infer_task(column)
-    if task == "regress":
-        return Target(name, task)
+    # Numbers are read as numbers even when they are labels: a bad cell must not become a class.
+    column = read_column(table, index, "category" if categorical else None)
+    if column.kind == "date":
+        raise InputError(f"The target {name!r} holds dates. Predict a number or a label.")
+    if (task or _infer_task(column)) == "regress":
+        return Target(name, "regress")
 
-    classes = read_column(table, index, "category").labels
+    classes = column.labels or tuple(map(spell_number, np.unique(column.known)))
     if options.classes:
         wanted = {fold_label(spell_label(clean(label))): label for label in options.classes}
         absent = [wanted[key] for key in wanted.keys() - set(map(fold_label, classes))]
@@ -67,7 +67,7 @@ def read_targets(table: Table, index: int, target: Target) -> Floats:
 def _infer_task(column: Column) -> str:
     """Numbers are labels when there are two, or a few whole ones that are small or recur."""
     values = np.unique(column.known)
-    if len(values) <= 2:
+    if column.kind == "category" or len(values) <= 2:
         return "classify"
     if len(values) > _MOST_INFERRED_CLASSES or np.any(values != np.round(values)):
         return "regress"

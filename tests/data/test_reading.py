@@ -1,0 +1,220 @@
+import bz2
+import gzip
+import subprocess
+import sys
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import datasets
+
+from qjobs import limits
+from qjobs.data.columns import read_column
+from qjobs.data.delimited import read_delimited
+from qjobs.data.options import DataOptions
+from qjobs.data.prepare import prepare
+from qjobs.data.table import read_table
+from qjobs.errors import InputError
+
+CLEAN = """\
+mass,body type,depth,label
+1250.5,van,-0.25,yes
+980.25,coupe,1.5,no
+2100,van,0.75,no
+1430.75,coupe,2,yes
+"""
+EXPECTED = [[1250.5, 0, 1, -0.25], [980.25, 1, 0, 1.5], [2100, 0, 1, 0.75], [1430.75, 1, 0, 2]]
+AS_GIVEN = {"reduce": "none", "scale": "none", "split": "ordered", "test": 0}
+
+
+def load(source, **given):
+    options = DataOptions(**{"target": "label"} | AS_GIVEN | given)
+    return prepare(read_table(source, options), options, width=4, fixed_width=False)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="cars.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+def numbered(header):
+    lines = CLEAN.splitlines()
+    return "\n".join([header + lines[0], *(f"{n},{line}" for n, line in enumerate(lines[1:]))])
+
+
+SPELLINGS = {
+    "byte-order mark": "\ufeff" + CLEAN,
+    "windows lines": CLEAN.replace("\n", "\r\n"),
+    "old mac lines": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "thousands points": CLEAN.replace(",", ";").replace(".", ",").replace("1250", "1.250"),
+    "thousands commas": CLEAN.replace("1250.5", '"1,250.5"'),
+    "thousands spaces": CLEAN.replace("1250", "1\u00a0250"),
+    "exponent and minus sign": CLEAN.replace("2100", "2.1E+03").replace("-", "−"),
+    "spaces": CLEAN.replace(",", " , "),
+    "letter case": CLEAN.replace("label", "LABEL").replace("van,0", "Van,0"),
+    "empty rows": CLEAN.replace("no\n", "no\n\n,,,\n  \n"),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "title": "Cars, March 2024\n\n" + CLEAN,
+    "padded details": "Cars,,,\nRows,4,,\n,,,\n" + CLEAN,
+    "group names": "size,shape,,result\n" + CLEAN,
+    "saved index": numbered(","),
+    "index saved twice": numbered("Unnamed: 0,"),
+    "row names from R": numbered(""),
+    "identifier": numbered("CarID,"),
+}
+
+
+@pytest.mark.parametrize("content", SPELLINGS.values(), ids=SPELLINGS)
+def test_spelling_changes_nothing(saved, content):
+    data = load(saved(content))
+    assert data.train.angles.tolist() == EXPECTED
+    assert data.train.targets.tolist() == [1, 0, 0, 1]
+    assert np.array_equal(data.train.keys, load(saved(CLEAN)).train.keys)
+
+
+def test_every_container_gives_the_same_rows(saved, tmp_path):
+    frame = pd.read_csv(saved(CLEAN))
+    frame.to_excel(tmp_path / "cars.xlsx", startrow=2)
+    frame.to_parquet(tmp_path / "cars.parquet")
+    packed = saved(gzip.compress(CLEAN.encode()), "cars.csv.gz")
+    for source in (frame, tmp_path / "cars.xlsx", tmp_path / "cars.parquet", packed):
+        assert load(source).train.angles.tolist() == EXPECTED
+    assert read_table(packed).name == "cars"
+
+
+def test_a_workbook_names_its_other_sheets(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["About"])
+    book.active.append(["Cars of 2024"])
+    sheet = book.create_sheet("Data")
+    for row in [["x", "label"], [1.5, "a"], ["2.5", "b"]]:
+        sheet.append(row)
+    book.save(tmp_path / "cars.xlsx")
+    with pytest.raises(InputError, match="--sheet chooses from 'Data'"):
+        load(tmp_path / "cars.xlsx")
+    assert load(tmp_path / "cars.xlsx", sheet="data").train.angles.tolist() == [[1.5], [2.5]]
+
+
+@pytest.mark.parametrize("content", ["1.5,2,a\n3,4,b\n5,6,a\n", "1.5  2 0\n 3 4 1\n5 6  0\n"])
+def test_without_a_header_no_row_is_lost(saved, content):
+    data = load(saved(content), target="column3")
+    assert data.train.angles.tolist() == [[1.5, 2], [3, 4], [5, 6]]
+
+
+@pytest.mark.parametrize("header", ["400,410,label", "0,1,2"])
+def test_numbers_can_be_headers(saved, header):
+    table = read_table(saved(header + "\n1,2,0\n3,4,1\n"))
+    assert (table.headers, len(table)) == (tuple(header.split(",")), 2)
+
+
+@given(st.lists(st.floats(-1e100, 1e100), min_size=1, max_size=5), st.sampled_from(["1", "word"]))
+def test_floats_are_read_exactly(values, other):
+    content = "x,other\n" + "".join(f"{value!r},{other}\n" for value in values)
+    table = read_delimited("floats", content.encode(), DataOptions())
+    assert read_column(table, 0).values.tolist() == values
+
+
+@pytest.mark.parametrize("cell", ["about 2", "#DIV/0!", "2_0", "$21", "inf", "1e999"])
+def test_a_bad_cell_is_named(saved, cell):
+    with pytest.raises(InputError) as refusal:
+        load(saved(CLEAN.replace("2100", cell)))
+    assert f"row 3 (line 4), column 'mass' holds {cell!r}" in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        ("x,label\n", "no data rows"),
+        (CLEAN.replace("van,0.75", "0.75"), "line 4 has 3 cells"),
+        (CLEAN.replace("2100", "2,100"), "line 4 has 5 cells"),
+        (CLEAN.replace(",no", ',"no', 1), "line 3 .* unclosed quote"),
+        (CLEAN.replace("depth", "mass"), "several columns named 'mass'"),
+        (CLEAN + "5761.5,Total,4,\n", "line 6 .* sums up"),
+        (CLEAN.encode("utf-16"), "--encoding"),
+        ('x,label\n"1,250",a\n980,b\n', "'1,250'. Pass --decimal"),
+        ("x;label\n1.250;a\n980;b\n", "'1.250' could mark decimals or thousands"),
+        ("x,label\n5 kg,a\n7 kg,b\n", "'5 kg'. The column needs plain numbers"),
+        ("day,label\n01/02/2024,a\n03/02/2024,b\n", "'01/02/2024'. Pass --dates day-first"),
+        ("day,label\n2024-02-30,a\n2024-02-01,b\n", "not a valid date"),
+    ],
+)
+def test_refusals_name_the_cause(saved, content, cause):
+    with pytest.raises(InputError, match=cause):
+        load(saved(content))
+
+
+def test_options_settle_what_is_ambiguous(saved):
+    path = saved("x;day;label\n1.250;01/02/1970;é\n980;02/01/1970;b\n".encode("cp1252"))
+    data = load(path, decimal=",", dates="day-first", encoding="cp1252")
+    assert data.train.angles.tolist() == [[1250, 31], [980, 1]]
+    assert data.target.classes == ("b", "é")
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        ("1970-02-01", "1970-01-13T14:00+02:00"),
+        ("01.02.1970", "13.01.1970 12:00"),
+        ("2/1/70", "1/13/70 12:00 PM"),
+        ("1 Feb 1970", '"January 13, 1970 12:00"'),
+    ],
+)
+def test_dates_become_days(saved, days):
+    data = load(saved("day,label\n{},a\n{},b\n".format(*days)))
+    assert data.train.angles.tolist() == [[31], [12.5]]
+
+
+@pytest.mark.parametrize("name", ["none.csv", "bad.csv.gz", "bad.xlsx", "bad.parquet", "bad.xls"])
+def test_unreadable_files_are_input_errors(saved, tmp_path, name):
+    if name.startswith("bad"):
+        saved("not what the name says", name)
+    with pytest.raises(InputError, match=name):
+        read_table(tmp_path / name)
+
+
+def test_size_limits_count_what_is_unpacked(saved, tmp_path, monkeypatch):
+    pd.DataFrame({"x": ["long " * 100] * 100}).to_parquet(tmp_path / "big.parquet")
+    monkeypatch.setattr(limits, "TABLE_BYTES", 10_000)
+    for path in (saved(bz2.compress(b"1,2\n" * 9999), "big.csv.bz2"), tmp_path / "big.parquet"):
+        with pytest.raises(InputError, match="uncompressed bytes are more than the limit"):
+            read_table(path)
+
+
+@pytest.mark.parametrize("what", ["rows", "columns"])
+def test_shape_limits(saved, monkeypatch, what):
+    monkeypatch.setattr(limits, f"TABLE_{what.upper()}", 3)
+    with pytest.raises(InputError, match=f"4 {what} are more than the limit of 3"):
+        read_table(saved(CLEAN))
+
+
+@pytest.mark.parametrize("name", ["iris", "wine", "breast-cancer", "digits", "diabetes"])
+def test_bundled_sets_match_scikit_learn(name):
+    reference = getattr(datasets, "load_" + name.replace("-", "_"))()
+    data = load(name, target=None)
+    assert data.columns == tuple(reference.feature_names)
+    np.testing.assert_allclose(data.train.angles, reference.data, rtol=0, atol=1e-15)
+    assert np.array_equal(data.train.targets, reference.target)
+    assert data.target.task == ("regress" if name == "diabetes" else "classify")
+
+
+def test_text_and_bundled_sets_import_nothing_heavy(saved):
+    script = """
+import sys
+from qjobs.data.options import DataOptions
+from qjobs.data.prepare import prepare
+from qjobs.data.table import read_table
+for source, target in (sys.argv[1], "label"), ("wine", None):
+    prepare(read_table(source), DataOptions(target=target), width=2, fixed_width=True)
+assert not {"pandas", "scipy", "sklearn"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script, saved(CLEAN)], check=True)
