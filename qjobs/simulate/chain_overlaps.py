@@ -55,7 +55,7 @@ def blas_seconds(
     pairs: int, row_bonds: list[int], column_bonds: list[int], dimension: int
 ) -> float:
     products, moved = _work(row_bonds, column_bonds, dimension)
-    return pairs * (1e-10 * products + 2e-9 * moved)
+    return pairs * (1e-10 * products + 3e-9 * moved)
 
 
 def compiled_seconds(
