@@ -1,7 +1,6 @@
 """Noise to and from Aer's noise models. Qiskit's first qubit is the least significant."""
 
 from collections.abc import Mapping
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -69,7 +68,8 @@ def model_of_rates(
         error = aer.depolarizing_error(depolarising, width)
         if np.isfinite(times).any():
             relaxation = aer.thermal_relaxation_error(*times, seconds)
-            relaxing = reduce(np.kron, [_transfer(relaxation)] * width)
+            each = _transfer(relaxation)
+            relaxing = each if width == 1 else np.kron(each, each)
             # As one channel: Aer drops the rarest terms of a mixture.
             error = _kraus_error(relaxing @ _transfer(error))
         names = [name for name, kind in KINDS.items() if kind.qubits == width]
