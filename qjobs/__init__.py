@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from qjobs.api.measure import submit as submit
     from qjobs.api.measure import submit_async as submit_async
     from qjobs.api.predict import predict as predict
+    from qjobs.api.report import plots as plots
+    from qjobs.api.report import report as report
     from qjobs.api.status import Status as Status
     from qjobs.api.status import list_runs as list_runs
     from qjobs.api.verify import verify as verify
@@ -53,6 +55,7 @@ _NAMES = {
     "api.importing": ("import_counts",),
     "api.measure": ("extend", "resume", "submit", "submit_async"),
     "api.predict": ("predict",),
+    "api.report": ("plots", "report"),
     "api.status": ("Status", "list_runs"),
     "api.verify": ("verify",),
     "errors": (

@@ -9,6 +9,8 @@ from qjobs.api.status import Status, read_status
 from qjobs.store.run import Location, StoredRun
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from qjobs.api.design import Source
     from qjobs.api.fit_result import Fit
     from qjobs.api.predict import Prediction
@@ -60,6 +62,12 @@ class Run:
 
     def export(self, **options: Any) -> "dict[str, Array]":
         return self._call(qjobs.export, **options)
+
+    def report(self, out: str | Path, **options: Any) -> Path:
+        return self._call(qjobs.report, out=out, **options)
+
+    def plots(self, **options: Any) -> "dict[str, Figure]":
+        return self._call(qjobs.plots, **options)
 
     def verify(self, **options: Any) -> "Verification":
         return self._call(qjobs.verify, **options)

@@ -58,6 +58,25 @@ def export(name: str, out: str, **keywords: Any) -> None:
     emit({"name": name, "out": out, **origin, "shapes": shapes}, [Section(rows)])
 
 
+@command("qjobs report pilot --out pilot.html")
+@options.run_argument()
+@option("--out", "FILE.html", "Where to write the report.", click.Path(), required=True)
+@options.model_name
+@options.store
+def report(name: str, out: str, **keywords: Any) -> None:
+    """Write one self-contained page of a run's kernels, scores and costs."""
+    from qjobs.api.status import describe_source
+    from qjobs.show.sections import Section
+
+    qjobs.report(name, out=out, **given(keywords))
+    status = qjobs.open_run(name, keywords["store"]).status()
+    counts = f"{describe_source(status.backend, status.source)}, {status.strategy}"
+    emit(
+        {"name": name, "out": out, "source": status.source, "strategy": status.strategy},
+        [Section([("Written to", out), ("Counts", counts)])],
+    )
+
+
 @command("qjobs import counts.csv --labels labels.csv --qubits 3 --name harmony", name="import")
 @click.argument("counts", type=click.Path())
 @option(
