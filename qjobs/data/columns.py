@@ -96,8 +96,8 @@ def _usual_kind(table: Table, index: int) -> str:
     cells = table.cells[index]
     if cells.dtype.kind == "f":
         return "number"
-    filled = cells[cells != ""]
-    sample = filled[:: 1 + len(filled) // _KIND_EVIDENCE]
+    filled = np.flatnonzero(cells.astype(bool))
+    sample = cells[filled[:: 1 + len(filled) // _KIND_EVIDENCE]]
     if _plain_numbers(sample, ".") is not None:
         return "number"
     votes = Counter[str]()

@@ -46,7 +46,7 @@ def find_layout(name: str, head: list[Line], options: DataOptions) -> Layout:
     if _is_header(first, body, options.target) if options.header is None else options.header:
         return Layout(name_columns(_fit_header(first, body)), head[start][0], tuple(notes))
     width = max(map(_used_width, rows[start:]))
-    notes.append(f"The table has no header, so its columns are column1 to column{width}.")
+    notes.append("The table has no header, so its columns are numbered. --header overrules that.")
     return Layout(tuple(f"column{index + 1}" for index in range(width)), above, tuple(notes))
 
 
@@ -114,11 +114,14 @@ def _is_header(first: list[str], body: list[list[str]], target: str | None) -> b
         if _is_word(cell) and fold_name(cell) not in below:
             return True
     names = [cell.strip() for cell in first if cell.strip()]
-    return len(names) > 2 and names == [str(index) for index in range(len(names))]
+    numbered = names == [str(index) for index in range(len(names))]
+    return numbered and (len(names) > 2 or target in names)
 
 
 def _fit_header(header: list[str], body: list[list[str]]) -> list[str]:
     """Give the header one name for each column that has a name or values."""
+    if header[0] == "#" and body and len(header) > len(body[0]):
+        return header[1:]  # numpy's savetxt writes its header as a comment.
     used = mode(map(_used_width, body)) if body else 0
     if used == len(header) + 1 and len({row[0] for row in body}) == len(body):
         return ["", *header]  # R writes no header cell above its row names.

@@ -177,6 +177,8 @@ def _usable_rows(
     if options.drop_duplicates:
         first, _ = distinct(with_targets(row_keys(columns), targets)[rows])
         rows = keep(rows[np.sort(first)], "as duplicates")
+    if not len(rows):
+        raise InputError(" ".join(["The table has no usable row.", *notes]))
     return rows
 
 

@@ -110,6 +110,11 @@ def test_without_a_header_no_row_is_lost(saved, content):
     assert data.train.angles.tolist() == [[1.5, 2], [3, 4], [5, 6]]
 
 
+def test_a_file_from_savetxt(tmp_path):
+    np.savetxt(tmp_path / "saved.txt", [[0.1, 0], [0.2, 1]], header="x label")
+    assert load(tmp_path / "saved.txt").train.angles.tolist() == [[0.1], [0.2]]
+
+
 @pytest.mark.parametrize("header", ["400,410,label", "0,1,2"])
 def test_numbers_can_be_headers(saved, header):
     table = read_table(saved(header + "\n1,2,0\n3,4,1\n"))
