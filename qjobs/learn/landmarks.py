@@ -1,8 +1,8 @@
 """A whole kernel from every sample's entries against a few landmarks (the Nyström method).
 
-With C the measured block and W its landmark rows, K ≈ C (W + μ)⁻¹ Cᵀ. Without μ, noise in W's
-small eigenvalues would be amplified without bound; μ is the value that best predicts each
-landmark's column from the others.
+With C the measured block and W its landmark rows, K ≈ C W⁻¹ Cᵀ. Inverting W's small eigenvalues
+would amplify noise without bound, so each 1/λ becomes λ / (λ² + μ²), where μ is the size of
+eigenvalue that shot noise alone gives.
 """
 
 from dataclasses import dataclass
@@ -10,12 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from qjobs.arrays import Floats, Ints, State
+from qjobs.errors import InputError
 from qjobs.learn.evidence import PairCounts
 from qjobs.learn.repair import Repair, fit_repair
-from qjobs.learn.repair_spectral import kernel_from_factors
+from qjobs.learn.repair_lowrank import shot_variances
+from qjobs.learn.repair_spectral import at_most_unit, kernel_from_factors
 
-RIDGES = np.logspace(-10, 1, 34)
-RIDGE_ROWS = 1_000
+# Damps rounding errors in an exact block.
+LEAST_DAMPING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Nystrom:
     def apply(self, rows: PairCounts) -> Floats:
         """From counts of shape (k, landmarks) to the kernel against all training samples."""
         features = self.repair.apply(rows, np.arange(len(self.projection))) @ self.projection
-        return _at_most_unit(features) @ self.features.T
+        return at_most_unit(features) @ self.features.T
 
     def state(self) -> State:
         return {**vars(self), "repair": self.repair.state()}
@@ -57,13 +59,14 @@ def fit_landmarks(
     repair: bool,
     survival: float | None = None,
     trust_diagonal: bool = False,
+    inputs: int | None = None,
 ) -> tuple[Floats, Nystrom]:
     """Complete the training kernel from its columns at the landmarks.
 
     Args:
         block: Every training sample against the landmarks, shape (n, m).
         landmarks: The row of `block` that each column belongs to.
-        qubits, survival, trust_diagonal: As for `fit_repair`.
+        qubits, survival, trust_diagonal, inputs: As for `fit_repair`.
         repair: Denoise the counts and undo their shrinkage first. Gaps are filled either way.
     """
     inner, fitted = fit_repair(
@@ -72,26 +75,20 @@ def fit_landmarks(
         qubits=qubits,
         survival=survival,
         trust_diagonal=trust_diagonal,
+        inputs=inputs,
     )
     columns = fitted.apply(block, np.arange(len(landmarks)))
     columns[landmarks] = inner
+    unmeasured = np.flatnonzero(np.isnan(columns).any(axis=1))
+    if unmeasured.size:
+        raise InputError(
+            f"Training sample {unmeasured[0]} was never measured against a landmark "
+            f"({unmeasured.size} of {len(columns)} were not). Resume the run to measure them."
+        )
     values, vectors = np.linalg.eigh(inner)
-    values = np.maximum(values, 0)
-    ridge = _choose_ridge(values, vectors, np.delete(columns, landmarks, axis=0)[:RIDGE_ROWS])
-    projection = vectors / np.sqrt(values + ridge)
-    features = _at_most_unit(columns @ projection)
+    noise = np.sqrt(shot_variances(block)[1] * len(landmarks)) / fitted.survival
+    damping = max(noise / 2 if repair else noise, -values[0] / 2, LEAST_DAMPING)
+    values, vectors = values[values > 0], vectors[:, values > 0]
+    projection = vectors * np.sqrt(values / (values**2 + damping**2))
+    features = at_most_unit(columns @ projection)
     return kernel_from_factors(features), Nystrom(fitted, projection, features)
-
-
-def _choose_ridge(values: Floats, vectors: Floats, others: Floats) -> float:
-    rotated = others @ vectors
-    errors = [
-        np.sum(((rotated / (values + r)) @ vectors.T / (vectors**2 @ (1 / (values + r)))) ** 2)
-        for r in RIDGES
-    ]
-    return float(RIDGES[np.argmin(errors)])
-
-
-def _at_most_unit(features: Floats) -> Floats:
-    lengths: Floats = np.maximum(np.linalg.norm(features, axis=1), 1)
-    return features / lengths[:, None]

@@ -49,8 +49,8 @@ class Repair:
         qubits: The circuit's width.
         rank: Of the low-rank part, if the method has one.
         survival: The depolarising factor that is undone; 1 for none.
-        rows: The model that fills gaps in new rows, or denoises them.
-        denoises: Whether measured entries are denoised too.
+        rows: The model that fills gaps in new rows.
+        denoises: Whether it replaces measured entries too.
     """
 
     method: str
@@ -73,12 +73,12 @@ class Repair:
         values = np.array(rows.values, dtype=np.float64)
         if self.rows is None or not values.size:
             return values
-        for block in row_blocks(*values.shape):
-            part = PairCounts(values[block], np.asarray(rows.shots[block], dtype=np.float64))
-            if self.denoises:
-                values[block] = self.rows.blend(part, self.rows.smooth(part, columns))
-            elif not part.shots.all():
-                np.copyto(values[block], self.rows.smooth(part, columns), where=part.shots == 0)
+        if self.denoises:
+            values = self.rows.smooth(rows, columns)
+        elif not rows.shots.all():
+            np.copyto(values, self.rows.smooth(rows, columns), where=rows.shots == 0)
+        if self.denoises and self.method == "auto":
+            self.rows.blend(rows, values)
         if self.method == "suzuki":
             return truncate_rows(values, self.rank, noiseless)
         undepolarise(values, self.survival, self.qubits)
@@ -155,10 +155,11 @@ def fit_repair(
         if method == "auto" and not rank:
             kernel, rows = denoise(pairs, fit, factor, qubits, drifts=not trust_diagonal)
         else:
-            kernel, rows = low_rank_kernel(fit, factor, qubits), rows.without_detail()
-        description = f"{method}: rank {fit.rank}"
+            kernel, rows = low_rank_kernel(fit, factor, qubits)
+        description = f"low-rank: rank {fit.rank}"
         if method == "auto":
-            description += f"{' plus finer detail' if rows.detail else ''}, {_shrinkage(factor)}"
+            how = "cut to" if rank else "denoised around"
+            description = f"auto: {how} rank {fit.rank}, {_shrinkage(factor)}"
         return kernel, Repair(method, description, qubits, fit.rank, factor, rows, denoises=True)
 
     repair = Repair(method, method, qubits, fit.rank, factor, rows)

@@ -9,12 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from qjobs.arrays import Floats
-from qjobs.learn.eigen import row_blocks
 from qjobs.learn.evidence import PairCounts
-from qjobs.learn.repair_lowrank import LowRank
+from qjobs.learn.repair_lowrank import FEWEST_SAMPLES, LowRank
 from qjobs.learn.repair_rows import RowModel
-from qjobs.learn.repair_spectral import kernel_from_factors, nearby_kernel
-from qjobs.learn.repair_survival import undepolarise
+from qjobs.learn.repair_spectral import at_most_unit, kernel_from_factors, nearby_kernel
+from qjobs.learn.repair_survival import depolarise, undepolarise
 
 # Past this size a full eigendecomposition is paid for only when the detail is worth it.
 DENSE_SAMPLES = 1_000
@@ -23,6 +22,8 @@ WORTHWHILE_DETAIL = 0.5
 # drifting noise, factors from 2 to 4 do equally well.
 DRIFT_FACTOR = 3
 MOST_DRIFT = 0.9
+# No direction outside the low-rank part is taken to hold more than this many times the detail.
+DETAIL_CAP = 3
 
 
 def denoise(
@@ -39,29 +40,42 @@ def denoise(
     """
     size, rows = len(pairs.values), RowModel.around(fit)
     if size > DENSE_SAMPLES and rows.detail < WORTHWHILE_DETAIL * fit.shot_noise:
-        return low_rank_kernel(fit, survival, qubits), rows.without_detail()
+        return low_rank_kernel(fit, survival, qubits)
     kernel = fit.rows()
     if drifts and size <= DENSE_SAMPLES:
         drift = rows.detail * min(
             DRIFT_FACTOR * _drift_share(pairs, fit, kernel, survival, qubits), MOST_DRIFT
         )
         rows = replace(rows, detail=rows.detail - drift, drift=drift)
-    for block in row_blocks(size, size):
-        rows.blend(PairCounts(pairs.values[block], pairs.shots[block]), kernel[block])
+    rows.blend(pairs, kernel)
     kernel += kernel.T
     kernel /= 2
     np.clip(undepolarise(kernel, survival, qubits), 0, 1, out=kernel)
     np.fill_diagonal(kernel, 1)
-    return nearby_kernel(kernel), rows
+    kernel = nearby_kernel(kernel, rounds=4 if size <= DENSE_SAMPLES // 2 else 1)
+    values, vectors = np.linalg.eigh(depolarise(kernel, survival, qubits))
+    strengths = values[::-1] ** 2 / size
+    # A training row owes part of its strength to its own diagonal entry, which new rows lack.
+    cap = DETAIL_CAP * (rows.detail + rows.drift + fit.miss / 10)
+    np.minimum(strengths[fit.rank :], cap, out=strengths[fit.rank :])
+    modes = (vectors[:, ::-1] * np.sqrt(strengths))[:, strengths > 1e-16]
+    unseen = rows.detail if size < FEWEST_SAMPLES else 0.0  # Too few rows to show what is usual.
+    return kernel, replace(rows, modes=modes.astype(np.float32), detail=unseen)
 
 
-def low_rank_kernel(fit: LowRank, survival: float, qubits: int) -> Floats:
-    """The low-rank part alone, its shrinkage undone, with a unit diagonal."""
+def low_rank_kernel(fit: LowRank, survival: float, qubits: int) -> tuple[Floats, RowModel]:
+    """The low-rank part alone, unshrunk and with a unit diagonal, and the model for new rows."""
     # Taking a constant from every entry adds one direction, so the eigenproblem stays small.
-    basis, parts = np.linalg.qr(np.column_stack([fit.vectors, np.ones(len(fit.vectors))]))
-    strengths = np.append(fit.values, -(1 - survival) * 0.5**qubits) / survival
-    values, rotation = np.linalg.eigh((parts * strengths) @ parts.T)
-    return kernel_from_factors(basis @ (rotation * np.sqrt(np.maximum(values, 0))))
+    ones, floor = np.ones(len(fit.vectors)), float(depolarise(0.0, survival, qubits))
+    basis, parts = np.linalg.qr(np.column_stack([fit.vectors, ones]))
+    values, rotation = np.linalg.eigh((parts * np.append(fit.values, -floor)) @ parts.T / survival)
+    factors = at_most_unit(basis @ (rotation * np.sqrt(np.maximum(values, 0))))
+
+    measured = np.column_stack([factors * survival**0.5, ones * floor**0.5])
+    vectors, strengths, _ = np.linalg.svd(measured, full_matrices=False)
+    modes = vectors * strengths**2 / len(ones) ** 0.5
+    dropped = RowModel.around(fit).detail
+    return kernel_from_factors(factors), RowModel(modes, 0.0, dropped, fit.one_shot)
 
 
 def _drift_share(
@@ -75,6 +89,6 @@ def _drift_share(
     measured = np.where(pairs.shots > 0, pairs.values, fitted)
     shots = fit.shot_noise * np.count_nonzero(pairs.shots) * (1 - fit.rank / len(fitted)) ** 2
     residual = np.sum((measured - fitted) ** 2) - shots
-    np.fill_diagonal(measured, survival + (1 - survival) * 0.5**qubits)
+    np.fill_diagonal(measured, depolarise(1.0, survival, qubits))
     noise = 2 * np.sum(np.minimum(np.linalg.eigvalsh(measured), 0) ** 2) - shots
     return float(np.clip(noise / residual, 0, 1)) if residual > 0 else 0.0

@@ -62,7 +62,7 @@ class LowRank:
 def fit_low_rank(pairs: PairCounts, rank: int | None, seed: int) -> LowRank:
     """Fit symmetric counts whose diagonal is unmeasured; `rank` None chooses it."""
     size, rng = len(pairs.values), np.random.default_rng(seed)
-    one_shot, shot_noise = _shot_noise(pairs)
+    one_shot, shot_noise = shot_variances(pairs)
     if size >= FEWEST_SAMPLES:
         rank, miss = _choose_rank(pairs, rank, shot_noise, rng)
     else:  # Nothing can be predicted, so an entry's whole size counts as missed.
@@ -87,7 +87,7 @@ def rough_low_rank(pairs: PairCounts) -> LowRank:
     return LowRank(np.maximum(values, 0), vectors.copy(), max(float(miss), 1e-6), one_shot=0.25)
 
 
-def _shot_noise(pairs: PairCounts) -> tuple[float, float]:
+def shot_variances(pairs: PairCounts) -> tuple[float, float]:
     """The mean variance of an entry from one shot, and from the shots that it has."""
     sampled = slice(None, None, len(pairs.values) // 500 + 1)
     measured = pairs.shots[sampled] > 0

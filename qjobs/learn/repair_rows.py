@@ -1,16 +1,18 @@
 """Denoising new rows of a kernel, one independently of another, against any of its columns.
 
-A row is modelled as a mix of the training matrix's leading eigenvectors, each about as strong
-as it is in training rows, plus finer detail, plus noise. The estimate is that model's posterior
-mean, so it needs no particular columns and stays near the measurement when it has few.
+A new row is taken to vary as the rows of the repaired training matrix do, plus noise. The
+estimate is that model's posterior mean, so it needs no particular columns and stays near the
+measurement when it has few. It also keeps noise out of the directions that the repair removed
+from the training matrix, where a model's weights are unconstrained and would amplify it.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
+from qjobs.learn.eigen import row_blocks
 from qjobs.learn.evidence import PairCounts
 from qjobs.learn.repair_lowrank import LowRank
 
@@ -27,13 +29,13 @@ class RowModel:
     """What rows look like, as measured.
 
     Attributes:
-        modes: Eigenvectors scaled by their typical strength in a row, shape (samples, rank).
-        detail: Variance of the true entries around the mix of modes; 0 keeps only the modes.
+        modes: Shape (samples, any); modes · modesᵀ is the mean outer product of a row.
+        detail: Variance of the true entries around the mix of modes.
         drift: Variance of the noise that more shots would not remove.
         one_shot: Variance of an entry measured with a single shot.
     """
 
-    modes: Floats
+    modes: Array
     detail: float
     drift: float
     one_shot: float
@@ -44,12 +46,9 @@ class RowModel:
         modes = fit.vectors * fit.values / np.sqrt(len(fit.vectors))
         return cls(modes, max(fit.miss - fit.shot_noise, TINY), 0.0, fit.one_shot)
 
-    def without_detail(self) -> "RowModel":
-        return replace(self, detail=0.0, drift=self.drift + self.detail)
-
     def smooth(self, rows: PairCounts, columns: Ints) -> Floats:
         """The mix of modes behind each row; NaN for a row with nothing measured."""
-        modes = self.modes[columns]
+        modes = self.modes[columns].astype(np.float64)
         smooth = np.full(rows.values.shape, np.nan)
         alike = defaultdict(list)
         for row, shots in enumerate(rows.shots):
@@ -57,16 +56,18 @@ class RowModel:
         for members in alike.values():
             shots = rows.shots[members[0]]
             if shots.any():
-                weighted = modes / (self.detail + self._noise(shots) + TINY)[:, None]
-                precision = weighted.T @ modes + np.eye(modes.shape[1])
-                evidence = np.nan_to_num(rows.values[members], copy=False) @ weighted
-                smooth[members] = np.linalg.solve(precision, evidence.T).T @ modes.T
+                spread = np.sqrt(self.detail + self._noise(shots) + TINY)
+                scaled = np.nan_to_num(rows.values[members], copy=False) / spread
+                smooth[members] = _ridge(modes / spread[:, None], scaled) @ modes.T
         return smooth
 
-    def blend(self, rows: PairCounts, smooth: Floats) -> Floats:
-        """Add to `smooth`, in place, the share of each entry's departure from it that is signal."""
-        if not self.detail:
-            return smooth
+    def blend(self, rows: PairCounts, smooth: Floats) -> None:
+        """Add to `smooth` the share of each entry's departure from it that is signal."""
+        for block in row_blocks(*smooth.shape):
+            part = PairCounts(rows.values[block], rows.shots[block])
+            smooth[block] += self._signal(part, smooth[block])
+
+    def _signal(self, rows: PairCounts, smooth: Floats) -> Floats:
         measured = rows.shots > 0
         count = np.maximum(measured.sum(axis=1, keepdims=True), 1)
         rest = np.where(measured, rows.values - smooth, 0)
@@ -85,9 +86,19 @@ class RowModel:
         detail = np.maximum(own, self.detail)
         # A wide kernel is near zero but for a few close pairs, which must not be averaged away.
         by_chance = SIGMAS**2 * (scatter * per_shot + LARGE_ENTRY_DRIFT * self.drift)
-        smooth += rest * np.maximum(detail / (detail + noise), 1 - by_chance / (squares + TINY))
-        return smooth
+        signal: Floats = rest * np.maximum(
+            detail / (detail + noise + TINY**2), 1 - by_chance / (squares + TINY)
+        )
+        return signal
 
     def _noise(self, shots: Array) -> Floats:
         """The variance of entries with this many shots: enormous where there are none."""
         return self.drift + max(self.one_shot, TINY) / np.maximum(shots, 1e-30, dtype=np.float64)
+
+
+def _ridge(design: Floats, rows: Floats) -> Floats:
+    """Each row's coefficients under a unit penalty, solved on the design's shorter side."""
+    height, width = design.shape
+    if width <= height:
+        return np.linalg.solve(design.T @ design + np.eye(width), (rows @ design).T).T
+    return np.linalg.solve(design @ design.T + np.eye(height), rows.T).T @ design

@@ -41,20 +41,30 @@ def truncate_rows(rows: Floats, rank: int | None, noiseless: Floats | None) -> F
     return rows
 
 
+def at_most_unit(factors: Floats) -> Floats:
+    """The rows, with those longer than 1 shortened to it."""
+    lengths: Floats = np.maximum(np.linalg.norm(factors, axis=1), 1)
+    return factors / lengths[:, None]
+
+
 def kernel_from_factors(factors: Floats) -> Floats:
-    """The Gram matrix of rows, with a unit diagonal: long rows are shortened, short ones padded."""
-    factors = factors / np.maximum(np.linalg.norm(factors, axis=1), 1)[:, None]
+    """The Gram matrix of rows no longer than 1, its diagonal raised to 1."""
     kernel: Floats = factors @ factors.T
     np.fill_diagonal(kernel, 1)
     return kernel
 
 
-def nearby_kernel(matrix: Floats) -> Floats:
-    """A positive semi-definite matrix with a unit diagonal, near a symmetric one that has it."""
-    values, vectors = np.linalg.eigh(matrix)
-    if values[0] >= 0:
-        return matrix
-    # Clipping alone would add to the trace, so all eigenvalues are first lowered to keep it.
-    excess = (np.cumsum(values[::-1]) - len(values)) / np.arange(1, len(values) + 1)
-    values -= excess.max()
-    return kernel_from_factors(vectors[:, values > 0] * np.sqrt(values[values > 0]))
+def nearby_kernel(matrix: Floats, rounds: int) -> Floats:
+    """A positive semi-definite matrix with a unit diagonal, near a symmetric one that has it.
+
+    Each round restores one property and disturbs the other less than the last did.
+    """
+    for left in reversed(range(rounds)):
+        values, vectors = np.linalg.eigh(matrix)
+        if values[0] >= 0:
+            break
+        # Clipping alone would add to the trace, so all eigenvalues are first lowered to keep it.
+        values -= ((np.cumsum(values[::-1]) - len(values)) / np.arange(1, len(values) + 1)).max()
+        factors = vectors[:, values > 0] * np.sqrt(values[values > 0])
+        matrix = kernel_from_factors(factors if left else at_most_unit(factors))
+    return matrix

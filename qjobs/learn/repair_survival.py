@@ -53,8 +53,13 @@ class Hints:
         return self.survival_at((1 - self.readout) ** self.qubits)
 
 
+def depolarise(kernel: Floats | float, survival: float, qubits: int) -> Floats:
+    """What a kernel reads when the state is fully mixed with chance 1 - survival."""
+    return np.asarray(survival * kernel + (1 - survival) * 0.5**qubits)
+
+
 def undepolarise(values: Floats, survival: float, qubits: int) -> Floats:
-    """Invert measured = survival * kernel + (1 - survival) / 2**qubits, in place."""
+    """The inverse of `depolarise`, in place."""
     if survival < 1:
         values -= (1 - survival) * 0.5**qubits
         values /= survival
