@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from qjobs import limits
 from qjobs.api.creation import rows_state
 from qjobs.api.handle import Run
 from qjobs.data.imported import read_counts, read_labels
+from qjobs.data.options import DataOptions
 from qjobs.digest import digest
 from qjobs.errors import InputError
 from qjobs.plan.batches import Sharding
@@ -30,13 +32,16 @@ def import_counts(
     test: int = 0,
     task: str | None = None,
     readout_error: float = 0.0,
+    **reading: Any,
 ) -> Run:
     """Make a run from a table of `i,j,zeros,shots`, where row `i` of `labels` is sample `i`.
 
     Both triangles, repeats and gaps are allowed. The last `test` samples become test rows.
+    `reading` takes the options that describe the files, such as `encoding`.
     """
-    first, second, zeros, shots = read_counts(counts)
-    targets, target = read_labels(labels, task)
+    options = DataOptions(**reading)
+    first, second, zeros, shots = read_counts(counts, options)
+    targets, target = read_labels(labels, task, options)
     size = len(targets)
     limits.require_at_most(size, limits.SAMPLES, "labels", "Import fewer samples.")
     if (highest := max(first.max(), second.max())) >= size:

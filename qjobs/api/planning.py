@@ -23,7 +23,7 @@ from qjobs.simulate import Noise
 from qjobs.store.manifest import Manifest
 
 if TYPE_CHECKING:
-    from qjobs.plan.search import Search
+    from qjobs.plan.choice import Search
 
 # Shots that are simulated one by one are drawn in rounds of this many, to bound the memory.
 ROUND_SHOTS = 100_000
