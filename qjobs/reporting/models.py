@@ -1,0 +1,114 @@
+"""Plots of a model: its predictions, its tuning and its rivals."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+
+from qjobs.arrays import Floats
+from qjobs.reporting.canvas import BLUE, GREY, INK, ORANGE, Plot, name_ticks, short
+
+# A grid with a longer side has no room for a number in each cell.
+MOST_NUMBERED = 12
+# More points than this are drawn as one image, which keeps the file small.
+MOST_SHAPES = 1_000
+_SYMBOLS = {"gamma": "γ", "epsilon": "ε"}
+
+
+def confusion(counts: Sequence[Sequence[int]], classes: Sequence[str]) -> Plot:
+    plot = Plot()
+    axes = plot.chart("Confusion on the test rows", "Predicted", "True")
+    _grid(axes, np.array(counts, float), classes, classes, "{:,.0f}", lowest=0)
+    return plot
+
+
+def parity(truth: Floats, predicted: Floats, target: str) -> Plot:
+    plot, name = Plot(), short(target, 26)
+    axes = plot.chart("Parity on the test rows", f"True {name}", f"Predicted {name}")
+    ends = [np.nanmin([truth, predicted]), np.nanmax([truth, predicted])]
+    axes.plot(ends, ends, "--", color=GREY, linewidth=1)
+    many = len(truth) > MOST_SHAPES
+    axes.scatter(truth, predicted, 6 if many else 24, BLUE, alpha=0.7, lw=0, rasterized=many)
+    axes.grid(alpha=0.25)
+    return plot
+
+
+def tuning(
+    surface: Sequence[Mapping[str, Any]], chosen: Mapping[str, Any], metric: str
+) -> Plot | None:
+    """The cross-validated score of every setting that was tried. None if there was no choice."""
+    trials = [trial for trial in surface if trial["score"] is not None]
+    if len(trials) < 2:
+        return None
+    varied = [key for key in _SYMBOLS if len({trial[key] for trial in trials}) > 1]
+    Cs = sorted({trial["C"] for trial in trials})
+    rows = sorted({tuple(trial[key] for key in varied) for trial in trials})
+
+    def cell(setting: Mapping[str, Any]) -> tuple[int, int]:
+        return rows.index(tuple(setting[key] for key in varied)), Cs.index(setting["C"])
+
+    scores = np.full((len(rows), len(Cs)), np.nan)
+    for trial in trials:
+        scores[cell(trial)] = trial["score"]
+    plot, (row, column), columns = Plot(), cell(chosen), [f"{C:g}" for C in Cs]
+    y_label = ", ".join(_SYMBOLS[key] for key in varied) or "Score"
+    axes = plot.chart(f"Tuning: cross-validated {metric}", "C", y_label)
+    if varied:
+        names = [", ".join(f"{value:.3g}" for value in values) for values in rows]
+        _grid(axes, scores, names, columns, "{:.3f}")
+        axes.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, ec=ORANGE, lw=2.5))
+    else:
+        axes.plot(scores[0], "o-", color=BLUE)
+        axes.plot(column, scores[0, column], "o", ms=14, mew=2, mfc="none", color=ORANGE)
+        name_ticks(axes.xaxis, range(len(Cs)), columns)
+        axes.margins(0.06, 0.1)
+        axes.grid(alpha=0.25)
+    return plot
+
+
+def comparison(scores: Mapping[str, Mapping[str, float | None]], metric: str) -> Plot | None:
+    """Bars for `scores[series][kernel]`. None unless some series has two kernels to compare."""
+    series = {
+        label: values
+        for label, values in scores.items()
+        if sum(value is not None for value in values.values()) > 1
+    }
+    if not series:
+        return None
+    plot = Plot()
+    axes = plot.chart("Beside the alternatives", "", metric[0].upper() + metric[1:])
+    width = 0.76 / len(series)
+    for index, (label, values) in enumerate(series.items()):
+        places = np.arange(len(values)) + (index - (len(series) - 1) / 2) * width
+        heights = np.array(list(values.values()), float)
+        bars = axes.bar(places, heights, width * 0.94, color=(BLUE, GREY)[index], label=label)
+        axes.bar_label(bars, fmt="{:.3f}", padding=2, fontsize=9)
+    name_ticks(axes.xaxis, range(len(values)), list(values))
+    axes.margins(y=0.25)
+    axes.set_yticks([tick for tick in axes.get_yticks() if axes.get_ylim()[0] <= tick <= 1])
+    axes.legend(frameon=False, fontsize=9, ncols=2, loc="upper right", borderaxespad=0)
+    return plot
+
+
+def _grid(
+    axes: Axes,
+    values: Floats,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    form: str,
+    lowest: float | None = None,
+) -> None:
+    image = axes.imshow(values, cmap="Blues", vmin=lowest, aspect="auto", interpolation="none")
+    name_ticks(axes.xaxis, range(len(columns)), columns)
+    name_ticks(axes.yaxis, range(len(rows)), rows, 15)
+    axes.spines[:].set(visible=True, color=GREY, linewidth=0.5)
+    if max(values.shape) > MOST_NUMBERED:
+        axes.figure.colorbar(image, ax=axes)
+        return
+    size = 11 if len(columns) < 5 else 8
+    for row, column in zip(*np.nonzero(np.isfinite(values)), strict=True):
+        value = values[row, column]
+        colour = "white" if image.norm(value) > 0.6 else INK
+        axes.text(column, row, form.format(value), ha="center", va="center", c=colour, size=size)
