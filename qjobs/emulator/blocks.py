@@ -1,0 +1,76 @@
+"""What a compiler does to a circuit: cancel inverses, and find the parts that never interact."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from qjobs.arrays import Floats
+from qjobs.emulator.qasm import GATES, Circuit, Step
+
+_INVERSES = {name: name for name in GATES if name not in ("iswap", "gpi", "gpi2")}
+_INVERSES |= {"s": "si", "si": "s", "t": "ti", "ti": "t", "v": "vi", "vi": "v"}
+
+
+class Block(NamedTuple):
+    """Connected qubits, their gates on qubits renumbered from 0, and which angles those take."""
+
+    qubits: tuple[int, ...]
+    steps: tuple[Step, ...]
+    angle_columns: list[int]
+
+
+@lru_cache(maxsize=512)
+def blocks_of(circuit: Circuit) -> list[Block]:
+    """The independent blocks, including each measured qubit that no gate touches."""
+    distinct = set(circuit.steps)
+    used = {qubit for step in distinct for qubit in step.qubits}.union(circuit.measured)
+    group_of: dict[int, tuple[int, ...]] = {qubit: (qubit,) for qubit in used}
+    for step in distinct:
+        if len(step.qubits) == 2:
+            group = tuple(sorted({*group_of[step.qubits[0]], *group_of[step.qubits[1]]}))
+            group_of.update(dict.fromkeys(group, group))
+    members: dict[tuple[int, ...], tuple[list[Step], list[int]]] = {
+        group: ([], []) for group in sorted(group_of.values())
+    }
+    places = {}
+    for step in distinct:
+        group = group_of[step.qubits[0]]
+        local = Step(step.name, tuple(map(group.index, step.qubits)), step.has_angle)
+        places[step] = (local, *members[group])
+    column = 0
+    for step in circuit.steps:
+        local, steps, columns = places[step]
+        steps.append(local)
+        if step.has_angle:
+            columns.append(column)
+            column += 1
+    return [Block(group, tuple(steps), columns) for group, (steps, columns) in members.items()]
+
+
+def without_inverses(circuit: Circuit, angles: Floats) -> tuple[Circuit, Floats]:
+    """The circuit and its angles, (angles,), after removing every gate that the next undoes."""
+    kept: dict[int, tuple[Step, float]] = {}
+    on_qubit: defaultdict[int, list[int]] = defaultdict(lambda: [-1])
+    values = iter(angles.tolist())
+    for place, step in enumerate(circuit.steps):
+        angle = next(values) if step.has_angle else 0.0
+        last = max(on_qubit[qubit][-1] for qubit in step.qubits)
+        if last >= 0 and _undoes(step, angle, *kept[last]):
+            del kept[last]
+            for qubit in step.qubits:
+                on_qubit[qubit].pop()
+        else:
+            kept[place] = (step, angle)
+            for qubit in step.qubits:
+                on_qubit[qubit].append(place)
+    steps = tuple(step for step, _ in kept.values())
+    left = np.array([angle for step, angle in kept.values() if step.has_angle])
+    return replace(circuit, steps=steps), left
+
+
+def _undoes(step: Step, angle: float, earlier: Step, earlier_angle: float) -> bool:
+    is_inverse = _INVERSES.get(step.name) == earlier.name and step.qubits == earlier.qubits
+    return is_inverse and abs(angle + earlier_angle) < 1e-9

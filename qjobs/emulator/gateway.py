@@ -1,0 +1,191 @@
+"""Routes each request to its operation, past the rate limits and the faults of the network."""
+
+import logging
+import random
+import re
+import threading
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from qjobs.emulator.catalogue import Catalogue
+from qjobs.emulator.database import Database
+from qjobs.emulator.results import Results
+from qjobs.emulator.s3 import Buckets
+from qjobs.emulator.spending import Spending
+from qjobs.emulator.submission import Submissions
+from qjobs.emulator.tasks import Tasks
+from qjobs.emulator.wire import Reply, Request, ServiceError, json_reply, xml_reply
+
+# Braket's quotas: requests a second, and burst.
+_QUOTAS = {
+    "CreateQuantumTask": (20, 40),
+    "GetQuantumTask": (100, 500),
+    "SearchQuantumTasks": (5, 50),
+    "CancelQuantumTask": (2, 20),
+    "GetDevice": (5, 50),
+    "SearchDevices": (5, 50),
+    "overall": (140, 600),
+}
+_EXPIRED = {
+    "braket": (403, "ExpiredTokenException"),
+    "s3": (400, "ExpiredToken"),
+    "sts": (403, "ExpiredToken"),
+}
+
+
+class _Route(NamedTuple):
+    service: str
+    operation: str
+    pattern: str  # Of "METHOD /path". Its groups are the handler's arguments after the request.
+    handler: Callable[..., Reply]
+
+
+class _Allowance:
+    """A token bucket."""
+
+    def __init__(self, rate: float, burst: float) -> None:
+        self._rate, self._burst = rate, burst
+        self._left, self._counted_at = burst, 0.0
+
+    def take(self, now: float) -> bool:
+        earned = max(now - self._counted_at, 0) * self._rate
+        self._left = min(self._left + earned, self._burst)
+        self._counted_at = max(now, self._counted_at)
+        if self._left < 1:
+            return False
+        self._left -= 1
+        return True
+
+
+class Gateway:
+    """The three services behind one address."""
+
+    def __init__(self, database: Database, account: str, seed: int) -> None:
+        self._database = database
+        self._account = account
+        self._seed = seed
+        self._lock = threading.Lock()
+        self._allowances = {name: _Allowance(*quota) for name, quota in _QUOTAS.items()}
+        self._answered: Counter[tuple[str, int]] = Counter()
+        self._uses_of_key: Counter[str] = Counter()
+        self._chance = random.Random()
+        catalogue = Catalogue()
+        self.results = Results(database, seed)
+        self.spending = spending = Spending(database, catalogue, account)
+        submissions = Submissions(database, catalogue, spending, account, seed)
+        tasks, buckets = Tasks(database), Buckets(database, self.results)
+        braket: list[tuple[str, str, Callable[..., Reply]]] = [
+            ("CreateQuantumTask", "POST /quantum-task", submissions.create),
+            ("GetQuantumTask", "GET /quantum-task/(.+)", tasks.get),
+            ("SearchQuantumTasks", "POST /quantum-tasks", tasks.search),
+            ("CancelQuantumTask", "PUT /quantum-task/(.+)/cancel", tasks.cancel),
+            ("GetDevice", "GET /device/(.+)", catalogue.get),
+            ("SearchDevices", "POST /devices", catalogue.search),
+            ("CreateSpendingLimit", "POST /spending-limit", spending.create),
+            ("SearchSpendingLimits", "POST /spending-limits", spending.search),
+            ("UpdateSpendingLimit", "PATCH /spending-limit/(.+)/update", spending.update),
+            ("DeleteSpendingLimit", "DELETE /spending-limit/(.+)/delete", spending.delete),
+        ]
+        self._routes = [
+            _Route("emulator", "Bill", "GET /emulator/bill", self._bill),
+            *(_Route("braket", *route) for route in braket),
+            _Route("sts", "GetCallerIdentity", "POST /", self._identity),
+            _Route("s3", "CreateBucket", "PUT /([^/]+)/?", buckets.create),
+            _Route("s3", "HeadBucket", "HEAD /([^/]+)/?", buckets.head),
+            _Route("s3", "ListObjectsV2", "GET /([^/]+)/?", buckets.list_objects),
+            _Route("s3", "GetObject", "GET /([^/]+)/(.+)", buckets.get_object),
+            _Route("s3", "HeadObject", "HEAD /([^/]+)/(.+)", buckets.get_object),
+            _Route("s3", "PutObject", "PUT /([^/]+)/(.+)", buckets.put_object),
+        ]
+
+    def restart_faults(self, faults_seed: int) -> None:
+        """Renew all credentials, and draw afresh: a resumed run meets new luck."""
+        with self._lock:
+            self._uses_of_key.clear()
+            self._chance.seed(f"{self._seed}/{faults_seed}/{self._database.next_number()}")
+
+    def answered(self) -> Counter[tuple[str, int]]:
+        with self._lock:
+            return self._answered.copy()
+
+    def answer(self, request: Request) -> Reply | None:
+        """The reply, or None to drop the connection."""
+        for route in self._routes:
+            match = re.fullmatch(route.pattern, f"{request.method} {request.path}")
+            if match and request.service in ("", route.service):
+                reply = self._follow(route, request, match.groups())
+                with self._lock:
+                    self._answered[route.operation, reply.status if reply else 0] += 1
+                return reply
+        unknown = ServiceError(400, "UnknownOperationException", "The emulator does not do this.")
+        return _error_reply(request.service, unknown)
+
+    def _follow(self, route: _Route, request: Request, arguments: tuple[str, ...]) -> Reply | None:
+        faults, creates = request.faults, route.operation == "CreateQuantumTask"
+        try:
+            self._admit(route, request)
+            if creates and self._happens(faults.quota_exceeded):
+                raise ServiceError(402, "ServiceQuotaExceededException", "A quota is used up.")
+            if creates and self._happens(faults.error_before_accept):
+                raise _internal_error()
+            self._database.advance(request.now, faults)
+            reply = route.handler(request, *arguments)
+            if creates and self._happens(faults.error_after_accept):
+                raise _internal_error()
+        except ServiceError as error:
+            return _error_reply(route.service, error)
+        except Exception as error:
+            logging.getLogger(__name__).exception("The emulator failed in %s", route.operation)
+            return _error_reply(route.service, _internal_error(f"The emulator failed: {error}"))
+        return None if creates and self._happens(faults.drop_after_accept) else reply
+
+    def _admit(self, route: _Route, request: Request) -> None:
+        faults = request.faults
+        if faults.expired_credentials is not None and route.service in _EXPIRED:
+            with self._lock:
+                self._uses_of_key[request.access_key] += 1
+                if self._uses_of_key[request.access_key] > faults.expired_credentials:
+                    message = "The security token included in the request is expired"
+                    raise ServiceError(*_EXPIRED[route.service], message)
+        if route.service == "s3" and self._happens(faults.s3_error):
+            raise ServiceError(503, "SlowDown", "Reduce your request rate.")
+        if route.service == "braket" and (
+            self._happens(faults.throttle) or not self._is_within_quota(route.operation, request)
+        ):
+            raise ServiceError(429, "ThrottlingException", "Rate exceeded")
+
+    def _is_within_quota(self, operation: str, request: Request) -> bool:
+        names = [name for name in (operation, "overall") if name in _QUOTAS]
+        with self._lock:
+            return request.faults.no_rate_limits or all(
+                self._allowances[name].take(request.now) for name in names
+            )
+
+    def _happens(self, rate: float) -> bool:
+        return rate > 0 and self._chance.random() < rate
+
+    def _identity(self, request: Request) -> Reply:
+        if b"Action=GetCallerIdentity" not in request.body:
+            raise ServiceError(400, "InvalidAction", "The emulator serves only GetCallerIdentity.")
+        user = f"arn:aws:iam::{self._account}:user/emulator"
+        identity = {"Arn": user, "UserId": "EMULATOR", "Account": self._account}
+        return xml_reply("GetCallerIdentityResponse", {"GetCallerIdentityResult": identity})
+
+    def _bill(self, request: Request) -> Reply:
+        tasks = self._database.next_number() - 1
+        return json_reply({"bill_usd": str(self.spending.bill()), "tasks": tasks})
+
+
+def _internal_error(message: str = "An internal error occurred.") -> ServiceError:
+    return ServiceError(500, "InternalServiceException", message)
+
+
+def _error_reply(service: str, error: ServiceError) -> Reply:
+    content = {"Code": error.code, "Message": str(error)}
+    if service == "s3":
+        return xml_reply("Error", content, error.status)
+    if service == "sts":
+        return xml_reply("ErrorResponse", {"Error": content}, error.status)
+    body = {"message": str(error)} | error.details
+    return json_reply(body, error.status, **{"x-amzn-ErrorType": error.code})

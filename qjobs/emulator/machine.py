@@ -1,0 +1,181 @@
+"""Runs a task's circuits with the device's noise and any physical faults.
+
+Independent blocks are simulated apart, so nine blocks of four qubits cost nine small problems.
+Blocks that differ only in their angles are the samples of one feature map with an input for each
+angle, and are simulated together.
+
+The simulator's noise is the same on every qubit. Faults that strike one place (a bad ion, a
+waiting qubit) are therefore kicks: Pauli gates drawn for each shot and fed in as further inputs.
+"""
+
+from collections import defaultdict
+from functools import lru_cache
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qjobs.arrays import Array, Floats
+from qjobs.circuits import FeatureMap, Gate
+from qjobs.devices import Device
+from qjobs.emulator.blocks import Block, blocks_of, without_inverses
+from qjobs.emulator.faults import Faults
+from qjobs.emulator.qasm import GATES, Circuit, Step
+from qjobs.errors import InputError
+from qjobs.simulate import Noise, Simulator
+
+# The angles of Qiskit's u gate that make I, X, Y and Z.
+_PAULI_ANGLES = np.pi * np.array([[0, 0, 0], [1, 0, 1], [1, 0.5, 0.5], [0, 0, 1]])
+_ROWS_AT_ONCE = 512
+_ALWAYS_SIMULABLE = 8
+
+
+class Program(NamedTuple):
+    """A circuit, and the angles of each of its executables, (executables, angles)."""
+
+    circuit: Circuit
+    angles: Floats
+
+
+class _Shape(NamedTuple):
+    """What blocks must share to be simulated together."""
+
+    qubits: int
+    steps: tuple[Step, ...]
+    neighbours: int = 0  # Other blocks with two-qubit gates, when there is crosstalk.
+    bad_qubit: int | None = None
+
+
+def run(
+    executables: list[tuple[Circuit, Floats]],
+    shots: int,
+    device: Device,
+    faults: Faults,
+    rng: np.random.Generator,
+) -> list[Array]:
+    """The bits of each executable, (shots, measured qubits), from its circuit and its angles."""
+    outcomes = [np.zeros((shots, circuit.width), np.uint8) for circuit, _ in executables]
+    alike: defaultdict[_Shape, list[tuple[Array, Block, Floats]]] = defaultdict(list)
+    for bits, (circuit, angles) in zip(outcomes, executables, strict=True):
+        if faults.cancel_inverses and not circuit.is_verbatim:
+            circuit, angles = without_inverses(circuit, angles)
+        blocks = blocks_of(circuit)
+        neighbours = sum(len(block.qubits) > 1 for block in blocks) - 1 if faults.crosstalk else 0
+        for block in blocks:
+            bad = block.qubits.index(faults.bad_ion) if faults.bad_ion in block.qubits else None
+            shape = _Shape(len(block.qubits), block.steps, max(neighbours, 0), bad)
+            alike[shape].append((bits, block, angles[block.angle_columns]))
+    for shape, members in alike.items():
+        rows = np.array([angles for _, _, angles in members])
+        drawn = _sample(shape, rows, shots, device, faults, rng)
+        for (bits, block, _), block_bits in zip(members, drawn, strict=True):
+            bits[:, block.qubits] = block_bits
+    pairs = zip(outcomes, executables, strict=True)
+    return [bits[:, circuit.measured] for bits, (circuit, _) in pairs]
+
+
+def require_simulable(circuit: Circuit, device: Device) -> None:
+    """Refuse now, before it is billed, a circuit that could not be run later."""
+    if circuit.width > _ALWAYS_SIMULABLE:
+        for block in blocks_of(circuit):
+            if len(block.qubits) > _ALWAYS_SIMULABLE:
+                _require_simulable(_Shape(len(block.qubits), block.steps), device)
+
+
+@lru_cache(maxsize=512)
+def _require_simulable(shape: _Shape, device: Device) -> None:
+    feature_map, _ = _feature_map(shape, Faults())
+    noise = _noise(device, Faults(), 0)
+    try:
+        Simulator(feature_map, noise, np.zeros((1, feature_map.features)), pairs=0)
+    except InputError as error:
+        message = f"The emulator cannot run a block of {shape.qubits} connected qubits: {error}"
+        raise InputError(message) from error
+
+
+def _sample(
+    shape: _Shape,
+    angles: Floats,
+    shots: int,
+    device: Device,
+    faults: Faults,
+    rng: np.random.Generator,
+) -> Array:
+    """Outcomes of one block for each row of angles, (rows, shots, qubits)."""
+    feature_map, kicks = _feature_map(shape, faults)
+    noise = _noise(device, faults, shape.neighbours)
+
+    def draw(inputs: Floats, times: int) -> Array:
+        # Even a map without angles has one input.
+        inputs = np.pad(inputs, ((0, 0), (0, feature_map.features - inputs.shape[1])))
+        simulator = Simulator(feature_map, noise, inputs, pairs=0)
+        return simulator.sample(np.arange(len(inputs)), "Z" * shape.qubits, times, rng)
+
+    if not kicks:
+        starts = range(0, len(angles), _ROWS_AT_ONCE)
+        return np.concatenate([draw(angles[at : at + _ROWS_AT_ONCE], shots) for at in starts])
+    # Shots of one row that met the same kicks are one case, simulated once.
+    rows = np.repeat(np.arange(len(angles)), shots)
+    paulis = np.column_stack([rng.choice(4, len(rows), p=chances) for chances in kicks])
+    cases = _equal_rows(np.column_stack([rows, paulis]))
+    bits = np.empty((len(rows), shape.qubits), np.uint8)
+    for at in range(0, len(cases), _ROWS_AT_ONCE):
+        batch = cases[at : at + _ROWS_AT_ONCE]
+        firsts = [case[0] for case in batch]
+        kick_angles = _PAULI_ANGLES[paulis[firsts]].reshape(len(batch), -1)
+        drawn = draw(np.hstack([angles[rows[firsts]], kick_angles]), len(batch[-1]))
+        for case, case_bits in zip(batch, drawn, strict=True):
+            bits[case] = case_bits[: len(case)]
+    return bits.reshape(len(angles), shots, shape.qubits)
+
+
+def _equal_rows(table: Array) -> list[Array]:
+    """The row numbers of each distinct row, rarest first."""
+    order = np.lexsort(table.T)
+    changes = np.flatnonzero(np.diff(table[order], axis=0).any(axis=1))
+    return sorted(np.split(order, changes + 1), key=len)
+
+
+def _feature_map(shape: _Shape, faults: Faults) -> tuple[FeatureMap, list[list[float]]]:
+    """The block as a map, and the chances of I, X, Y and Z at each of its kicks.
+
+    The map's inputs are the block's angles, and then three for each kick.
+    """
+    own_angles = sum(step.has_angle for step in shape.steps)
+    angle_inputs, kick_inputs = count(), count(own_angles)
+    gates: list[Gate] = []
+    kicks: list[list[float]] = []
+
+    def kick(qubit: int, x: float, y: float, z: float) -> None:
+        gates.append(Gate("u", (qubit,), tuple(f"x{next(kick_inputs)}" for _ in range(3))))
+        kicks.append([max(1 - x - y - z, 0), x, y, z])
+
+    waits = _waits(shape.steps) if faults.idle_dephasing else {}
+    for place, step in enumerate(shape.steps):
+        name, *params = GATES[step.name]
+        if step.has_angle:
+            params.append(f"x{next(angle_inputs)}")
+        if name == "cx" and faults.over_rotation:
+            # Turns the target about X by π and a little more, still as one noisy gate.
+            name, params = "cu", [repr(np.pi + faults.over_rotation), "-pi/2", "pi/2", "pi/2"]
+        gates.append(Gate(name, step.qubits, tuple(params)))
+        for qubit in step.qubits:
+            if qubit == shape.bad_qubit and len(step.qubits) == 2:
+                kick(qubit, *[faults.bad_ion_rate / 3] * 3)
+            if waits.get(qubit) == place:
+                kick(qubit, 0, 0, faults.idle_dephasing)
+    features = max(own_angles + 3 * len(kicks), 1)
+    return FeatureMap(shape.qubits, features, tuple(gates), "block"), kicks
+
+
+def _waits(steps: tuple[Step, ...]) -> dict[int, int]:
+    """After which step each qubit waits: its last two-qubit gate, or else its last gate but one."""
+    waits = {q: at for at, step in enumerate(steps) if len(step.qubits) == 2 for q in step.qubits}
+    return waits or {0: len(steps) - 2}
+
+
+def _noise(device: Device, faults: Faults, neighbours: int) -> Noise:
+    rates: dict[str, Any] = device.calibration.noise_parameters() if device.calibration else {}
+    crosstalk = faults.crosstalk * neighbours * 4 / 3  # From an infidelity to a depolarising rate.
+    rates["two_qubit"] = min(rates.get("two_qubit", 0) * faults.two_qubit_scale + crosstalk, 1)
+    return Noise(**rates)

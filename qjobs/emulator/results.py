@@ -1,0 +1,187 @@
+"""Runs a finished task when its results are first wanted, and writes them as Braket does.
+
+Until then the task's folder in S3 holds a placeholder without a body. The outcomes do not depend
+on when that is: the device and the faults are stored with the task, and its number is the seed.
+"""
+
+import json
+import os
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from qjobs.arrays import Array
+from qjobs.devices import PROGRAM_SET, Device
+from qjobs.emulator import machine
+from qjobs.emulator.actions import Action, check_action, split_action
+from qjobs.emulator.database import Database, Task
+from qjobs.emulator.faults import Faults
+from qjobs.emulator.wire import Document, schema, timestamp
+
+FAILURE_REASON = "The device failed to run a circuit (a fault of the emulator)."
+
+_RESULT = "braket.task_result."
+_FAILURE = {"failureReason": FAILURE_REASON, "retryable": True, "category": "DEVICE"}
+
+
+class _Reading(NamedTuple):
+    """One executable's outcomes: as a result document holds them, and as counts."""
+
+    fields: Document
+    counts: dict[str, int]
+
+
+def expect_results(
+    database: Database, task: Task, action: str, device: Device, faults: Faults
+) -> None:
+    """Store what it takes to run the task later."""
+    database.put("actions", task.number, json.dumps(device.state()), str(faults), action)
+    database.put("objects", task.bucket, f"{task.directory}/", task.number, task.created, None)
+
+
+class Results:
+    """The results of all tasks."""
+
+    def __init__(self, database: Database, seed: int) -> None:
+        self._database = database
+        self._seed = seed
+        # A task always takes the same lock, so it runs once, and at most one runs on each core.
+        self._locks = [threading.Lock() for _ in range(os.cpu_count() or 1)]
+
+    def write(self, task: Task) -> None:
+        """Put the results of a task that has run into S3, unless they are there."""
+        if not self._is_written(task):
+            with self._locks[task.number % len(self._locks)]:
+                if not self._is_written(task):
+                    self._store(task, *self._run(task))
+
+    def sources(self, task: Task) -> tuple[str, ...]:
+        [(text,)] = self._database.run("SELECT action FROM actions WHERE task = ?", task.number)
+        return tuple(document["source"] for document in split_action(text)[1])
+
+    def counts(self, task: Task) -> tuple[dict[str, int] | None, ...]:
+        if not task.has_run:
+            return (None,) * len(task.failures)
+        self.write(task)
+        [(text,)] = self._database.run("SELECT counts FROM counts WHERE task = ?", task.number)
+        return tuple(json.loads(text))
+
+    def _is_written(self, task: Task) -> bool:
+        return bool(self._database.run("SELECT 1 FROM counts WHERE task = ?", task.number))
+
+    def _run(self, task: Task) -> tuple[Action, list[_Reading | None]]:
+        query = "SELECT device, faults, action FROM actions WHERE task = ?"
+        [(state, settings, text)] = self._database.run(query, task.number)
+        device, faults = Device.from_state(json.loads(state)), Faults.parse(settings)
+        action = check_action(text, task.shots, device)
+        executables = [(circuit, row) for circuit, angles in action.programs for row in angles]
+        rng = np.random.default_rng([self._seed, faults.seed, task.number])
+        outcomes = machine.run(executables, task.shots // len(executables), device, faults, rng)
+        return action, [
+            _reading(bits, circuit.measured, device, faults, rng) if failure == "0" else None
+            for bits, (circuit, _), failure in zip(
+                outcomes, executables, task.failures, strict=True
+            )
+        ]
+
+    def _store(self, task: Task, action: Action, readings: list[_Reading | None]) -> None:
+        layout = _set_files if task.kind == PROGRAM_SET else _single_files
+        files = {path: json.dumps(file).encode() for path, file in layout(task, action, readings)}
+        counts = json.dumps([reading and reading.counts for reading in readings])
+        with self._database.transaction():
+            placeholder = "DELETE FROM objects WHERE bucket = ? AND key = ? AND body IS NULL"
+            self._database.run(placeholder, task.bucket, f"{task.directory}/")
+            for path, body in files.items():
+                key = f"{task.directory}/{path}"
+                self._database.put("objects", task.bucket, key, task.number, task.ended, body)
+            self._database.put("counts", task.number, counts)
+
+
+def _reading(
+    bits: Array, qubits: tuple[int, ...], device: Device, faults: Faults, rng: np.random.Generator
+) -> _Reading:
+    counts = _histogram(bits[:, np.argsort(qubits)])
+    if faults.measurements:
+        order = rng.permutation(len(qubits))
+        bits, qubits = bits[:, order], tuple(qubits[column] for column in order)
+    fields: Document = {"measuredQubits": qubits}
+    if faults.measurements or device.provider != "ionq":
+        fields["measurements"] = bits.tolist()
+    else:
+        seen = counts if list(qubits) == sorted(qubits) else _histogram(bits)
+        fields["measurementProbabilities"] = {key: n / len(bits) for key, n in seen.items()}
+    return _Reading(fields, counts)
+
+
+def _histogram(bits: Array) -> dict[str, int]:
+    text, width = (bits + ord("0")).tobytes().decode(), bits.shape[1]
+    return Counter([text[start : start + width] for start in range(0, len(text), width)])
+
+
+def _metadata(task: Task) -> Document:
+    return {
+        "id": task.arn,
+        "deviceId": task.device_arn,
+        "deviceParameters": None,
+        "createdAt": timestamp(task.created),
+        "endedAt": timestamp(task.ended or task.created),
+        "status": task.outcome,
+    }
+
+
+def _single_files(
+    task: Task, action: Action, readings: list[_Reading | None]
+) -> Iterator[tuple[str, Document]]:
+    if reading := readings[0]:
+        result = schema(
+            _RESULT + "gate_model_task_result",
+            **reading.fields,
+            taskMetadata=schema(_RESULT + "task_metadata", shots=task.shots, **_metadata(task)),
+            additionalMetadata={"action": action.documents[0]},
+        )
+        yield "results.json", result
+
+
+def _set_files(
+    task: Task, action: Action, readings: list[_Reading | None]
+) -> Iterator[tuple[str, Document]]:
+    unread, statuses = iter(readings), []
+    for number, (document, program) in enumerate(
+        zip(action.documents, action.programs, strict=True)
+    ):
+        folder = f"programs/{number}"
+        own = {f"executables/{index}.json": next(unread) for index in range(len(program.angles))}
+        for index, (path, reading) in enumerate(own.items()):
+            yield f"{folder}/{path}", _executable(index, reading)
+        statuses.append({"executables": [{} if reading else _FAILURE for reading in own.values()]})
+        paths = {"executableResults": list(own), "source": "program.json"}
+        result = schema(_RESULT + "program_result", **paths, additionalMetadata={})
+        yield f"{folder}/results.json", result
+        yield f"{folder}/program.json", document
+    metadata = schema(
+        _RESULT + "program_set_task_metadata",
+        requestedShots=task.shots,
+        successfulShots=task.successful_shots,
+        programMetadata=statuses,
+        totalFailedExecutables=task.failures.count("1"),
+        **_metadata(task),
+    )
+    yield "metadata.json", metadata
+    contents = schema(
+        _RESULT + "program_set_task_result",
+        taskMetadata="metadata.json",
+        programResults=[f"programs/{number}/results.json" for number in range(task.programs)],
+        s3Location=[task.bucket, task.directory],
+    )
+    yield "results.json", contents
+
+
+def _executable(index: int, reading: _Reading | None) -> Document:
+    if reading is None:
+        name, fields = "program_set_executable_failure", {"failureMetadata": _FAILURE}
+    else:
+        name, fields = "program_set_executable_result", reading.fields
+    return schema(_RESULT + name, inputsIndex=index, **fields)

@@ -1,0 +1,132 @@
+"""CreateQuantumTask: checks a request, settles its fate and stores it, all before answering."""
+
+import hashlib
+import json
+import random
+import re
+import uuid
+from dataclasses import astuple
+
+from qjobs.devices import Device
+from qjobs.emulator.actions import Action, check_action
+from qjobs.emulator.catalogue import Catalogue
+from qjobs.emulator.database import Database, Task
+from qjobs.emulator.faults import Faults
+from qjobs.emulator.results import expect_results
+from qjobs.emulator.spending import Spending
+from qjobs.emulator.wire import (
+    Document,
+    Reply,
+    Request,
+    ServiceError,
+    ValidationError,
+    json_reply,
+    member,
+    read_object,
+    text_member,
+)
+
+_BAD_IN_PREFIX = re.compile(r"""\./|[^ -~]|[][{}"'`<>\\|^~%#]""")
+_TAG_KEY = re.compile(r"(?!aws:)[\w .:/=+@-]{1,128}")
+_TAG_VALUE = re.compile(r"[\w .:/=+@-]{0,256}")
+_MOST_TAGS = 50
+_FEWEST_DEBIASED_SHOTS = 2_500
+
+
+class Submissions:
+    """Accepts tasks, once for each client token."""
+
+    def __init__(
+        self, database: Database, catalogue: Catalogue, spending: Spending, account: str, seed: int
+    ) -> None:
+        self._database = database
+        self._catalogue = catalogue
+        self._spending = spending
+        self._account = account
+        self._seed = seed
+
+    def create(self, request: Request) -> Reply:
+        body = request.document()
+        token, digest = text_member(body, "clientToken", 64), _digest(body)
+        task = self._replayed(request, token, digest)
+        if task is None:
+            device, action = self._check(request, body)
+            with self._database.transaction():
+                # The same token may have arrived on another connection during the checks.
+                task = self._replayed(request, token, digest)
+                task = task or self._accept(request, body, digest, device, action)
+        return json_reply({"quantumTaskArn": task.arn}, 201)
+
+    def _replayed(self, request: Request, token: str, digest: str) -> Task | None:
+        task, lifetime = self._database.task("token", token), request.faults.token_lifetime
+        if task is None or (lifetime is not None and request.now - task.created >= lifetime):
+            return None
+        if task.digest != digest:
+            message = "This clientToken was already used for a different request."
+            raise ServiceError(409, "ConflictException", message)
+        return task
+
+    def _check(self, request: Request, body: Document) -> tuple[Device, Action]:
+        device = self._catalogue.live_device(request, text_member(body, "deviceArn", 256))
+        if request.faults.offline:
+            raise ServiceError(424, "DeviceOfflineException", f"{device.arn} is offline.")
+        bucket = text_member(body, "outputS3Bucket", 63)
+        if not self._database.has_bucket(bucket):
+            raise ValidationError(f"The S3 bucket {bucket} does not exist.")
+        if bad := _BAD_IN_PREFIX.search(text_member(body, "outputS3KeyPrefix", 1024)):
+            raise ValidationError(f"outputS3KeyPrefix must not contain {bad[0]!r}.")
+        if body.get("associations"):
+            raise ValidationError("The account has no reservation.")
+        _check_tags(member(body, "tags", dict, {}))
+        shots = member(body, "shots", int)
+        parameters = read_object(member(body, "deviceParameters", str, "{}"), "deviceParameters")
+        if parameters.get("errorMitigation") and shots < _FEWEST_DEBIASED_SHOTS:
+            raise ValidationError(f"Debiasing needs at least {_FEWEST_DEBIASED_SHOTS} shots.")
+        return device, check_action(member(body, "action", str), shots, device)
+
+    def _accept(
+        self, request: Request, body: Document, digest: str, device: Device, action: Action
+    ) -> Task:
+        price = device.price(body["shots"])
+        self._spending.require_room(device.arn, price, request.now)
+        number, faults = self._database.next_number(), request.faults
+        name = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{self._seed}/{number}/{digest}"))
+        task = Task(
+            number=number,
+            id=name,
+            arn=f"arn:aws:braket:{device.region}:{self._account}:quantum-task/{name}",
+            token=body["clientToken"],
+            digest=digest,
+            device_arn=device.arn,
+            parameters=member(body, "deviceParameters", str, "{}"),
+            shots=body["shots"],
+            price=str(price),
+            bucket=body["outputS3Bucket"],
+            directory=f"{body['outputS3KeyPrefix'].removesuffix('/')}/{name}",
+            tags=json.dumps(member(body, "tags", dict, {})),
+            kind=action.kind,
+            programs=len(action.programs),
+            failures=self._failures(number, faults, action.executables),
+            created=request.now,
+        )
+        self._database.put("tasks", *astuple(task))
+        expect_results(self._database, task, body["action"], device, faults)
+        self._database.advance(request.now, faults)
+        return task
+
+    def _failures(self, number: int, faults: Faults, executables: int) -> str:
+        chance = random.Random(f"{self._seed}/{faults.seed}/task/{number}")
+        rate = 1 if chance.random() < faults.fail_task else faults.fail_program
+        return "".join("1" if chance.random() < rate else "0" for _ in range(executables))
+
+
+def _digest(body: Document) -> str:
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+
+
+def _check_tags(tags: Document) -> None:
+    if len(tags) > _MOST_TAGS:
+        raise ValidationError(f"A task takes at most {_MOST_TAGS} tags.")
+    for key, value in tags.items():
+        if not (_TAG_KEY.fullmatch(key) and isinstance(value, str) and _TAG_VALUE.fullmatch(value)):
+            raise ValidationError(f"The tag {key!r} has an invalid key or value.")

@@ -1,0 +1,139 @@
+"""GetQuantumTask, SearchQuantumTasks and CancelQuantumTask."""
+
+import operator
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from qjobs.emulator.database import Database, Task
+from qjobs.emulator.results import FAILURE_REASON
+from qjobs.emulator.wire import (
+    Document,
+    Reply,
+    Request,
+    ServiceError,
+    ValidationError,
+    json_reply,
+    page,
+    page_start,
+    search_filters,
+    text_member,
+    timestamp,
+)
+
+_FILTER_NAMES = ("quantumTaskArn", "deviceArn", "jobArn", "status", "createdAt")
+_COMPARISONS: dict[str, Callable[..., bool]] = {
+    "EQUAL": operator.eq,
+    "LT": operator.lt,
+    "LTE": operator.le,
+    "GT": operator.gt,
+    "GTE": operator.ge,
+    "BETWEEN": lambda value, first, last: first <= value <= last,
+}
+
+
+class Tasks:
+    """The records of accepted tasks."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, request: Request, arn: str) -> Reply:
+        task = self._find(request, arn)
+        answer = _summary(task, request)
+        answer["deviceParameters"] = task.parameters
+        answer["actionMetadata"] = {
+            "actionType": task.kind,
+            "programCount": task.programs,
+            "executableCount": len(task.failures),
+        }
+        if task.has_run:
+            answer["numSuccessfulShots"] = task.successful_shots
+        if answer["status"] == "FAILED":
+            answer["failureReason"] = FAILURE_REASON
+        if request.query.get("additionalAttributeNames") == "QueueInfo":
+            answer["queueInfo"] = {
+                "queue": "QUANTUM_TASKS_QUEUE",
+                "queuePriority": "Normal",
+                "position": self._position(task) if answer["status"] == "QUEUED" else "None",
+            }
+        return json_reply(answer)
+
+    def search(self, request: Request) -> Reply:
+        """Newest first, so that tasks created meanwhile do not shift later pages."""
+        search = request.document()
+        conditions = [_condition(*each) for each in search_filters(search, _FILTER_NAMES)]
+        start = page_start(search) or self._database.next_number()
+        summaries = (
+            (task.number, _summary(task, request))
+            for task in self._database.tasks_from(start)
+            if _is_on_record(task, request)
+            and request.now - task.created >= request.faults.search_lag
+        )
+        matches = (each for each in summaries if all(holds(each[1]) for holds in conditions))
+        return page(search, "quantumTasks", matches)
+
+    def cancel(self, request: Request, arn: str) -> Reply:
+        text_member(request.document(), "clientToken", 64)
+        with self._database.transaction():
+            task = self._find(request, arn)
+            status = task.status(request.now, request.faults)
+            if task.has_run:
+                raise ServiceError(409, "ConflictException", f"The task is already {status}.")
+            if status in ("CREATED", "QUEUED") and not request.faults.ignore_cancel:
+                change = "UPDATE tasks SET cancellation = 'CANCELLED', ended = ? WHERE number = ?"
+                self._database.run(change, request.now, task.number)
+            elif status != "CANCELLED":
+                change = "UPDATE tasks SET cancellation = 'CANCELLING' WHERE number = ?"
+                self._database.run(change, task.number)
+        # Only a later look tells the caller whether it came in time.
+        progress = "CANCELLED" if status == "CANCELLED" else "CANCELLING"
+        return json_reply({"quantumTaskArn": arn, "cancellationStatus": progress})
+
+    def _find(self, request: Request, arn: str) -> Task:
+        task = self._database.task("id", arn.rpartition("/")[2])
+        if task is None or task.arn != arn or not _is_on_record(task, request):
+            raise ValidationError("quantumTaskArn is invalid")
+        return task
+
+    def _position(self, task: Task) -> str:
+        query = "SELECT count(*) FROM tasks WHERE ended IS NULL AND device_arn = ? AND number <= ?"
+        return str(self._database.run(query, task.device_arn, task.number)[0][0])
+
+
+def _is_on_record(task: Task, request: Request) -> bool:
+    has_lapsed = task.ended and request.now - task.ended >= request.faults.record_lifetime
+    return request.sees(task.arn) and not has_lapsed
+
+
+def _summary(task: Task, request: Request) -> Document:
+    return {
+        "quantumTaskArn": task.arn,
+        "status": task.status(request.now, request.faults),
+        "deviceArn": task.device_arn,
+        "shots": task.shots,
+        "outputS3Bucket": task.bucket,
+        "outputS3Directory": task.directory,
+        "createdAt": timestamp(task.created),
+        "tags": task.tag_map(),
+    } | ({"endedAt": timestamp(task.ended)} if task.ended else {})
+
+
+def _condition(name: str, comparison: str, values: list[str]) -> Callable[[Document], bool]:
+    """A filter as a test of a task's summary."""
+    if comparison not in _COMPARISONS or (name != "createdAt" and comparison != "EQUAL"):
+        raise ValidationError(f"The filter {name} does not take the operator {comparison}.")
+    if len(values) != (2 if comparison == "BETWEEN" else 1):
+        raise ValidationError("A filter takes one value, or two with BETWEEN.")
+    read: Callable[[str], Any] = _moment if name == "createdAt" else str
+    bounds = [read(value) for value in values]
+    compare = _COMPARISONS[comparison]
+    return lambda summary: name in summary and compare(read(summary[name]), *bounds)
+
+
+def _moment(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError as error:
+        raise ValidationError(f"createdAt must be an ISO 8601 time, not {text!r}.") from error
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
