@@ -1,11 +1,16 @@
 """Linear algebra for large symmetric matrices: few eigenpairs, few full-size temporaries."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
-from qjobs.arrays import Floats
+from qjobs.arrays import Array, Floats
 
+# Up to this many rows a matrix is cheap: every refinement is affordable and threads only slow it.
+SMALL = 500
 BLOCK_ENTRIES = 2**20
 # Extra directions carried along, which make the wanted ones converge sooner.
 SPARE_VECTORS = 8
@@ -18,13 +23,33 @@ def row_blocks(rows: int, columns: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
+def one_blas_thread(wanted: bool = True) -> AbstractContextManager[object]:
+    """For small matrices or our own threads, where BLAS's threads cost more than they save."""
+    return _controller().limit(limits=1, user_api="blas") if wanted else nullcontext()
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def noisy_eigh(matrix: Floats) -> tuple[Floats, Floats]:
+    """Every eigenpair, ascending; in single precision, twice as fast, when the matrix is large."""
+    if len(matrix) <= 2 * SMALL:
+        return np.linalg.eigh(matrix)
+    from scipy.linalg import eigh
+
+    values, vectors = eigh(matrix.astype(np.float32).T, overwrite_a=True, driver="evd")
+    return values.astype(np.float64), vectors
+
+
 def leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     """The largest eigenvalues, descending, and their vectors as columns.
 
     Large matrices use subspace iteration, which resolves the eigenvalues that stand clear of
     the noise to many digits, and those within it only roughly.
     """
-    if len(matrix) <= max(500, 8 * count):
+    if len(matrix) <= max(SMALL, 8 * count):
         values, vectors = np.linalg.eigh(matrix)
         return values[::-1][:count], vectors[:, ::-1][:, :count]
     subspace = Subspace(len(matrix), np.random.default_rng(0))
@@ -34,24 +59,27 @@ def leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
 
 
 class Subspace:
-    """Follows the leading eigenvectors of a matrix that changes a little between steps."""
+    """Follows the leading eigenvectors of a matrix that changes a little between steps.
+
+    It converges on the largest magnitudes, so the matrix must be nearly positive semi-definite.
+    """
 
     def __init__(self, size: int, rng: np.random.Generator) -> None:
         self._images = np.zeros((size, 0))
         self._rng = rng
 
-    def step(self, matrix: Floats, count: int) -> tuple[Floats, Floats]:
+    def step(self, matrix: Array, count: int) -> tuple[Floats, Floats]:
         """Improve and return `count` eigenpairs, for one product with the matrix."""
         size, width = len(matrix), count + SPARE_VECTORS
-        if 3 * width >= size:
-            values, vectors = np.linalg.eigh(matrix)
+        if size <= max(2 * width, 64):
+            values, vectors = np.linalg.eigh(matrix.astype(np.float64, copy=False))
             return values[::-1][:count], vectors[:, ::-1][:, :count]
         images = self._images[:, :width]
         if images.shape[1] < width:
             fresh = self._rng.standard_normal((size, width - images.shape[1]))
-            images = np.hstack([images, matrix @ fresh])
+            images = np.hstack([images, matrix @ fresh.astype(matrix.dtype)])
         basis = np.linalg.qr(images)[0]
-        images = matrix @ basis
+        images = matrix @ basis.astype(matrix.dtype, copy=False)
         values, rotation = np.linalg.eigh(basis.T @ images)
         values, rotation = values[::-1], rotation[:, ::-1]
         self._images = images @ rotation

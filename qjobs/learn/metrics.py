@@ -105,7 +105,7 @@ def concentration(train: PairCounts) -> tuple[bool, str]:
             np.fill_diagonal(measured[:, block], False)
         values, shots = train.values[block][measured], train.shots[block][measured]
         noise = values * (1 - values) / np.maximum(shots - 1, 1)
-        sums += values.size, values.sum(), values @ values, noise.sum()
+        sums += np.array([values.size, values.sum(), values @ values, noise.sum()])
     if sums[0] < 3:
         return False, "Too few entries are measured to judge concentration."
     mean, square, variance = sums[1:] / sums[0]

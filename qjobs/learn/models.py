@@ -141,7 +141,8 @@ def fit_model(
     targets, scale = prepare_targets(y, task, options)
     K = np.asarray(K, dtype=np.float64)
     _require_measured(K)
-    rows = tuning_rows(targets, TUNING_ROWS, ordered=options.ordered, seed=options.seed)
+    most = TUNING_ROWS // 2 if distances else TUNING_ROWS  # Each gamma is a search of its own.
+    rows = tuning_rows(targets, most, ordered=options.ordered, seed=options.seed)
     tuned = K if len(rows) == len(K) else K[np.ix_(rows, rows)]
     gammas: list[float | None] = [None]
     if distances:

@@ -4,17 +4,18 @@
 way. `docs/repair.md` describes each method.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
 
 from qjobs.arrays import Floats, Ints, State
 from qjobs.errors import InputError
-from qjobs.learn.eigen import row_blocks
+from qjobs.learn.eigen import SMALL, one_blas_thread, row_blocks
 from qjobs.learn.evidence import PairCounts
 from qjobs.learn.repair_auto import denoise, low_rank_kernel
-from qjobs.learn.repair_lowrank import fit_low_rank, rough_low_rank
+from qjobs.learn.repair_lowrank import LowRank, fit_low_rank, rough_low_rank
+from qjobs.learn.repair_pooling import pool_triangles, require_every_sample
 from qjobs.learn.repair_rows import RowModel
 from qjobs.learn.repair_spectral import (
     fix_eigenvalues,
@@ -129,63 +130,72 @@ def fit_repair(
     if method == "none":
         as_measured = np.where(train.shots > 0, train.values, train.values.T)
         return _with_diagonal(as_measured, diagonal), Repair(method, "none: as measured", qubits)
-    pairs = _pool_triangles(train)
+    pairs = pool_triangles(train)
     if method == "symmetrise":
         description = "symmetrise: both triangles pooled"
         return _with_diagonal(pairs.values, diagonal), Repair(method, description, qubits)
-    _require_every_sample(pairs)
-    size = len(diagonal)
-    if method == "auto" and not rank and np.isinf(pairs.shots).sum() == size * (size - 1):
-        rows = RowModel.around(rough_low_rank(pairs))
-        repair = Repair(method, "auto: exact, left alone", qubits, rows=rows)
-        return _with_diagonal(pairs.values, diagonal), repair
-
-    fit = fit_low_rank(pairs, None if method == "suzuki" else rank, seed)
-    factor = 1.0
+    require_every_sample(pairs)
     trusted = diagonal[train.shots.diagonal() > 0] if trust_diagonal else diagonal[:0]
     peak = float(trusted.mean()) if trusted.size else None
-    hints = Hints(qubits, inputs or qubits, readout, survival, peak)
-    if method in ("auto", "depolarising"):
-        factor = estimate_survival(pairs, fit, hints)
-    elif method == "readout":
-        factor = hints.readout_survival()
-
-    rows = RowModel.around(fit)
-    if method in ("auto", "low-rank"):
-        if method == "auto" and not rank:
-            kernel, rows = denoise(pairs, fit, factor, qubits, drifts=not trust_diagonal)
-        else:
-            kernel, rows = low_rank_kernel(fit, factor, qubits)
-        description = f"low-rank: rank {fit.rank}"
-        if method == "auto":
-            how = "cut to" if rank else "denoised around"
-            description = f"auto: {how} rank {fit.rank}, {_shrinkage(factor)}"
-        return kernel, Repair(method, description, qubits, fit.rank, factor, rows, denoises=True)
-
-    repair = Repair(method, method, qubits, fit.rank, factor, rows)
-    kernel = pairs.values
-    for block in row_blocks(size, size):
-        np.copyto(kernel[block], fit.rows(block), where=pairs.shots[block] == 0)
-    return _textbook(_with_diagonal(kernel, diagonal), repair, rank, noiseless)
+    hints = Hints(qubits, inputs or qubits, readout, survival, peak, steady=trust_diagonal)
+    with one_blas_thread(len(diagonal) <= SMALL):
+        if method in ("auto", "low-rank"):
+            return _denoised(pairs, diagonal, method, rank, hints, seed)
+        fit = fit_low_rank(pairs, None if method == "suzuki" else rank, seed)
+        return _single_step(pairs, diagonal, fit, method, rank, hints, noiseless)
 
 
-def _textbook(
-    kernel: Floats, repair: Repair, rank: int | None, noiseless: Floats | None
+def _denoised(
+    pairs: PairCounts, diagonal: Floats, method: str, rank: int | None, hints: Hints, seed: int
 ) -> tuple[Floats, Repair]:
-    """Apply a single-step method to a symmetric matrix without gaps."""
-    method, shown = repair.method, None
+    """The methods that replace measured entries with estimates."""
+    size, qubits, auto = len(diagonal), hints.qubits, method == "auto"
+    if auto and not rank and np.isinf(pairs.shots).sum() == size * (size - 1):
+        rows = RowModel.around(rough_low_rank(pairs))
+        repair = Repair(method, "auto: nothing to repair", qubits, rows=rows)
+        return _with_diagonal(pairs.values, diagonal), repair
+    fit = fit_low_rank(pairs, rank, seed)
+    factor = estimate_survival(pairs, fit, hints) if auto else 1.0
+    if auto and not rank:
+        kernel, rows = denoise(pairs, fit, factor, qubits, drifts=not hints.steady)
+        description = f"auto: denoised around rank {fit.rank}"
+    else:
+        kernel, rows = low_rank_kernel(fit, factor, qubits)
+        description = f"{method}: cut to rank {fit.rank}"
+    if auto:
+        description += f", {_shrinkage(factor)}"
+    return kernel, Repair(method, description, qubits, fit.rank, factor, rows, denoises=True)
+
+
+def _single_step(
+    pairs: PairCounts,
+    diagonal: Floats,
+    fit: LowRank,
+    method: str,
+    rank: int | None,
+    hints: Hints,
+    noiseless: Floats | None,
+) -> tuple[Floats, Repair]:
+    """The methods that fill any gaps and then do one thing."""
+    kernel, factor = _with_diagonal(pairs.values, diagonal), 1.0
+    for block in row_blocks(*kernel.shape):
+        np.copyto(kernel[block], fit.rows(block), where=np.isnan(kernel[block]))
     if method == "complete":
-        what, shown = f"gaps filled at rank {repair.rank}", repair.rank
+        what, rank = f"gaps filled at rank {fit.rank}", fit.rank
     elif method == "suzuki":
-        kernel, shown = truncate_training(kernel, rank, noiseless)
-        what = f"rank {shown}" + ("" if rank else ", chosen against the noiseless kernel")
+        how = "" if rank else ", chosen against the noiseless kernel"
+        kernel, rank = truncate_training(kernel, rank, noiseless)
+        what = f"rank {rank}{how}"
     elif method in ("depolarising", "readout"):
-        np.fill_diagonal(undepolarise(kernel, repair.survival, repair.qubits), 1)
-        what = _shrinkage(repair.survival)
+        readout = method == "readout"
+        factor = hints.readout_survival() if readout else estimate_survival(pairs, fit, hints)
+        np.fill_diagonal(undepolarise(kernel, factor, hints.qubits), 1)
+        what = _shrinkage(factor)
     else:
         kernel, lowest = fix_eigenvalues(kernel, method)
         what = f"the lowest eigenvalue was {lowest:.3g}"
-    return kernel, replace(repair, description=f"{method}: {what}", rank=shown)
+    rows = RowModel.around(fit)
+    return kernel, Repair(method, f"{method}: {what}", hints.qubits, rank, factor, rows)
 
 
 def _shrinkage(factor: float) -> str:
@@ -209,33 +219,6 @@ def _check(method: str, rank: int | None, size: int, noiseless: Floats | None) -
         raise InputError(
             f"--rank must be a whole number from 1 to {size}, the number of distinct training "
             f"samples, not {rank!r}."
-        )
-
-
-def _pool_triangles(train: PairCounts) -> PairCounts:
-    """Each pair's two entries averaged by their shots, with the diagonal marked unmeasured."""
-    values = np.empty(train.values.shape)
-    shots = np.empty(train.values.shape, dtype=np.float32)
-    for block in row_blocks(*values.shape):
-        mine, theirs = train.values[block], np.ascontiguousarray(train.values[:, block].T)
-        my_shots, their_shots = train.shots[block], np.ascontiguousarray(train.shots[:, block].T)
-        shots[block] = my_shots + their_shots
-        values[block] = np.fmax(mine, theirs)
-        differ = np.abs(mine - theirs) > 0
-        first, second = (np.minimum(s[differ], 1e30, dtype=float) for s in (my_shots, their_shots))
-        values[block][differ] = (first * mine[differ] + second * theirs[differ]) / (first + second)
-    np.fill_diagonal(values, np.nan)
-    np.fill_diagonal(shots, 0)
-    return PairCounts(values, shots)
-
-
-def _require_every_sample(pairs: PairCounts) -> None:
-    unmeasured = np.flatnonzero(~pairs.shots.any(axis=1))
-    if len(pairs.values) > 1 and unmeasured.size:
-        raise InputError(
-            f"Training sample {unmeasured[0]} was never measured against another "
-            f"({unmeasured.size} of {len(pairs.values)} were not), so its entries cannot be filled "
-            "in. Measure at least one pair for each sample, or leave those samples out."
         )
 
 

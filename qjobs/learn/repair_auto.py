@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from qjobs.arrays import Floats
+from qjobs.learn.eigen import SMALL
 from qjobs.learn.evidence import PairCounts
 from qjobs.learn.repair_lowrank import FEWEST_SAMPLES, LowRank
 from qjobs.learn.repair_rows import RowModel
@@ -52,15 +53,15 @@ def denoise(
     kernel /= 2
     np.clip(undepolarise(kernel, survival, qubits), 0, 1, out=kernel)
     np.fill_diagonal(kernel, 1)
-    kernel = nearby_kernel(kernel, rounds=4 if size <= DENSE_SAMPLES // 2 else 1)
-    values, vectors = np.linalg.eigh(depolarise(kernel, survival, qubits))
-    strengths = values[::-1] ** 2 / size
+    kernel, vectors = nearby_kernel(kernel, rounds=4 if size <= SMALL else 1)
+
+    modes = depolarise(kernel, survival, qubits).astype(np.float32) @ vectors.astype(np.float32)
+    modes /= size**0.5
     # A training row owes part of its strength to its own diagonal entry, which new rows lack.
     cap = DETAIL_CAP * (rows.detail + rows.drift + fit.miss / 10)
-    np.minimum(strengths[fit.rank :], cap, out=strengths[fit.rank :])
-    modes = (vectors[:, ::-1] * np.sqrt(strengths))[:, strengths > 1e-16]
+    modes[:, fit.rank :] /= np.sqrt(np.maximum((modes[:, fit.rank :] ** 2).sum(axis=0) / cap, 1))
     unseen = rows.detail if size < FEWEST_SAMPLES else 0.0  # Too few rows to show what is usual.
-    return kernel, replace(rows, modes=modes.astype(np.float32), detail=unseen)
+    return kernel, replace(rows, modes=modes, detail=unseen)
 
 
 def low_rank_kernel(fit: LowRank, survival: float, qubits: int) -> tuple[Floats, RowModel]:

@@ -11,22 +11,19 @@ from math import ceil
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
-from qjobs.learn.eigen import Subspace, row_blocks
+from qjobs.learn.eigen import SMALL, Subspace, row_blocks
 from qjobs.learn.evidence import PairCounts
 
 # With fewer samples there are too few entries to hide any.
 FEWEST_SAMPLES = 8
 LARGEST_RANK = 400
 ROUGH_RANK = 32
-RANK_GROWTH = 1.3
 # A higher rank must cut the held-out error to this share of the best so far.
 WORTHWHILE = 0.995
 HIDDEN_SHARE = 0.1
 HIDDEN_ENTRIES = (400, 20_000)
 MOST_STEPS = 40
-# Reweighting pays on small matrices; on large ones every direction is well measured anyway.
-REWEIGHTED_SAMPLES = 500
-REWEIGHTED_STEPS = 20
+REWEIGHTED_STEPS = 16
 
 
 @dataclass(frozen=True)
@@ -55,8 +52,9 @@ class LowRank:
         return (self.vectors[block] * self.values) @ self.vectors.T
 
     def entries(self, first: Ints, second: Ints) -> Floats:
-        products = self.vectors[first] * self.vectors[second]
-        return products @ self.values
+        scaled = self.vectors * self.values
+        entries: Floats = np.einsum("ik,ik->i", scaled[first], self.vectors[second])
+        return entries
 
 
 def fit_low_rank(pairs: PairCounts, rank: int | None, seed: int) -> LowRank:
@@ -69,10 +67,11 @@ def fit_low_rank(pairs: PairCounts, rank: int | None, seed: int) -> LowRank:
         miss = float(np.nansum(pairs.values**2)) / max(size * (size - 1), 1) + 0.01 + shot_noise
     rank = min(rank or 1, size)
     completion = _Completion(pairs, shot_noise, rng)
-    for smaller in _ranks(rank) if completion.has_gaps else []:
+    for smaller in _ranks(rank, size) if completion.has_gaps else []:
         completion.settle(smaller)
-    fit = completion.settle(rank, effort=3)
-    if FEWEST_SAMPLES <= size <= REWEIGHTED_SAMPLES:
+    fit = completion.settle(rank, effort=3 if size <= SMALL else 2)
+    # On a large matrix every direction is well measured without weights.
+    if FEWEST_SAMPLES <= size <= SMALL:
         fit = completion.reweight(fit, max(miss - shot_noise, 1e-20))
     kept = max(np.count_nonzero(fit.values), 1)
     return LowRank(fit.values[:kept], fit.vectors[:, :kept].copy(), miss, one_shot, shot_noise)
@@ -99,10 +98,10 @@ def shot_variances(pairs: PairCounts) -> tuple[float, float]:
     return float(one_shot.mean()), float(np.mean(one_shot / shots))
 
 
-def _ranks(largest: int) -> list[int]:
-    ranks = [1]
+def _ranks(largest: int, size: int) -> list[int]:
+    ranks, growth = [1], 1.3 if size <= 100 else 1.6
     while ranks[-1] < largest:
-        ranks.append(min(max(int(ranks[-1] * RANK_GROWTH), ranks[-1] + 1), largest))
+        ranks.append(min(max(int(ranks[-1] * growth), ranks[-1] + 1), largest))
     return ranks
 
 
@@ -117,18 +116,17 @@ def _choose_rank(
     best, least, rises = 1, np.inf, 0
     # A rank too high costs less than one too low, so a tie within one standard error goes up.
     tie = 1 + np.sqrt(2 / sum(len(first) for (first, _), _ in folds))
-    for candidate in _ranks(min(rank or min(size // 2, LARGEST_RANK), size)):
-        errors = [
-            completion.settle(candidate).entries(*hidden) - pairs.values[hidden]
-            for hidden, completion in folds
-        ]
+    for candidate in _ranks(min(rank or min(size // 2, LARGEST_RANK), size), size):
+        fits = [(hidden, completion.settle(candidate)) for hidden, completion in folds]
+        errors = [fit.entries(*hidden) - pairs.values[hidden] for hidden, fit in fits]
         miss = float(np.mean(np.concatenate(errors) ** 2))
         rises = 0 if miss < WORTHWHILE * least else rises + 1
         if rank or not rises:
             best, least = candidate, miss
         elif miss < tie * least:
             best = candidate
-        if not rank and (rises == 2 or miss < 1e-20):
+        in_the_noise = all(fit.values[-1] == 0 for _, fit in fits)
+        if not rank and (rises == 2 or in_the_noise or miss < 1e-14):
             break
     return best, least
 
@@ -148,7 +146,7 @@ def _hide(shots: Array, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
 
 
 class _Completion:
-    """A working copy of the matrix whose diagonal and gaps follow its low-rank fit."""
+    """A working copy of the matrix whose gaps follow its low-rank fit."""
 
     def __init__(
         self,
@@ -161,11 +159,14 @@ class _Completion:
         self._gaps = pairs.shots == 0
         if hidden:
             self._gaps[hidden] = self._gaps[hidden[::-1]] = True
-        self._filled = np.where(self._gaps, 0.0, pairs.values)
+        precision = np.float64 if len(self._gaps) <= SMALL else np.float32
+        self._filled: Array = pairs.values.astype(precision)
+        self._filled[self._gaps] = 0
         known = self._gaps.size - np.count_nonzero(self._gaps)
         np.fill_diagonal(self._gaps, False)
         self.has_gaps = bool(self._gaps.any())
         self._filled[self._gaps] = self._filled.sum() / max(known, 1)
+        np.fill_diagonal(self._filled, 1)
         # Noise alone gives eigenvalues up to this, squared.
         self._edge = 4 * shot_noise * known / len(self._filled)
         # Each step leaves about the missing share of the error, more for sparsely measured rows.
@@ -177,9 +178,11 @@ class _Completion:
         for _ in range(effort * self._steps):
             fit = self._truncate(rank, self._edge)
             if self.has_gaps:
+                vectors = fit.vectors.astype(self._filled.dtype)
+                scaled = vectors * fit.values.astype(vectors.dtype)
                 for block in row_blocks(*self._filled.shape):
-                    np.copyto(self._filled[block], fit.rows(block), where=self._gaps[block])
-                np.fill_diagonal(self._filled, 0)
+                    fitted = scaled[block] @ vectors.T
+                    np.copyto(self._filled[block], fitted, where=self._gaps[block])
         return fit
 
     def reweight(self, fit: LowRank, excess: float) -> LowRank:
@@ -199,7 +202,7 @@ class _Completion:
         edge = 4 * np.sum(weights**2 * shot_noise) / len(values) * weights[measured].mean()
         for _ in range(REWEIGHTED_STEPS):
             self._filled = weights * known + (1 - weights) * fit.rows()
-            np.fill_diagonal(self._filled, 0)
+            np.fill_diagonal(self._filled, 1)
             fit = self._truncate(fit.rank, edge)
         return fit
 
@@ -207,6 +210,7 @@ class _Completion:
         # A common diagonal d only shifts the eigenvalues, so d = trace / size has a closed form.
         size = len(self._filled)
         values, vectors = self._subspace.step(self._filled, rank)
+        values = values - 1  # As if the diagonal were 0; the 1 is there for the iteration's sake.
         diagonal = min(values.sum() / (size - rank), 1.0) if rank < size else 1.0
         # Noise inflates eigenvalues and tilts their vectors; this shrinkage is the optimal reply.
         squares = np.maximum(values + diagonal, 0) ** 2 - edge

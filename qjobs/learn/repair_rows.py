@@ -100,5 +100,7 @@ def _ridge(design: Floats, rows: Floats) -> Floats:
     """Each row's coefficients under a unit penalty, solved on the design's shorter side."""
     height, width = design.shape
     if width <= height:
-        return np.linalg.solve(design.T @ design + np.eye(width), (rows @ design).T).T
-    return np.linalg.solve(design @ design.T + np.eye(height), rows.T).T @ design
+        solved = np.linalg.solve(design.T @ design + np.eye(width), (rows @ design).T).T
+    else:
+        solved = np.linalg.solve(design @ design.T + np.eye(height), rows.T).T @ design
+    return np.asarray(solved, dtype=np.float64)

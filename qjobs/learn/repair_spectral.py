@@ -3,7 +3,7 @@
 import numpy as np
 
 from qjobs.arrays import Floats
-from qjobs.learn.eigen import leading_eigenpairs
+from qjobs.learn.eigen import leading_eigenpairs, noisy_eigh
 from qjobs.learn.metrics import alignments
 
 
@@ -54,17 +54,19 @@ def kernel_from_factors(factors: Floats) -> Floats:
     return kernel
 
 
-def nearby_kernel(matrix: Floats, rounds: int) -> Floats:
+def nearby_kernel(matrix: Floats, rounds: int) -> tuple[Floats, Floats]:
     """A positive semi-definite matrix with a unit diagonal, near a symmetric one that has it.
 
     Each round restores one property and disturbs the other less than the last did.
+
+    Returns:
+        The matrix, and the eigenvectors that the last round kept, strongest first.
     """
     for left in reversed(range(rounds)):
-        values, vectors = np.linalg.eigh(matrix)
-        if values[0] >= 0:
-            break
+        values, vectors = noisy_eigh(matrix)
         # Clipping alone would add to the trace, so all eigenvalues are first lowered to keep it.
         values -= ((np.cumsum(values[::-1]) - len(values)) / np.arange(1, len(values) + 1)).max()
-        factors = vectors[:, values > 0] * np.sqrt(values[values > 0])
+        values, vectors = values[values > 0], vectors[:, values > 0]
+        factors = vectors * np.sqrt(values)
         matrix = kernel_from_factors(factors if left else at_most_unit(factors))
-    return matrix
+    return matrix, vectors[:, ::-1]

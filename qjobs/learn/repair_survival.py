@@ -35,6 +35,7 @@ class Hints:
         readout: The calibrated chance that reading a qubit flips it.
         survival: What control circuits or a noise model suggest.
         diagonal: The mean of the measured diagonal, if it can be trusted.
+        steady: The noise was the same for every circuit, as in a simulation.
     """
 
     qubits: int
@@ -42,6 +43,7 @@ class Hints:
     readout: float
     survival: float | None
     diagonal: float | None
+    steady: bool
 
     def survival_at(self, peak: float) -> float:
         """The depolarising factor that leaves this peak."""

@@ -2,8 +2,8 @@
 
 libsvm's time grows with C, so most of an exhaustive search is spent on large values that have
 already stopped helping. The default grids are therefore walked: C ascends until the score
-levels off, and epsilon is varied only around the best C of the best kernel. A grid that the
-user gave is searched in full.
+levels off, several kernels are compared on every other C, and the other values of C and epsilon
+are tried only around the best point. A grid that the user gave is searched in full.
 """
 
 import os
@@ -16,8 +16,9 @@ from typing import Any
 import numpy as np
 
 from qjobs.arrays import Array, Floats
+from qjobs.learn.eigen import one_blas_thread
 from qjobs.learn.folds import Fold
-from qjobs.learn.machines import RidgePathSolver, SvmSolver
+from qjobs.learn.machines import RidgePathSolver, RidgeSolver, SvmSolver
 from qjobs.learn.metrics import r_squared
 from qjobs.learn.scaling import TargetScale
 
@@ -66,8 +67,10 @@ class Search:
             C = min(self.Cs or C_GRID, key=lambda C: abs(log(C)))
             return Trial(len(kernels) // 2, C, epsilons[len(epsilons) // 2], None), []
         if len(self.targets) < MANY_ROWS:
-            return self._walk(kernels, map)
-        with ThreadPoolExecutor(min(len(self.folds), os.cpu_count() or 1)) as pool:
+            with one_blas_thread():
+                return self._walk(kernels, map)
+        workers = min(len(self.folds), os.cpu_count() or 1)
+        with one_blas_thread(), ThreadPoolExecutor(workers) as pool:
             return self._walk(kernels, pool.map)
 
     def _held_out(self) -> Array:
@@ -82,43 +85,48 @@ class Search:
         self, kernels: Sequence[Callable[[], Floats]], each: Callable[..., Iterable[Any]]
     ) -> tuple[Trial, list[Trial]]:
         trials: list[Trial] = []
+        coarse = len(kernels) > 1
         for index, build in enumerate(kernels):
             scorer = _Scorer(self, index, build(), each)
             for epsilon in self._first_epsilons():
-                trials += self._ascend(scorer, epsilon)
+                trials += self._ascend(scorer, epsilon, coarse)
             if _best(trials).kernel == index:
                 leader = scorer
+        trials += self._vary_C(leader, trials)
         if self.scale and not self.ridge and self.epsilons is None:
-            trials += self._vary_epsilon(leader, _best(trials))
+            best = _best(trials)
+            others = [epsilon for epsilon in EPSILON_GRID if epsilon != best.epsilon]
+            trials += [leader.trial(C, other) for other in others for C in self.Cs or [best.C]]
+            trials += self._vary_C(leader, trials)
         return _best(trials), trials
 
-    def _ascend(self, scorer: "_Scorer", epsilon: float | None) -> list[Trial]:
+    def _ascend(self, scorer: "_Scorer", epsilon: float | None, coarse: bool) -> list[Trial]:
         if self.Cs or self.ridge:
             return [scorer.trial(C, epsilon) for C in self.Cs or C_GRID]
-        patience = 1 if len(self.targets) >= MANY_ROWS else 2
+        patience = 1 if coarse or len(self.targets) >= MANY_ROWS else 2
         trials, record, stalls = [], -np.inf, 0
-        for C in C_GRID:
+        for C in C_GRID[2::2] if coarse else C_GRID:
             trials.append(scorer.trial(C, epsilon))
             score = _score(trials[-1])
+            gain = WORTHWHILE_GAIN * (3 if coarse else 1)
             # While C times the kernel's spread is small, a flat score means "not started yet".
-            stalled = score < record + WORTHWHILE_GAIN and C * scorer.spread >= 1
+            stalled = score < record + gain and C * scorer.spread >= 1
             stalls = stalls + 1 if stalled else 0
             record = max(record, score)
             if stalls == patience:
                 break
         return trials
 
-    def _vary_epsilon(self, scorer: "_Scorer", start: Trial) -> list[Trial]:
-        others = [epsilon for epsilon in EPSILON_GRID if epsilon != start.epsilon]
+    def _vary_C(self, scorer: "_Scorer", trials: list[Trial]) -> list[Trial]:
+        """Try the best point's neighbours, but no C above those that the ascent reached."""
+        best = _best(trials)
         if self.Cs:
-            return [scorer.trial(C, epsilon) for epsilon in others for C in self.Cs]
-        trials = [scorer.trial(start.C, epsilon) for epsilon in others]
-        best = _best([start, *trials])
-        if best is not start:
-            at = C_GRID.index(start.C)
-            neighbours = [C for C in C_GRID[max(at - 1, 0) : at + 2] if C != start.C]
-            trials += [scorer.trial(C, best.epsilon) for C in neighbours]
-        return trials
+            return []
+        same = [trial for trial in trials if trial.kernel == best.kernel]
+        tried = {trial.C for trial in same if trial.epsilon == best.epsilon}
+        at, highest = C_GRID.index(best.C), max(trial.C for trial in same)
+        near = [C for C in C_GRID[max(at - 1, 0) : at + 2] if highest >= C and C not in tried]
+        return [scorer.trial(C, best.epsilon) for C in near]
 
 
 class _Scorer:
@@ -130,15 +138,20 @@ class _Scorer:
         self._index, self._each, self._scale = index, each, search.scale
         self.spread = float(kernel.diagonal().mean() - kernel.mean())
         targets = search.scale.forward(search.targets) if search.scale else search.targets
-        solver = RidgePathSolver if search.ridge else SvmSolver
-        self._parts = []
-        for fitted, held in search.folds:
+        solver: type[SvmSolver | RidgeSolver] = SvmSolver
+        if search.ridge:  # An eigendecomposition costs about as much as several solves.
+            solver = RidgePathSolver if len(search.Cs or C_GRID) > 4 else RidgeSolver
+
+        def prepare(fold: Fold) -> tuple[SvmSolver | RidgeSolver, Floats]:
+            fitted, held = fold
             columns = kernel.take(fitted, axis=1)
-            self._parts.append((solver(columns[fitted], targets[fitted]), columns[held]))
+            return solver(columns[fitted], targets[fitted]), columns[held]
+
+        self._parts = list(each(prepare, search.folds))
         self._truth = np.concatenate([search.targets[held] for _, held in search.folds])
 
     def trial(self, C: float, epsilon: float | None) -> Trial:
-        def predict(part: tuple[SvmSolver | RidgePathSolver, Floats]) -> Array:
+        def predict(part: tuple[SvmSolver | RidgeSolver, Floats]) -> Array:
             solver, held_out = part
             machine = solver.solve(C, epsilon)
             return machine.predict(held_out.take(machine.support, axis=1))
