@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qjobs.arrays import Floats
-from qjobs.emulator.qasm import GATES, Circuit, Step
+from qjobs.emulator.qasm import GATES, Circuit, Step, links_of
 
 _INVERSES = {name: name for name in GATES if name not in ("iswap", "gpi", "gpi2")}
 _INVERSES |= {"s": "si", "si": "s", "t": "ti", "ti": "t", "v": "vi", "vi": "v"}
@@ -23,15 +23,21 @@ class Block(NamedTuple):
 
 
 @lru_cache(maxsize=512)
+def connected(links: frozenset[tuple[int, ...]]) -> dict[int, tuple[int, ...]]:
+    """For each linked qubit, all the qubits that it reaches, in order."""
+    group_of: dict[int, tuple[int, ...]] = {}
+    for link in links:
+        group = tuple(sorted({each for qubit in link for each in group_of.get(qubit, (qubit,))}))
+        group_of.update(dict.fromkeys(group, group))
+    return group_of
+
+
+@lru_cache(maxsize=512)
 def blocks_of(circuit: Circuit) -> list[Block]:
     """The independent blocks, including each measured qubit that no gate touches."""
     distinct = set(circuit.steps)
     used = {qubit for step in distinct for qubit in step.qubits}.union(circuit.measured)
-    group_of: dict[int, tuple[int, ...]] = {qubit: (qubit,) for qubit in used}
-    for step in distinct:
-        if len(step.qubits) == 2:
-            group = tuple(sorted({*group_of[step.qubits[0]], *group_of[step.qubits[1]]}))
-            group_of.update(dict.fromkeys(group, group))
+    group_of = {qubit: (qubit,) for qubit in used} | connected(circuit.links)
     members: dict[tuple[int, ...], tuple[list[Step], list[int]]] = {
         group: ([], []) for group in sorted(group_of.values())
     }
@@ -68,7 +74,7 @@ def without_inverses(circuit: Circuit, angles: Floats) -> tuple[Circuit, Floats]
                 on_qubit[qubit].append(place)
     steps = tuple(step for step, _ in kept.values())
     left = np.array([angle for step, angle in kept.values() if step.has_angle])
-    return replace(circuit, steps=steps), left
+    return replace(circuit, steps=steps, links=links_of(steps)), left
 
 
 def _undoes(step: Step, angle: float, earlier: Step, earlier_angle: float) -> bool:

@@ -77,8 +77,9 @@ class Faults:
             value, allowed = getattr(self, fault.name), fault.metadata["allowed"]
             if value is None and fault.default is None:
                 continue
-            is_number = isinstance(value, (int, allowed.kind))
-            if not (is_number and allowed.lowest <= value <= allowed.highest):
+            is_flag = isinstance(value, bool)
+            is_kind = is_flag == (allowed is _FLAG) and isinstance(value, (int, allowed.kind))
+            if not (is_kind and allowed.lowest <= value <= allowed.highest):
                 raise InputError(f"The fault {fault.name} must be {allowed.words}, not {value!r}.")
 
     @classmethod

@@ -8,6 +8,7 @@ The simulator's noise is the same on every qubit. Faults that strike one place (
 waiting qubit) are therefore kicks: Pauli gates drawn for each shot and fed in as further inputs.
 """
 
+import math
 from collections import defaultdict
 from functools import lru_cache
 from itertools import count
@@ -18,16 +19,18 @@ import numpy as np
 from qjobs.arrays import Array, Floats
 from qjobs.circuits import FeatureMap, Gate
 from qjobs.devices import Device
-from qjobs.emulator.blocks import Block, blocks_of, without_inverses
+from qjobs.emulator.blocks import Block, blocks_of, connected, without_inverses
 from qjobs.emulator.faults import Faults
 from qjobs.emulator.qasm import GATES, Circuit, Step
 from qjobs.errors import InputError
 from qjobs.simulate import Noise, Simulator
+from qjobs.simulate.engine import STATE_BYTES
 
 # The angles of Qiskit's u gate that make I, X, Y and Z.
 _PAULI_ANGLES = np.pi * np.array([[0, 0, 0], [1, 0, 1], [1, 0.5, 0.5], [0, 0, 1]])
 _ROWS_AT_ONCE = 512
-_ALWAYS_SIMULABLE = 8
+# Up to this many qubits, even a dense noisy state fits: 4**qubits numbers of 8 bytes.
+_ALWAYS_SIMULABLE = int(math.log2(STATE_BYTES / 8) / 2)
 
 
 class Program(NamedTuple):
@@ -76,7 +79,7 @@ def run(
 
 def require_simulable(circuit: Circuit, device: Device) -> None:
     """Refuse now, before it is billed, a circuit that could not be run later."""
-    if circuit.width > _ALWAYS_SIMULABLE:
+    if max(map(len, connected(circuit.links).values()), default=1) > _ALWAYS_SIMULABLE:
         for block in blocks_of(circuit):
             if len(block.qubits) > _ALWAYS_SIMULABLE:
                 _require_simulable(_Shape(len(block.qubits), block.steps), device)

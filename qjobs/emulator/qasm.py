@@ -5,7 +5,7 @@ one regular expression lifts the angles out, and the text that is left is read o
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -55,16 +55,32 @@ class Step(NamedTuple):
     has_angle: bool = False
 
 
+class _Measurement(NamedTuple):
+    bits: str | None
+    first_bit: int | None
+    qubits: Sequence[int]
+
+
 @dataclass(frozen=True, eq=False)
 class Circuit:
-    """A program without its angles. `measured` lists qubits in the order of the result's bits."""
+    """A program without its angles.
+
+    Attributes:
+        links: The pairs of qubits that share a gate.
+        measured: Qubits in the order of the result's bits.
+    """
 
     steps: tuple[Step, ...]
     gate_names: frozenset[str]
+    links: frozenset[tuple[int, ...]]
     measured: tuple[int, ...]
     width: int
     inputs: frozenset[str]
     is_verbatim: bool
+
+
+def links_of(steps: Iterable[Step]) -> frozenset[tuple[int, ...]]:
+    return frozenset(step.qubits for step in steps if len(step.qubits) == 2)
 
 
 def read_source(source: str) -> tuple[Circuit, list[str]]:
@@ -114,11 +130,7 @@ def _circuit(text: str) -> Circuit:
         raise InputError(f"The program has more than {limits.GATES} statements.")
     reader = _Reader()
     for statement in statements:
-        step = _step(statement, reader.register, reader.size)
-        if step and not reader.measured:
-            reader.steps.append(step)
-        elif statement := statement.strip():
-            reader.read(statement)
+        reader.read(statement)
     return reader.circuit()
 
 
@@ -134,19 +146,25 @@ class _Reader:
         self._box_edges: list[int] = []
 
     def read(self, statement: str) -> None:
-        if step := _step(statement, self.register, self.size):
-            if not self.measured.keys().isdisjoint(step.qubits):
-                raise InputError(f"{statement[:60]!r} acts on a qubit that is already measured.")
-            self.steps.append(step)
-        elif match := _MEASURE.fullmatch(statement):
-            self._measure(*match.groups())
-        elif match := _REGISTER.fullmatch(statement):
+        operation = _operation(statement, self.register, self.size)
+        if isinstance(operation, Step):
+            if self.measured and not self.measured.keys().isdisjoint(operation.qubits):
+                raise InputError(f"The gate {operation.name} acts on a qubit already measured.")
+            self.steps.append(operation)
+        elif operation:
+            bits, first, qubits = operation
+            self._measure(bits, len(self.measured) if first is None else first, qubits)
+        else:
+            self._read_declaration(statement.strip())
+
+    def _read_declaration(self, statement: str) -> None:
+        if match := _REGISTER.fullmatch(statement):
             self._declare(match[1], match[3], int(match[2]))
         elif match := _INPUT.fullmatch(statement):
             self._inputs.add(match[1])
         elif statement in ("{", "}"):
             self._box_edges.append(len(self.steps))
-        elif not _VERSION.fullmatch(statement):
+        elif statement and not _VERSION.fullmatch(statement):
             raise InputError(f"{statement[:60]!r} is not a supported gate or statement.")
 
     def circuit(self) -> Circuit:
@@ -160,6 +178,7 @@ class _Reader:
         return Circuit(
             steps=tuple(self.steps),
             gate_names=frozenset(step.name for step in distinct),
+            links=links_of(distinct),
             measured=tuple(measured),
             width=max(self.size, used[-1] + 1, max(measured) + 1),
             inputs=frozenset(self._inputs),
@@ -174,10 +193,7 @@ class _Reader:
         else:
             self._bits[name] = size
 
-    def _measure(self, bits: str | None, index: str | None, operand: str) -> None:
-        is_whole = operand == self.register
-        qubits = range(self.size) if is_whole else [_qubit(operand, self.register, self.size)]
-        first = int(index) if index else len(self.measured)
+    def _measure(self, bits: str | None, first: int, qubits: Sequence[int]) -> None:
         if bits and first + len(qubits) > self._bits.get(bits, 0):
             raise InputError(f"The bit register {bits} is undeclared or too small.")
         for bit, qubit in enumerate(qubits, first):
@@ -187,9 +203,14 @@ class _Reader:
 
 
 @lru_cache(maxsize=2**14)
-def _step(statement: str, register: str, size: int) -> Step | None:
-    """The gate that a statement applies; None if it is another kind of statement."""
-    match = _GATE.fullmatch(statement.strip())
+def _operation(statement: str, register: str, size: int) -> Step | _Measurement | None:
+    """What a statement does to qubits; None if it is another kind of statement."""
+    statement = statement.strip()
+    if match := _MEASURE.fullmatch(statement):
+        bits, index, operand = match.groups()
+        read = range(size) if operand == register else [_qubit(operand, register, size)]
+        return _Measurement(bits, int(index) if index else None, read)
+    match = _GATE.fullmatch(statement)
     if match is None or match[1] not in GATES or "=" in statement:
         return None
     name, has_angle = match[1], bool(match[2])
