@@ -6,20 +6,9 @@ from dataclasses import replace
 from decimal import Decimal
 
 from qjobs.devices import PROGRAM, PROGRAM_SET, Device, known_devices, retired_devices
+from qjobs.emulator import wire
 from qjobs.emulator.faults import Faults
-from qjobs.emulator.wire import (
-    Document,
-    Reply,
-    Request,
-    ServiceError,
-    ValidationError,
-    json_reply,
-    page,
-    page_start,
-    schema,
-    search_filters,
-    timestamp,
-)
+from qjobs.emulator.wire import Document, Reply, Request, ServiceError, ValidationError
 
 _IONQ_NATIVE_GATES = frozenset({"gpi", "gpi2", "zz"})
 
@@ -57,24 +46,24 @@ class Catalogue:
         if not version or (int(version[1]), int(version[2])) < (1, 8):
             document["action"] = {}
         if answer["deviceStatus"] == "PAUSED":
-            reason = {"reason": "MAINTENANCE", "updatedAt": timestamp(request.now)}
+            reason = {"reason": "MAINTENANCE", "updatedAt": wire.timestamp(request.now)}
             answer["deviceStatusReason"] = reason
         queues = [
             {"queue": "QUANTUM_TASKS_QUEUE", "queueSize": "0", "queuePriority": priority}
             for priority in ("Normal", "Priority")
         ]
         answer["deviceQueueInfo"] = [*queues, {"queue": "JOBS_QUEUE", "queueSize": "0"}]
-        return json_reply(answer | {"deviceCapabilities": json.dumps(document)})
+        return wire.json_reply(answer | {"deviceCapabilities": json.dumps(document)})
 
     def search(self, request: Request) -> Reply:
         search = request.document()
-        filters, start = search_filters(search, ["deviceArn"]), page_start(search)
+        filters, start = wire.search_filters(search, ["deviceArn"]), wire.page_start(search)
         matches = (
             (position, self._summary(arn, request.faults))
             for position, arn in enumerate(self._arns(request))
             if position >= start and all(arn in values for _, _, values in filters)
         )
-        return page(search, "devices", matches)
+        return wire.page(search, "devices", matches)
 
     def _arns(self, request: Request) -> list[str]:
         return [arn for arn in [*self._live, *self._retired] if request.sees(arn)]
@@ -98,9 +87,9 @@ def capabilities(device: Device) -> Document:
     has_own_schema = device.provider in ("iqm", "rigetti") and not device.calibration
     maker = device.provider if has_own_schema else "ionq"
     always = {"windowStartHour": "00:00:00", "windowEndHour": "23:59:59"}
-    return schema(
+    return wire.schema(
         f"braket.device_schema.{maker}.{maker}_device_capabilities",
-        service=schema(
+        service=wire.schema(
             "braket.device_schema.device_service_properties",
             executionWindows=[{"executionDay": "Everyday"} | always],
             shotsRange=[device.min_shots, device.max_shots],
@@ -110,7 +99,7 @@ def capabilities(device: Device) -> Document:
         ),
         action=_actions(device),
         deviceParameters={},
-        paradigm=schema(
+        paradigm=wire.schema(
             "braket.device_schema.gate_model_qpu_paradigm_properties",
             connectivity=_connectivity(device),
             qubitCount=device.qubits,
@@ -164,7 +153,7 @@ def _calibration(device: Device) -> Document | None:
     figures = device.calibration
     if figures is None:
         return None
-    return schema(
+    return wire.schema(
         "braket.device_schema.ionq.ionq_provider_properties",
         fidelity={
             "1Q": {"mean": figures.one_qubit_fidelity},

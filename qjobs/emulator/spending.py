@@ -5,22 +5,10 @@ import uuid
 from decimal import Decimal
 from typing import NamedTuple
 
+from qjobs.emulator import wire
 from qjobs.emulator.catalogue import Catalogue
 from qjobs.emulator.database import Database
-from qjobs.emulator.wire import (
-    Document,
-    Reply,
-    Request,
-    ServiceError,
-    ValidationError,
-    json_reply,
-    member,
-    page,
-    page_start,
-    search_filters,
-    text_member,
-    timestamp,
-)
+from qjobs.emulator.wire import Document, Reply, Request, ServiceError, ValidationError
 
 _CHARGED = "SELECT price, ended FROM tasks WHERE cancellation != 'CANCELLED'"
 _CENTURY = 100 * 365 * 24 * 3600
@@ -61,8 +49,8 @@ class Spending:
 
     def create(self, request: Request) -> Reply:
         body = request.document()
-        token = text_member(body, "clientToken", 64)
-        device = self._catalogue.live_device(request, text_member(body, "deviceArn", 256))
+        token = wire.text_member(body, "clientToken", 64)
+        device = self._catalogue.live_device(request, wire.text_member(body, "deviceArn", 256))
         start, stop = _period(body) or (request.now, request.now + _CENTURY)
         with self._database.transaction():
             limit = self._limit("device_arn", device.arn)
@@ -75,7 +63,7 @@ class Spending:
                 self._database.put("spending_limits", *limit)
         if limit.token != token:
             raise ValidationError("The device already has a spending limit.")
-        return json_reply({"spendingLimitArn": limit.arn}, 201)
+        return wire.json_reply({"spendingLimitArn": limit.arn}, 201)
 
     def update(self, request: Request, arn: str) -> Reply:
         body = request.document()
@@ -85,15 +73,15 @@ class Spending:
             start, stop = _period(body) or (limit.start, limit.stop)
             changed = limit._replace(dollars=dollars, start=start, stop=stop, updated=request.now)
             self._database.put("spending_limits", *changed)
-        return json_reply({})
+        return wire.json_reply({})
 
     def delete(self, request: Request, arn: str) -> Reply:
         self._database.run("DELETE FROM spending_limits WHERE arn = ?", self._existing(arn).arn)
-        return json_reply({})
+        return wire.json_reply({})
 
     def search(self, request: Request) -> Reply:
         search = request.document()
-        filters, start = search_filters(search, ["deviceArn"], []), page_start(search)
+        filters, start = wire.search_filters(search, ["deviceArn"], []), wire.page_start(search)
         rows = self._database.run("SELECT * FROM spending_limits ORDER BY created")
         matches = (
             (position, self._summary(limit))
@@ -102,7 +90,7 @@ class Spending:
             and request.sees(limit.arn)
             and all(limit.device_arn in values for _, _, values in filters)
         )
-        return page(search, "spendingLimits", matches)
+        return wire.page(search, "spendingLimits", matches)
 
     def _limit(self, column: str, value: str) -> _Limit | None:
         rows = self._database.run(f"SELECT * FROM spending_limits WHERE {column} = ?", value)
@@ -130,20 +118,20 @@ class Spending:
             "spendingLimit": limit.dollars,
             "totalSpend": f"{spent:.2f}",
             "queuedSpend": f"{queued:.2f}",
-            "createdAt": timestamp(limit.created),
-            "updatedAt": timestamp(limit.updated),
+            "createdAt": wire.timestamp(limit.created),
+            "updatedAt": wire.timestamp(limit.updated),
         }
 
 
 def _dollars(body: Document) -> str:
-    dollars = member(body, "spendingLimit", str)
+    dollars = wire.member(body, "spendingLimit", str)
     if not re.fullmatch(r"[0-9]{1,15}(\.[0-9]{1,2})?", dollars):
         raise ValidationError("spendingLimit must be dollars with at most two decimals.")
     return dollars
 
 
 def _period(body: Document) -> tuple[float, float] | None:
-    period = member(body, "timePeriod", dict, {})
+    period = wire.member(body, "timePeriod", dict, {})
     if not period:
         return None
     start, stop = period.get("startAt"), period.get("endAt")

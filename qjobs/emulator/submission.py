@@ -8,23 +8,14 @@ import uuid
 from dataclasses import astuple
 
 from qjobs.devices import Device
+from qjobs.emulator import wire
 from qjobs.emulator.actions import Action, check_action
 from qjobs.emulator.catalogue import Catalogue
 from qjobs.emulator.database import Database, Task
 from qjobs.emulator.faults import Faults
 from qjobs.emulator.results import expect_results
 from qjobs.emulator.spending import Spending
-from qjobs.emulator.wire import (
-    Document,
-    Reply,
-    Request,
-    ServiceError,
-    ValidationError,
-    json_reply,
-    member,
-    read_object,
-    text_member,
-)
+from qjobs.emulator.wire import Document, Reply, Request, ServiceError, ValidationError
 
 _BAD_IN_PREFIX = re.compile(r"""\./|[^ -~]|[][{}"'`<>\\|^~%#]""")
 _TAG_KEY = re.compile(r"(?!aws:)[\w .:/=+@-]{1,128}")
@@ -47,7 +38,7 @@ class Submissions:
 
     def create(self, request: Request) -> Reply:
         body = request.document()
-        token, digest = text_member(body, "clientToken", 64), _digest(body)
+        token, digest = wire.text_member(body, "clientToken", 64), _digest(body)
         task = self._replayed(request, token, digest)
         if task is None:
             device, action = self._check(request, body)
@@ -55,7 +46,7 @@ class Submissions:
                 # The same token may have arrived on another connection during the checks.
                 task = self._replayed(request, token, digest)
                 task = task or self._accept(request, body, digest, device, action)
-        return json_reply({"quantumTaskArn": task.arn}, 201)
+        return wire.json_reply({"quantumTaskArn": task.arn}, 201)
 
     def _replayed(self, request: Request, token: str, digest: str) -> Task | None:
         task, lifetime = self._database.task("token", token), request.faults.token_lifetime
@@ -67,22 +58,24 @@ class Submissions:
         return task
 
     def _check(self, request: Request, body: Document) -> tuple[Device, Action]:
-        device = self._catalogue.live_device(request, text_member(body, "deviceArn", 256))
+        device = self._catalogue.live_device(request, wire.text_member(body, "deviceArn", 256))
         if request.faults.offline:
             raise ServiceError(424, "DeviceOfflineException", f"{device.arn} is offline.")
-        bucket = text_member(body, "outputS3Bucket", 63)
+        bucket = wire.text_member(body, "outputS3Bucket", 63)
         if not self._database.has_bucket(bucket):
             raise ValidationError(f"The S3 bucket {bucket} does not exist.")
-        if bad := _BAD_IN_PREFIX.search(text_member(body, "outputS3KeyPrefix", 1024)):
+        if bad := _BAD_IN_PREFIX.search(wire.text_member(body, "outputS3KeyPrefix", 1024)):
             raise ValidationError(f"outputS3KeyPrefix must not contain {bad[0]!r}.")
         if body.get("associations"):
             raise ValidationError("The account has no reservation.")
-        _check_tags(member(body, "tags", dict, {}))
-        shots = member(body, "shots", int)
-        parameters = read_object(member(body, "deviceParameters", str, "{}"), "deviceParameters")
+        _check_tags(wire.member(body, "tags", dict, {}))
+        shots = wire.member(body, "shots", int)
+        parameters = wire.read_object(
+            wire.member(body, "deviceParameters", str, "{}"), "deviceParameters"
+        )
         if parameters.get("errorMitigation") and shots < _FEWEST_DEBIASED_SHOTS:
             raise ValidationError(f"Debiasing needs at least {_FEWEST_DEBIASED_SHOTS} shots.")
-        return device, check_action(member(body, "action", str), shots, device)
+        return device, check_action(wire.member(body, "action", str), shots, device)
 
     def _accept(
         self, request: Request, body: Document, digest: str, device: Device, action: Action
@@ -98,12 +91,12 @@ class Submissions:
             token=body["clientToken"],
             digest=digest,
             device_arn=device.arn,
-            parameters=member(body, "deviceParameters", str, "{}"),
+            parameters=wire.member(body, "deviceParameters", str, "{}"),
             shots=body["shots"],
             price=str(price),
             bucket=body["outputS3Bucket"],
             directory=f"{body['outputS3KeyPrefix'].removesuffix('/')}/{name}",
-            tags=json.dumps(member(body, "tags", dict, {})),
+            tags=json.dumps(wire.member(body, "tags", dict, {})),
             kind=action.kind,
             programs=len(action.programs),
             failures=self._failures(number, faults, action.executables),

@@ -5,21 +5,10 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
+from qjobs.emulator import wire
 from qjobs.emulator.database import Database, Task
 from qjobs.emulator.results import FAILURE_REASON
-from qjobs.emulator.wire import (
-    Document,
-    Reply,
-    Request,
-    ServiceError,
-    ValidationError,
-    json_reply,
-    page,
-    page_start,
-    search_filters,
-    text_member,
-    timestamp,
-)
+from qjobs.emulator.wire import Document, Reply, Request, ServiceError, ValidationError
 
 _FILTER_NAMES = ("quantumTaskArn", "deviceArn", "jobArn", "status", "createdAt")
 _COMPARISONS: dict[str, Callable[..., bool]] = {
@@ -57,13 +46,13 @@ class Tasks:
                 "queuePriority": "Normal",
                 "position": self._position(task) if answer["status"] == "QUEUED" else "None",
             }
-        return json_reply(answer)
+        return wire.json_reply(answer)
 
     def search(self, request: Request) -> Reply:
         """Newest first, so that tasks created meanwhile do not shift later pages."""
         search = request.document()
-        conditions = [_condition(*each) for each in search_filters(search, _FILTER_NAMES)]
-        start = page_start(search) or self._database.next_number()
+        conditions = [_condition(*each) for each in wire.search_filters(search, _FILTER_NAMES)]
+        start = wire.page_start(search) or self._database.next_number()
         summaries = (
             (task.number, _summary(task, request))
             for task in self._database.tasks_from(start)
@@ -71,10 +60,10 @@ class Tasks:
             and request.now - task.created >= request.faults.search_lag
         )
         matches = (each for each in summaries if all(holds(each[1]) for holds in conditions))
-        return page(search, "quantumTasks", matches)
+        return wire.page(search, "quantumTasks", matches)
 
     def cancel(self, request: Request, arn: str) -> Reply:
-        text_member(request.document(), "clientToken", 64)
+        wire.text_member(request.document(), "clientToken", 64)
         with self._database.transaction():
             task = self._find(request, arn)
             status = task.status(request.now, request.faults)
@@ -88,7 +77,7 @@ class Tasks:
                 self._database.run(change, task.number)
         # Only a later look tells the caller whether it came in time.
         progress = "CANCELLED" if status == "CANCELLED" else "CANCELLING"
-        return json_reply({"quantumTaskArn": arn, "cancellationStatus": progress})
+        return wire.json_reply({"quantumTaskArn": arn, "cancellationStatus": progress})
 
     def _find(self, request: Request, arn: str) -> Task:
         task = self._database.task("id", arn.rpartition("/")[2])
@@ -114,9 +103,9 @@ def _summary(task: Task, request: Request) -> Document:
         "shots": task.shots,
         "outputS3Bucket": task.bucket,
         "outputS3Directory": task.directory,
-        "createdAt": timestamp(task.created),
+        "createdAt": wire.timestamp(task.created),
         "tags": task.tag_map(),
-    } | ({"endedAt": timestamp(task.ended)} if task.ended else {})
+    } | ({"endedAt": wire.timestamp(task.ended)} if task.ended else {})
 
 
 def _condition(name: str, comparison: str, values: list[str]) -> Callable[[Document], bool]:
