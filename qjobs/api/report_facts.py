@@ -4,6 +4,7 @@ A report is sent to other people. So it is built from chosen fields, and never f
 (account, bucket, endpoint), its paths, or a stop reason, which may quote the service.
 """
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -37,13 +38,16 @@ def describe(found: Findings) -> dict[str, Any]:
         quality = [row for row in fit.sections()[0].rows if row[0] not in _SAID_ELSEWHERE]
         if "verdict" in fit.diagnostics:
             quality.append(("Concentration", fit.diagnostics["verdict"]))
+        classes = fit.per_class()
         tables |= {
             "comparison": fit.comparison(),
-            "classes": fit.per_class(),
+            "classes": replace(
+                classes, rows=[(short(name, 60), *rest) for name, *rest in classes.rows]
+            ),
             "quality": Section(quality),
         }
     subject = [
-        manifest.table and f"Quantum kernel of {short(manifest.table['name'], LONGEST_NAME)}",
+        f"Quantum kernel of {manifest.table['name'] if manifest.table else 'given angles'}",
         f"{manifest.qubits:,} qubit{'s' * (manifest.qubits > 1)}",
         describe_strategy(found.status.strategy, found.status.shots),
         f"{datetime.fromtimestamp(manifest.created_at, UTC):%Y-%m-%d %H:%M} UTC",
@@ -53,7 +57,7 @@ def describe(found: Findings) -> dict[str, Any]:
     if len(qasm) > MOST_QASM_LINES:
         qasm[MOST_QASM_LINES:] = [f"// {len(qasm) - MOST_QASM_LINES:,} more lines are in run.json"]
     return {
-        "subject": " · ".join(filter(None, subject)),
+        "subject": " · ".join(subject),
         "headline": _headline(found),
         "tables": tables,
         "qasm": "\n".join(qasm),
@@ -103,7 +107,7 @@ def _measurement(found: Findings) -> Section:
         rows.append(("Planned error", f"{plan.expected_error:.3f} RMSE, for the first plan"))
     if device:
         tasks = ", ".join(f"{count:,} {state}" for state, count in status.tasks.items() if count)
-        prices = f"${device.task_price:f} a task and ${device.shot_price:f} a shot"
+        prices = f"{dollars(device.task_price)} a task and ${device.shot_price:f} a shot"
         rows += [("Tasks", tasks or "none"), ("Cost", status.money())]
         rows.append(("Prices", f"{prices}, as listed on {device.priced_on}"))
         rows += [("Canary", status.canary)] if status.canary else []

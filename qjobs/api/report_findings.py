@@ -113,13 +113,14 @@ def _restored(run: StoredRun, saved: State) -> Outcome | None:
 def _kernels(run: StoredRun, outcome: Outcome | None) -> Kernels | None:
     measured = outcome.kernel.measured if outcome else Measured(run)
     angles, targets, classes = contents.angles(run), None, tuple[str, ...]()
-    samples = np.arange(len(angles))
+    samples: Ints = np.arange(len(angles))
     rows = _thinned(samples)
     if run.manifest.table:
         train, classes = contents.splits(run)[0], contents.target(run).classes
         samples, rows = train.samples, _thinned(np.argsort(train.targets, kind="stable"))
         targets = train.targets[rows]
     shown = samples[rows]
+    estimate: Floats | None
     if outcome:
         estimate = _block(outcome.kernel.train_matrix, outcome.kernel.train.samples, shown)
     else:
@@ -156,7 +157,9 @@ def _estimate(measured: Measured, shown: Ints) -> Floats | None:
 
 
 def _thinned(rows: Ints) -> Ints:
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_ROWS)).round().astype(int)]
+    picks = np.linspace(0, len(rows) - 1, min(len(rows), MOST_ROWS)).round()
+    kept: Ints = rows[picks.astype(int)]
+    return kept
 
 
 def _block(matrix: Floats, held: Ints, wanted: Ints) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from qjobs.money import MICRO, dollars
 from qjobs.plan.controls import Canary
@@ -34,7 +34,7 @@ def spending(attempts: Sequence[Attempt], budget: float) -> Plot:
     axes.step(times, spent, where="post", color=BLUE, linewidth=2, label="Spent")
     if budget <= FARTHEST_BUDGET * committed.max():
         axes.axhline(budget, color=ORANGE, linestyle="--", label="Budget")
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: dollars(y).removesuffix(".00")))
+    axes.yaxis.set_major_formatter(lambda y, _: dollars(y).removesuffix(".00"))
     axes.set_ylim(0, axes.get_ylim()[1] * 1.15)
     axes.grid(alpha=0.25)
     axes.legend(frameon=False, fontsize=9, ncols=3, loc="upper left", borderaxespad=0)
@@ -52,7 +52,7 @@ def canary(readings: Canary) -> Plot:
     axes.set_xticks(
         [t for t in MaxNLocator(integer=True).tick_values(0, len(wrong)) if t < len(wrong)]
     )
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.margins(y=0.2)
     axes.legend(frameon=False, fontsize=9, loc="upper left", borderaxespad=0)
     return plot

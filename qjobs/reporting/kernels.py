@@ -36,6 +36,10 @@ class Kernels:
     classes: Sequence[str]
     total_rows: int
 
+    @property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.measured).any())
+
     def versions(self) -> dict[str, Floats]:
         named = {"Measured": self.measured, "Repaired": self.repaired, "Noiseless": self.noiseless}
         return {name: matrix for name, matrix in named.items() if matrix is not None}

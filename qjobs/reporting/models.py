@@ -107,8 +107,8 @@ def _grid(
     if max(values.shape) > MOST_NUMBERED:
         axes.figure.colorbar(image, ax=axes)
         return
-    size = 11 if len(columns) < 5 else 8
+    size, dark = 11 if len(columns) < 5 else 8, np.asarray(image.norm(values)) > 0.6
     for row, column in zip(*np.nonzero(np.isfinite(values)), strict=True):
         value = values[row, column]
-        colour = "white" if image.norm(value) > 0.6 else INK
+        colour = "white" if dark[row, column] else INK
         axes.text(column, row, form.format(value), ha="center", va="center", c=colour, size=size)
