@@ -16,7 +16,7 @@ from qjobs.plan.formulas import shot_noise_error
 from qjobs.plan.ladder import Ladder
 from qjobs.plan.plan import Plan, Strategy
 from qjobs.plan.rehearsal import Outcome, Rehearsal, can_simulate
-from qjobs.plan.shapes import Shapes
+from qjobs.plan.shapes import QUICK_BOND, Shapes
 from qjobs.simulate import Noise
 
 DEFAULT_ERROR = 0.03
@@ -44,7 +44,8 @@ class Search:
         self._errors: dict[Plan, float] = {}
         self._outcomes: dict[Plan, Outcome] = {}
         self._stage = None
-        self.rehearsed = can_simulate(shapes.feature_map, noisy=False)
+        needs_slow_fit = shapes.wishes.strategies == ("states",) and not self._fits_quickly()
+        self.rehearsed = can_simulate(shapes.feature_map, noisy=False) and not needs_slow_fit
         if self.rehearsed:
             self._stage = Rehearsal(
                 shapes.feature_map,
@@ -105,11 +106,15 @@ class Search:
         if len(allowed) == 1 or "projected" in allowed:
             return [allowed[0]]
         suits = {
-            "states": self._shapes.bonds is not None,
+            "states": self._fits_quickly(),
             # No formula gives the error of completing a matrix.
             "landmarks": self.rehearsed and len(self._shapes.train) > 4,
         }
         return [name for name in allowed if suits.get(name, True)]
+
+    def _fits_quickly(self) -> bool:
+        bonds = self._shapes.bonds
+        return bonds is not None and max(bonds, default=1) <= QUICK_BOND
 
     def _error(self, plan: Plan) -> float:
         if plan not in self._errors:

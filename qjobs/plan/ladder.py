@@ -4,6 +4,7 @@ A shot in a new basis, or against a new landmark, tells more than another shot o
 So a ladder first adds bases or landmarks at few shots each, and only then adds shots.
 """
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ _MOST_SHOTS = 1_000_000
 _MOST_BASES = 36
 _MOST_LANDMARKS = 300
 _FIRST_SIZE = {"states": 12, "landmarks": 32}
-_MOST_TRIES = 7
+_MOST_TRIES = 8
 _LONGEST_LEAP = 16
 
 
@@ -38,7 +39,9 @@ class Ladder:
             most = min(_MOST_BASES, 3**shapes.feature_map.qubits)
             sizes = [wishes.bases] if wishes.bases else list(range(3, most + 1))
         elif strategy == "landmarks":
-            most = min(_MOST_LANDMARKS, len(shapes.train))
+            # With nearly every sample a landmark, it would be `pairs` by another name.
+            share = 2 if "pairs" in wishes.strategies else 1
+            most = min(_MOST_LANDMARKS, len(shapes.train) // share)
             sizes = [wishes.landmarks] if wishes.landmarks else _growing(min(2, most), most, 1.15)
         else:
             sizes = [1]
@@ -59,24 +62,29 @@ class Ladder:
         efforts = [size * (shots or 1) for size, shots in self.rungs]
         failed, passed = -1, len(efforts)
         wanted: float = _FIRST_SIZE.get(self.strategy, 1) * (self.rungs[0][1] or 1)
-        last_ratio = np.inf
+        ratios: dict[int, float] = {}
         for _ in range(_MOST_TRIES):
             rung = min(max(bisect_left(efforts, wanted), failed + 1), passed - 1)
-            ratio = excess(self.plan(rung))
+            ratio = ratios[rung] = max(excess(self.plan(rung)), 1e-6)
             if ratio <= 1:
                 passed = rung
             else:
-                more_shots = failed >= 0 and self.rungs[rung][1] != self.rungs[failed][1]
-                if more_shots and efforts[rung] > 4 * efforts[failed] and ratio > 0.9 * last_ratio:
-                    return  # What is left is the noise's bias, which no shots remove.
-                failed, last_ratio = rung, ratio
+                is_leap = failed >= 0 and (self.rungs[rung][1] or 1) > 4 * (
+                    self.rungs[failed][1] or 1
+                )
+                if is_leap and passed == len(efforts) and ratio > 0.9 * ratios[failed]:
+                    return  # What is left is bias, which no shots remove.
+                failed = rung
             if passed == failed + 1:
                 return
-            # Errors fall about as the square root of the effort.
-            wanted = efforts[rung] * min(ratio**2, _LONGEST_LEAP)
+            # The error is close to a power of the effort: the square root, until more is known.
+            power = 2.0
+            if failed in ratios and passed in ratios:
+                power = math.log(efforts[passed] / efforts[failed], ratios[failed] / ratios[passed])
+            wanted = efforts[rung] * min(ratio**power, _LONGEST_LEAP)
 
 
 def _growing(least: int, most: int, factor: float) -> list[int]:
     """Whole numbers from `least` to `most`, each about `factor` times the last."""
-    steps = 1 + int(np.ceil(np.log(most / least) / np.log(factor)))
+    steps = 1 + math.ceil(math.log(most / least, factor))
     return sorted({round(value) for value in np.geomspace(least, most, steps).tolist()})

@@ -57,7 +57,7 @@ def can_simulate(feature_map: FeatureMap, *, noisy: bool) -> bool:
     gates, qubits = len(feature_map.gates), feature_map.qubits
     if qubits > _MOST_QUBITS:
         return False
-    is_chain = max(feature_map.bonds(), default=1) <= (4 if noisy else 16) and gates <= 1_000
+    is_chain = max(feature_map.bonds(), default=1) <= (4 if noisy else 8) and gates <= 1_000
     return is_chain or gates * (4.0 if noisy else 2.0) ** qubits <= _MOST_WORK
 
 
@@ -83,6 +83,7 @@ class Rehearsal:
             self._unsimulated = 1.0
         else:
             self._device, self._unsimulated, self._readout = self._ideal, self._survival, 0.0
+        self._known: dict[tuple[Simulator, bytes, bytes], Floats] = {}
         self._is_train = np.isin(np.arange(len(angles)), train)
         self._shuffled = np.random.default_rng(seed).permutation(len(angles))
         self._train = self._shuffled[self._is_train[self._shuffled]]
@@ -105,10 +106,10 @@ class Rehearsal:
         train = np.union1d(landmarks, self._train[~is_landmark][:_TRAIN])
         rows = np.concatenate([train, self._test])
         columns = landmarks if plan.landmarks else train
-        chances = self._depolarised(self._device.pairs(rows, columns), self._unsimulated)
+        chances = self._depolarised(self._pairs(self._device, rows, columns), self._unsimulated)
         # A pair of training samples is measured in one order, and none against itself.
         is_measured = (rows[:, None] < columns) | ~np.isin(rows, columns)[:, None]
-        truth = self._ideal.pairs(rows, train)
+        truth = self._pairs(self._ideal, rows, train)
         squares = np.zeros(truth.shape)
         repeats = min(8, 1 + 79 // len(rows))
         for _ in range(repeats):
@@ -165,11 +166,11 @@ class Rehearsal:
 
     def _affordable_trials(self, plan: Plan) -> int:
         """How many samples can be measured and fitted in a second or two."""
-        if self._qubits <= 5 and not (plan.bonds and self._qubits == 5):
+        if self._qubits <= 4:
             return _TRAIN + _TEST
         if plan.bonds or self._projected:
-            return max(32, 2_400 // (self._qubits * max((2, *plan.bonds))))
-        return max(24, 2 ** (14 - self._qubits))
+            return 1_200 // self._qubits
+        return max(24, 2 ** (13 - self._qubits))
 
     def _histograms(self, plan: Plan, ids: Ints, rng: np.random.Generator) -> Histograms:
         qubits, kept = self._qubits, self._unsimulated**0.5
@@ -189,6 +190,13 @@ class Rehearsal:
             bits[is_lost] = rng.integers(2, size=(is_lost.sum(), qubits))
         exact = plan.shots is None and qubits <= _LISTED_QUBITS
         return Histograms(len(ids), plan.bases, sample, basis, 0 * sample, bits, count, exact)
+
+    def _pairs(self, simulator: Simulator, rows: Ints, columns: Ints) -> Floats:
+        """Remembered, because plans that differ only in shots need the same entries."""
+        key = (simulator, rows.tobytes(), columns.tobytes())
+        if key not in self._known:
+            self._known[key] = simulator.pairs(rows, columns)
+        return self._known[key]
 
     def _depolarised(self, chances: Floats, kept: float) -> Floats:
         return kept * chances + (1 - kept) * 0.5**self._qubits

@@ -13,8 +13,9 @@ from qjobs.plan.plan import Plan, Strategy
 from qjobs.plan.wishes import Wishes
 
 _DENSE_QUBITS = 10  # The widest state that is fitted amplitude by amplitude.
-_CHAIN_QUBITS = 4  # From here on a matrix product state has fewer parameters.
+_CHAIN_QUBITS = range(4, 257)  # Below four, a matrix product state has no fewer parameters.
 _CHAIN_BOND = 4
+QUICK_BOND = 2  # A larger bond takes seconds a sample to fit, which is too slow to rehearse.
 _LANDMARK_POOL = 2_000
 
 
@@ -38,7 +39,8 @@ class Shapes:
         """The bonds that `states` fits: empty for a dense state, None if nothing can be fitted."""
         qubits = self.feature_map.qubits
         bonds = self.feature_map.bonds()
-        if qubits >= _CHAIN_QUBITS and max(bonds) <= min(_CHAIN_BOND, 2 ** (qubits // 2 - 1)):
+        widest = QUICK_BOND if qubits <= _DENSE_QUBITS else _CHAIN_BOND
+        if qubits in _CHAIN_QUBITS and max(bonds) <= widest:
             return bonds
         return () if qubits <= _DENSE_QUBITS else None
 
@@ -54,9 +56,9 @@ class Shapes:
             return Plan(strategy, shots, bases=projected_bases(qubits))
         if self.bonds is None:
             raise InputError(
-                f"The 'states' strategy fits up to {_DENSE_QUBITS} qubits, or a wider chain of "
-                f"bond dimension up to {_CHAIN_BOND}; this map has {qubits} qubits and bond "
-                f"dimension {max(self.feature_map.bonds())}. Use the 'landmarks' strategy."
+                f"The 'states' strategy fits up to {_DENSE_QUBITS} qubits, or a chain of up to "
+                f"{_CHAIN_QUBITS[-1]} with bond dimension up to {_CHAIN_BOND}. This map has "
+                f"{qubits} qubits and is not such a chain. Use the 'landmarks' strategy."
             )
         bases = design_bases(qubits, size)
         return Plan(strategy, shots, bases=bases, bonds=self.bonds, check_pairs=wishes.check_pairs)

@@ -30,8 +30,8 @@ def likelihood(
     """Return minus the log-likelihood a shot, with its gradients in the first three arguments.
 
     Args:
-        transfers: A real matrix for each reading, 2 * axis + bit, shape (n, qubits, 6, b, b). An
-            outcome's probability is the top-left entry of their product. Here b is `unrolled`.
+        transfers: A real matrix for each reading, 2 * axis + bit, shape (n, qubits, 6, side,
+            side). An outcome's probability is the top-left entry of their product.
         scales: 2**qubits over each state's squared norm. Its gradient is in the logarithm.
         noise: Each state's depolarising probability.
         spans: The first and the past-last record of each state, shape (n, 2).
@@ -39,57 +39,69 @@ def likelihood(
         shares: Each record's share of its sample's shots.
         survival: What the noise of each record's slot leaves of the state.
     """
-    bond, blocks = len(unrolled), nodes.shape[1]
+    side, last = len(unrolled), nodes.shape[1] - 1
     values, by_scale, by_noise = np.zeros(len(noise)), np.zeros(len(noise)), np.zeros(len(noise))
     by_transfers = np.zeros(transfers.shape)
-    table = np.zeros((blocks, _TABLE, bond, bond))
-    left = np.zeros((blocks + 1, bond))
-    right = np.zeros((blocks + 1, bond))
-    left[0, 0] = 1
+    table, pull = np.zeros((last + 1, _TABLE, side, side)), np.zeros((last + 1, _TABLE, side, side))
+    left, right = np.zeros((last, side)), np.zeros((last, side))
     for state in range(len(noise)):
         _fill_table(transfers[state], table, unrolled)
-        pull = np.zeros(table.shape)
+        pull.fill(0)
         for record in range(spans[state, 0], spans[state, 1]):
-            for block in range(blocks):
+            # Only the first matrix's top row and the last one's left column are needed.
+            opening, closing = nodes[record, 0], nodes[record, last]
+            for j in range(side):
+                left[0, j] = table[0, opening, 0, j]
+            for block in range(1, last):
                 node = nodes[record, block]
-                for j in range(bond):
+                for j in range(side):
                     total = 0.0
-                    for i in range(bond):
-                        total += left[block, i] * table[block, node, i, j]
-                    left[block + 1, j] = total
-            pure = max(left[blocks, 0], 0.0) * scales[state]
+                    for i in range(side):
+                        total += left[block - 1, i] * table[block, node, i, j]
+                    left[block, j] = total
+            total = 0.0
+            for i in range(side):
+                total += left[last - 1, i] * table[last, closing, i, 0]
+
+            pure = max(total, 0.0) * scales[state]
             kept = (1 - noise[state]) * survival[record]
             odds = 1 + kept * (pure - 1)
             ratio = shares[record] / odds
             values[state] -= shares[record] * np.log(odds)
             by_scale[state] -= ratio * kept * pure
             by_noise[state] += ratio * survival[record] * (pure - 1)
-            right[blocks, 0] = -ratio * kept * scales[state]
-            for block in range(blocks - 1, -1, -1):
+
+            slope = -ratio * kept * scales[state]
+            for i in range(side):
+                pull[last, closing, i, 0] += slope * left[last - 1, i]
+                right[last - 1, i] = slope * table[last, closing, i, 0]
+            for block in range(last - 1, 0, -1):
                 node = nodes[record, block]
-                for i in range(bond):
-                    total = 0.0
-                    for j in range(bond):
-                        total += table[block, node, i, j] * right[block + 1, j]
-                        pull[block, node, i, j] += left[block, i] * right[block + 1, j]
-                    right[block, i] = total
+                for i in range(side):
+                    total, before = 0.0, left[block - 1, i]
+                    for j in range(side):
+                        total += table[block, node, i, j] * right[block, j]
+                        pull[block, node, i, j] += before * right[block, j]
+                    right[block - 1, i] = total
+            for j in range(side):
+                pull[0, opening, 0, j] += right[0, j]
         _drain_table(transfers[state], table, pull, by_transfers[state], unrolled)
     return values, by_transfers, by_scale, by_noise
 
 
 @_compiled
 def _fill_table(transfers: Array, table: Array, unrolled: tuple[int, ...]) -> None:
-    bond = len(unrolled)
+    side = len(unrolled)
     for qubit in range(len(transfers)):
         block, depth = divmod(qubit, BLOCK)
-        for i in range(bond):
+        for i in range(side):
             table[block, 0, i, i] = 1
         for parent in range((6**depth - 1) // 5, (6 ** (depth + 1) - 1) // 5):
             for reading in range(6):
-                for i in range(bond):
-                    for j in range(bond):
+                for i in range(side if block else 1):
+                    for j in range(side):
                         total = 0.0
-                        for k in range(bond):
+                        for k in range(side):
                             total += table[block, parent, i, k] * transfers[qubit, reading, k, j]
                         table[block, 6 * parent + 1 + reading, i, j] = total
 
@@ -99,15 +111,15 @@ def _drain_table(
     transfers: Array, table: Array, pull: Array, by_transfers: Array, unrolled: tuple[int, ...]
 ) -> None:
     """Carry the gradient in the table, `pull`, back through `_fill_table`."""
-    bond = len(unrolled)
+    side = len(unrolled)
     for qubit in range(len(transfers) - 1, -1, -1):
         block, depth = divmod(qubit, BLOCK)
         for parent in range((6**depth - 1) // 5, (6 ** (depth + 1) - 1) // 5):
             for reading in range(6):
-                for i in range(bond):
-                    for j in range(bond):
+                for i in range(side if block else 1):
+                    for j in range(side):
                         child = pull[block, 6 * parent + 1 + reading, i, j]
-                        for k in range(bond):
+                        for k in range(side):
                             pull[block, parent, i, k] += child * transfers[qubit, reading, k, j]
                             by_transfers[qubit, reading, k, j] += child * table[block, parent, i, k]
 

@@ -165,7 +165,8 @@ def _descend(
         return states, floor + (1 - floor) * np.sin(points[:, -1]) ** 2
 
     def pack(states: Array, angles: Floats) -> Floats:
-        return np.column_stack([states.reshape(len(states), -1).view(float), angles])
+        flat = np.ascontiguousarray(states).reshape(len(states), -1)
+        return np.column_stack([flat.view(float), angles])
 
     def loss(points: Floats, problems: Ints) -> tuple[Floats, Floats]:
         values, by_state, by_noise = model.loss(*unpack(points, floor[problems]), samples[problems])

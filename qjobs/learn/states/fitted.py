@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qjobs.arrays import Array, Floats, State
+from qjobs.learn.eigen import row_blocks
 
 _MOST_MISFIT = 0.05
 _MOST_DEPOLARISING = 0.25
@@ -31,17 +32,13 @@ class States:
     def overlaps(self, other: "States | None" = None) -> Floats:
         """Return the fidelity of each state with each of `other`, or with each of its own."""
         rows, columns = self.amplitudes, (other or self).amplitudes
-        if rows.ndim == 2:
-            matrix = np.abs(rows.conj() @ columns.T) ** 2
-        else:
-            from qjobs.learn.states.contract import fidelities
-
-            matrix = fidelities(rows, columns, (0,) * rows.shape[-1])
+        matrix = np.empty((len(rows), len(columns)))
+        for block in row_blocks(*matrix.shape):
+            matrix[block] = np.minimum(_fidelities(rows[block], columns), 1)
         if other is None:
-            matrix = (matrix + matrix.T) / 2
+            np.minimum(matrix, matrix.T, out=matrix)  # They differ in the last bit.
             np.fill_diagonal(matrix, 1)
-        clipped: Floats = np.minimum(matrix, 1)
-        return clipped
+        return matrix
 
     def take(self, indices: ArrayLike) -> "States":
         """Return the states at `indices`."""
@@ -78,3 +75,12 @@ class States:
     def from_state(cls, state: State) -> "States":
         """Restore stored states."""
         return cls(state["real"] + 1j * state["imaginary"], state["depolarising"], state["misfit"])
+
+
+def _fidelities(rows: Array, columns: Array) -> Array:
+    if rows.ndim == 2:
+        squares: Array = np.abs(rows.conj() @ columns.T) ** 2
+        return squares
+    from qjobs.learn.states.contract import fidelities  # Numba is slow to import.
+
+    return fidelities(rows, columns, (0,) * rows.shape[-1])

@@ -1,0 +1,188 @@
+import math
+import subprocess
+import sys
+from dataclasses import replace
+from decimal import Decimal
+
+import numpy as np
+import pytest
+from qiskit.quantum_info import Statevector
+
+from qjobs.circuits import named_map
+from qjobs.devices import find_device
+from qjobs.errors import InputError
+from qjobs.learn.evidence import Histograms
+from qjobs.learn.states import fit_states
+from qjobs.plan.plan import Plan
+from qjobs.plan.search import free_plan, search_plans
+from qjobs.plan.shapes import spread_samples
+from qjobs.plan.wishes import Wishes
+from qjobs.simulate import Noise
+from qjobs.simulate.aer import AerRunner
+
+FORTE = Noise(**find_device("forte-1").calibration.noise_parameters())
+SUZUKI = named_map("suzuki", 4)
+
+
+def angles(samples, width=4):
+    return np.random.default_rng(0).uniform(-1, 1, (samples, width))
+
+
+def cost(plan, train=40, test=40):
+    """Nine blocks to a circuit, at eight cents a shot."""
+    columns = len(plan.landmarks) or train
+    pairs = columns * (columns - 1) // 2 + (train + test - columns) * columns
+    blocks = (train + test) * len(plan.bases) or pairs
+    return math.ceil(blocks / 9) * plan.shots * Decimal("0.08")
+
+
+def search(train=40, test=40, feature_map=SUZUKI, noise=FORTE, X=None, **wishes):
+    return search_plans(
+        feature_map,
+        noise,
+        angles(train + test, feature_map.features) if X is None else X,
+        np.arange(train),
+        Wishes(**wishes),
+        min_shots=100,
+        cost=lambda plan: cost(plan, train, test),
+        seed=0,
+    )
+
+
+def qiskit_kernel(X):
+    circuit = SUZUKI.to_qiskit()
+    vectors = np.array([Statevector(circuit.assign_parameters(x)).data for x in X])
+    return np.abs(vectors.conj() @ vectors.T) ** 2
+
+
+@pytest.fixture(scope="module")
+def default():
+    return search()
+
+
+def test_states_win_for_eighty_samples(default):
+    assert default.chosen.strategy == "states"
+    assert default.meets_target and default.rehearsed
+    assert cost(default.chosen) < 935
+    assert {plan.strategy for plan in default.candidates} == {"pairs", "landmarks", "states"}
+    good = [plan for plan in default.candidates if plan.expected_error <= 0.03]
+    assert min(good, key=cost) == default.chosen
+
+
+def test_the_predicted_error_is_obtained_on_aer(default):
+    plan, X, aer = default.chosen, angles(80), AerRunner(SUZUKI, FORTE)
+    bits = np.stack([aer.sample(X, b, plan.shots, seed) for seed, b in enumerate(plan.bases)], 1)
+    sample, basis, _ = np.indices(bits.shape[:3]).reshape(3, -1)
+    ones = np.ones(len(sample))
+    counts = Histograms(80, plan.bases, sample, basis, 0 * sample, bits.reshape(-1, 4), ones)
+    kernel = fit_states(counts, bonds=plan.bonds, readout=FORTE.readout).overlaps()
+    obtained = np.sqrt(np.mean((kernel - qiskit_kernel(X))[:, :40] ** 2))
+    assert obtained <= 0.03
+    assert plan.expected_error == pytest.approx(obtained, rel=0.25)
+
+
+def test_the_same_seed_gives_the_same_plans(default):
+    assert search().candidates == default.candidates
+
+
+def test_rehearsed_kernels_belong_to_training_samples(default):
+    for plan in default.candidates:
+        ids, kernel = default.rehearsal(replace(plan, pack=9, controls=True))
+        assert ids.tolist() == list(range(40))
+        error = np.sqrt(np.mean((kernel - qiskit_kernel(angles(80)[ids])) ** 2))
+        assert error == pytest.approx(plan.expected_error, rel=0.35)
+
+
+def test_more_money_buys_less_error(default):
+    small, large = (default.best_within(Decimal(dollars)) for dollars in (500, 5_000))
+    assert cost(small) <= 500 and cost(large) <= 5_000
+    assert large.expected_error < default.chosen.expected_error < small.expected_error
+    assert default.best_within(Decimal(1)) is None
+
+
+def test_a_tighter_error_costs_more(default):
+    plan = search(error=0.012, strategy="states").chosen
+    assert plan.expected_error <= 0.012
+    assert cost(plan) > 2 * cost(default.chosen)
+
+
+def test_fixed_options_are_kept():
+    found = search(bases=5, shots=123, check_pairs=7)
+    assert (len(found.chosen.bases), found.chosen.shots, found.chosen.check_pairs) == (5, 123, 7)
+    assert found.chosen.expected_error > 0.03 and not found.meets_target
+    plan = search(train=20, landmarks=6, diagonal=True).chosen
+    assert len(plan.landmarks) == 6 and max(plan.landmarks) < 20 and plan.diagonal
+
+
+def test_an_impossible_error_does_not_buy_endless_shots():
+    found = search(strategy="pairs", error=1e-5)
+    assert not found.meets_target
+    assert found.chosen.shots <= 500
+
+
+def test_a_narrow_spread_tightens_the_target():
+    X = 0.1 * angles(30)
+    spread = qiskit_kernel(X)[np.triu_indices(30, 1)].std()
+    assert search(20, 10, X=X, strategy="pairs").target_error == pytest.approx(spread / 4)
+
+
+def test_the_projected_kernel_takes_three_bases():
+    found = search(kernel="projected", noise=None)
+    assert found.chosen.bases == ("XXXX", "YYYY", "ZZZZ")
+    assert found.chosen.strategy == "projected" and found.meets_target
+
+
+@pytest.mark.parametrize(("train", "test"), [(1, 0), (1, 1), (2, 0), (5, 2)])
+def test_tiny_sets_are_planned(train, test):
+    found = search(train, test)
+    assert found.meets_target
+    assert cost(found.chosen, train, test) < 100
+
+
+def test_identical_rows_are_planned():
+    assert search(8, 2, X=np.full((10, 4), 0.3)).meets_target
+
+
+def test_an_unentangled_map_needs_fewer_bases(default):
+    plan = search(feature_map=named_map("z", 4), strategy="states").chosen
+    assert len(plan.bases) < len(default.chosen.bases)
+
+
+def test_a_map_too_wide_to_rehearse_is_planned_by_formula():
+    found = search(feature_map=named_map("zz", 30), noise=None)
+    assert not found.rehearsed and found.rehearsal(found.chosen) is None
+    assert found.chosen.strategy == "pairs"
+    assert found.chosen.expected_error == pytest.approx(0.5 / math.sqrt(found.chosen.shots))
+    assert 0.027 < found.chosen.expected_error <= 0.03
+
+
+def test_impossible_wishes_are_refused():
+    with pytest.raises(InputError, match="at least 100 shots"):
+        search(shots=50)
+    with pytest.raises(InputError, match="Use the 'landmarks' strategy"):
+        search(feature_map=named_map("zz", 14), strategy="states")
+
+
+def test_free_plans():
+    def plan(feature_map=SUZUKI, **wishes):
+        X = angles(120, feature_map.features)
+        return free_plan(feature_map, X, np.arange(20, 120), Wishes(**wishes), 0)
+
+    assert plan() == Plan("pairs", 500)
+    assert plan(shots="exact", diagonal=True) == Plan("pairs", None, diagonal=True)
+    assert plan(kernel="projected").strategy == "projected"
+    assert set(plan(strategy="landmarks").landmarks) < set(range(20, 120))
+    assert plan(named_map("suzuki", 12), strategy="states").bonds == (2,) * 11
+    assert plan(named_map("zz", 6), strategy="states").bonds == ()
+
+
+def test_a_free_plan_imports_nothing_heavy():
+    heavy = "{'scipy', 'numba', 'sklearn', 'qiskit', 'qjobs.simulate'}"
+    code = f"import sys, qjobs.plan.search; print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_landmarks_reach_every_cluster():
+    cluster = np.repeat(np.arange(4), [70, 10, 10, 10])
+    X = np.eye(4)[cluster] + 0.01 * angles(100)
+    assert sorted(cluster[list(spread_samples(X, np.arange(100), 4, 0))]) == [0, 1, 2, 3]
