@@ -48,7 +48,7 @@ def describe(found: Findings) -> dict[str, Any]:
         }
     subject = [
         f"Quantum kernel of {manifest.table['name'] if manifest.table else 'given angles'}",
-        f"{manifest.qubits:,} qubit{'s' * (manifest.qubits > 1)}",
+        _count(manifest.qubits, "qubit"),
         describe_strategy(found.status.strategy, found.status.shots),
         f"{datetime.fromtimestamp(manifest.created_at, UTC):%Y-%m-%d %H:%M} UTC",
     ]
@@ -118,6 +118,10 @@ def _measurement(found: Findings) -> Section:
     return Section(rows)
 
 
+def _count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
 def _noise(noise: Noise) -> str:
     if noise.noiseless:
         return "none"
@@ -150,7 +154,7 @@ def _data(run: StoredRun) -> Section:
     if run.manifest.feature_map:
         circuit = contents.feature_map(run)
         entangling = sum(len(gate.qubits) == 2 for gate in circuit.gates)
-        sizes = f"{circuit.features:,} angles on {circuit.qubits:,} qubits"
-        gates = f"{len(circuit.gates):,} gates, {entangling:,} of them on two qubits"
+        sizes = f"{_count(circuit.features, 'angle')} on {_count(circuit.qubits, 'qubit')}"
+        gates = f"{_count(len(circuit.gates), 'gate')}, {entangling:,} of them on two qubits"
         rows.append(("Feature map", f"{circuit.name}: {sizes}; {gates}"))
     return Section(rows)

@@ -20,6 +20,8 @@ def reproduction(found: Findings) -> tuple[list[str], list[str]]:
         return [], ["This run was made from Python, by a QuantumKernel, and no command repeats it."]
     if manifest.command:
         steps, caveats = _measuring(run, shlex.split(manifest.command))
+        if manifest.paid and found.status.state != "complete":
+            steps = [f"{step} --partial" for step in steps]  # The budget may not cover the plan.
     else:
         steps, caveats = [_importing(run)], ["COUNTS and LABELS are the files that were imported."]
     if found.outcome:

@@ -15,6 +15,7 @@ BLUE, ORANGE, GREEN, GREY, INK = "#2563a8", "#d9730d", "#2a8c6a", "#8a919c", "#1
 UNMEASURED = "#d5d8dd"
 # Inches. A wide plot spans the page, and two narrow ones stand side by side.
 WIDE, NARROW = 11.0, 5.4
+MOST_TICKS = 12
 # For text that a user wrote: dollar signs and backslashes are only characters.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
@@ -60,9 +61,9 @@ def short(text: str, most: int = 18) -> str:
     return line if len(line) <= most else f"{line[: most // 2]}…{line[-((most - 1) // 2) :]}"
 
 
-def name_ticks(axis: Axis, places: Sequence[float], names: Sequence[str], most: int = 20) -> None:
-    """Label an axis with at most `most` of the names, evenly spread."""
-    step = -(-len(names) // most)
+def name_ticks(axis: Axis, places: Sequence[float], names: Sequence[str]) -> None:
+    """Label an axis with at most `MOST_TICKS` of the names, evenly spread."""
+    step = -(-len(names) // MOST_TICKS)
     labels = [short(name) for name in names[::step]]
     crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 48  # type: ignore[attr-defined]
     slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}

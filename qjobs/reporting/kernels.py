@@ -79,7 +79,7 @@ def _label_rows(axes: Axes, kernels: Kernels) -> None:
     if kernels.classes:
         present, starts, sizes = np.unique(targets, return_index=True, return_counts=True)
         names = [kernels.classes[int(index)] for index in present]
-        name_ticks(axes.yaxis, list(starts + sizes / 2 - 0.5), names, 12)
+        name_ticks(axes.yaxis, list(starts + sizes / 2 - 0.5), names)
         axes.set_yticks(np.r_[starts, len(targets)] - 0.5, minor=True)
         axes.tick_params(which="major", length=0, pad=7, labelsize=9)
         axes.tick_params(which="minor", length=6)
@@ -119,6 +119,7 @@ def spectra(kernels: Kernels) -> Plot | None:
     for axes in plot.axes:
         axes.yaxis.set_major_locator(_ticks_for(axes))
         axes.yaxis.set_minor_locator(NullLocator())
+        axes.set_xlim(0, len(ranks) + 1)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(alpha=0.25)
         axes.legend(frameon=False, fontsize=9)

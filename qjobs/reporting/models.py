@@ -102,7 +102,7 @@ def _grid(
 ) -> None:
     image = axes.imshow(values, cmap="Blues", vmin=lowest, aspect="auto", interpolation="none")
     name_ticks(axes.xaxis, range(len(columns)), columns)
-    name_ticks(axes.yaxis, range(len(rows)), rows, 15)
+    name_ticks(axes.yaxis, range(len(rows)), rows)
     axes.spines[:].set(visible=True, color=GREY, linewidth=0.5)
     if max(values.shape) > MOST_NUMBERED:
         axes.figure.colorbar(image, ax=axes)

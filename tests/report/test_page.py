@@ -110,8 +110,8 @@ def test_a_paid_run_shows_its_money_and_hides_its_site(braket, read_report, stor
     assert {"spending", "canary"} <= set(page.images)
     site = json.loads((store / "paid" / "run.json").read_text())["site"]
     shown = page.text + " ".join(label for image in page.images for label in page.labels(image))
-    assert site["account"]
-    assert not [value for value in site.values() if value and value in shown]
+    assert not [key for key in ("account", "bucket", "endpoint") if site[key] in shown]
+    assert "arn:" not in shown
 
 
 @pytest.mark.parametrize(
@@ -136,6 +136,7 @@ def test_a_run_with_nothing_usable_says_so(braket, read_report, strategy):
     assert "unfinished (paused)" in page.text
     assert "Too little is measured" in page.text
     assert set(page.images) == {"circuit"}
+    assert page.steps[0].endswith("--budget 1 --partial")
 
 
 def test_an_imported_run_with_gaps(read_report, tmp_path):
