@@ -44,7 +44,7 @@ def export(
     else:
         whole = TableKernel.of(run, recipe, partial=partial)
         train, test, matrices = whole.train, whole.test, [whole.train_matrix, whole.test_matrix()]
-    if method_for(plan, recipe) == "projected":
+    if method_for(plan.strategy, recipe) == "projected":
         matrices = [np.exp(-gamma * distances) for distances in matrices]
     angles = contents.angles(run)
     arrays: dict[str, Any] = {
@@ -63,7 +63,7 @@ def export(
 
 
 def _plain(run: StoredRun, recipe: Recipe, train: Split, test: Split) -> list[Floats]:
-    if method_for(contents.plan(run), recipe) == "pairs":
+    if method_for(contents.plan(run).strategy, recipe) == "pairs":
         counts, (columns, column) = (
             Measured(run).counts,
             np.unique(train.samples, return_inverse=True),

@@ -32,7 +32,7 @@ class Measured:
     def conditions(self) -> Conditions:
         run, qubits = self.run, self.run.manifest.qubits
         if run.manifest.source == "imported":
-            return Conditions(qubits, readout=contents.noise(run).readout)
+            return Conditions("pairs", qubits, readout=contents.noise(run).readout)
         feature_map, device = contents.feature_map(run), contents.device(run)
         calibration = device and device.calibration
         survival = slot_survival = None
@@ -51,11 +51,19 @@ class Measured:
 
         readout = 1 - calibration.readout_fidelity if calibration else contents.noise(run).readout
         return Conditions(
-            qubits, readout, not run.manifest.paid, survival, slot_survival, noiseless
+            strategy=self.plan.strategy,
+            qubits=qubits,
+            landmarks=self.plan.landmarks,
+            bonds=self.plan.bonds,
+            readout=readout,
+            trust_diagonal=not run.manifest.paid,
+            survival=survival,
+            slot_survival=slot_survival,
+            noiseless=noiseless,
         )
 
     def fit(self, recipe: Recipe, train: Ints) -> tuple[Floats, FittedKernel]:
-        return fit_kernel(self.counts, self.plan, self.conditions, recipe, train)
+        return fit_kernel(self.counts, self.conditions, recipe, train)
 
     def against(self, kernel: FittedKernel, samples: Ints, columns: Ints) -> Floats:
         """Rows for `samples` against the training samples `columns`. Either may repeat."""
@@ -63,7 +71,7 @@ class Measured:
             np.unique(ids, return_inverse=True) for ids in (samples, columns)
         )
         positions = np.searchsorted(kernel.train, wanted)
-        matrix = kernel.against(self.counts, self.plan, self.conditions, rows, positions)
+        matrix = kernel.against(self.counts, self.conditions, rows, positions)
         return spread(matrix, row, column)
 
     def coverage(self, samples: Ints, train: Ints) -> Bools:

@@ -65,7 +65,12 @@ def devices(store: str | None) -> "Shown":
 @command("qjobs emulate --port 8800 --faults throttle=0.1,fail_task=0.05")
 @option("--port", "N", "On 127.0.0.1. [default: any free one]", click.IntRange(0, 65535), default=0)
 @options.faults
-@option("--state", "DIR", "Keep its tasks here. [default: in memory]", click.Path(path_type=Path))
+@option(
+    "--state",
+    "DIR",
+    "Keep its tasks here. [default: forgotten on exit]",
+    click.Path(path_type=Path),
+)
 def emulate(port: int, faults: str | None, state: Path | None) -> None:
     """Serve an emulated Braket on loopback until Ctrl-C."""
     from qjobs.emulator import Emulator, Faults

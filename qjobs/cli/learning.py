@@ -87,6 +87,7 @@ def report(name: str, out: str, **keywords: Any) -> None:
 @option("--test", "N", "Make the last N samples test rows. [default: 0]", int)
 @choice("--task", "classify regress", "[default: inferred]")
 @option("--readout-error", "P", "The chance that a bit was misread, for --repair readout.", float)
+@options.reading
 @options.store
 def import_counts(counts: str, **keywords: Any) -> "Shown":
     """Make a run from counts measured elsewhere.

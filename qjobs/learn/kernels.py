@@ -17,7 +17,6 @@ from qjobs.learn.landmarks import Nystrom, fit_landmarks
 from qjobs.learn.projected import squared_distances
 from qjobs.learn.repair import REPAIRS, Repair, fit_repair
 from qjobs.learn.states import States, fit_states
-from qjobs.plan.plan import Plan
 
 
 class Evidence(Protocol):
@@ -37,11 +36,15 @@ class Conditions:
     """What is known about how the counts were taken.
 
     Attributes:
+        strategy, landmarks, bonds: As in the run's plan.
         survival, slot_survival: What the controls measured, if there were any.
         noiseless: Gives the noiseless kernel of two sets of samples, for Suzuki's choice of rank.
     """
 
+    strategy: str
     qubits: int
+    landmarks: tuple[int, ...] = ()
+    bonds: tuple[int, ...] = ()
     readout: float = 0.0
     trust_diagonal: bool = False
     survival: float | None = None
@@ -90,7 +93,7 @@ class FittedKernel:
         return "distances between measured one-qubit states"
 
     def against(
-        self, evidence: Evidence, plan: Plan, conditions: Conditions, samples: Ints, columns: Ints
+        self, evidence: Evidence, conditions: Conditions, samples: Ints, columns: Ints
     ) -> Floats:
         """Distinct `samples` against the training samples at positions `columns`."""
         if not len(samples) or not len(columns):
@@ -104,10 +107,12 @@ class FittedKernel:
                 return np.where(itself, 1.0, counts.values)
             return np.where(itself, 1.0, self.fitted.apply(counts, columns, noiseless))
         if isinstance(self.fitted, Nystrom):
-            counts = _pairs(evidence, conditions, self.recipe, samples, np.array(plan.landmarks))
+            counts = _pairs(
+                evidence, conditions, self.recipe, samples, np.array(conditions.landmarks)
+            )
             return self.fitted.apply(counts)[:, columns]
         if isinstance(self.fitted, States):
-            return _states(evidence, plan, conditions, samples).overlaps(self.fitted.take(columns))
+            return _states(evidence, conditions, samples).overlaps(self.fitted.take(columns))
         return squared_distances(evidence.bloch_vectors(samples), self.fitted[columns])
 
     def state(self) -> State:
@@ -128,15 +133,15 @@ _FITTED: dict[str, type[Repair | Nystrom | States]] = {
 }
 
 
-def method_for(plan: Plan, recipe: Recipe) -> str:
-    """Which estimator gives the recipe's kernel from this plan's counts."""
-    method = "projected" if recipe.kernel == "projected" else plan.strategy
-    if method == "projected" and not plan.bases:
+def method_for(strategy: str, recipe: Recipe) -> str:
+    """Which estimator gives the recipe's kernel from this strategy's counts."""
+    method = "projected" if recipe.kernel == "projected" else strategy
+    if method == "projected" and strategy not in ("states", "projected"):
         raise InputError(
             "The projected kernel is measured sample by sample, and this run measured pairs. "
             "Submit a run with --kernel projected or --strategy states."
         )
-    if recipe.kernel == "fidelity" and plan.strategy == "projected":
+    if recipe.kernel == "fidelity" and strategy == "projected":
         raise InputError("This run measured only what the projected kernel needs.")
     if method != "pairs" and (recipe.repair not in ("auto", "none") or recipe.rank):
         raise InputError(
@@ -147,10 +152,10 @@ def method_for(plan: Plan, recipe: Recipe) -> str:
 
 
 def fit_kernel(
-    evidence: Evidence, plan: Plan, conditions: Conditions, recipe: Recipe, train: Ints
+    evidence: Evidence, conditions: Conditions, recipe: Recipe, train: Ints
 ) -> tuple[Floats, FittedKernel]:
     """Estimate the kernel of the distinct, ascending `train` samples."""
-    method = method_for(plan, recipe)
+    method = method_for(conditions.strategy, recipe)
     fitted: Repair | Nystrom | States | Floats
     if method == "pairs":
         matrix, fitted = fit_repair(
@@ -164,7 +169,7 @@ def fit_kernel(
             noiseless=_noiseless(conditions, recipe, train, train),
         )
     elif method == "landmarks":
-        landmarks = np.array(plan.landmarks)
+        landmarks = np.array(conditions.landmarks)
         matrix, fitted = fit_landmarks(
             _pairs(evidence, conditions, recipe, train, landmarks),
             np.searchsorted(train, landmarks),
@@ -174,7 +179,7 @@ def fit_kernel(
             trust_diagonal=conditions.trust_diagonal,
         )
     elif method == "states":
-        fitted = _states(evidence, plan, conditions, train)
+        fitted = _states(evidence, conditions, train)
         matrix = fitted.overlaps()
     else:
         fitted = evidence.bloch_vectors(train)
@@ -190,11 +195,11 @@ def _pairs(
     )
 
 
-def _states(evidence: Evidence, plan: Plan, conditions: Conditions, samples: Ints) -> States:
+def _states(evidence: Evidence, conditions: Conditions, samples: Ints) -> States:
     slot_noise = None if conditions.slot_survival is None else 1 - conditions.slot_survival
     return fit_states(
         evidence.histograms(samples),
-        bonds=plan.bonds,
+        bonds=conditions.bonds,
         readout=conditions.readout,
         slot_noise=slot_noise,
     )

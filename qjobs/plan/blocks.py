@@ -62,7 +62,7 @@ class Blocks:
     def shot_seconds(self, kind: Kind, pack: int) -> float | None:
         """One shot's gates, one after another, with readout and reset. None if unpublished."""
         timing = self.device.calibration
-        if timing is None:
+        if timing is None or not timing.two_qubit_seconds:
             return None
         pairs = self.two_qubit_gates(kind)
         singles = len(self.gates(kind)) - pairs

@@ -20,6 +20,7 @@ SLOT_HAZARD_LIMIT = 3.0
 # Standard errors by which an excess must also stand clear of shot noise.
 SIGNIFICANCE = 3.0
 SLOT_SIGNIFICANCE = 4.0
+LEVELLING_DOUBT = 0.1
 
 
 def control_map(qubits: int) -> FeatureMap:
@@ -94,3 +95,16 @@ class Canary:
     def _too_wrong(self, right: float, shots: float, limit: float, significance: float) -> bool:
         margin = significance * math.sqrt(self.expected * (1 - self.expected) / shots)
         return bool(right / shots < min((1 - self.expected) ** limit, 1 - self.expected - margin))
+
+
+def level(zeros: Floats, shots: Floats, survival: Floats, qubits: int) -> tuple[Floats, Floats]:
+    """Counts from weak slots as the fewer, typical counts that they are worth.
+
+    Any error spoils a control, but one on a single ion leaves much of a kernel entry standing.
+    So half of a slot's excess hazard is undone, as depolarising. That is rough, and the more
+    there is to undo, the fewer shots the result stands for, however many were taken.
+    """
+    kept = np.sqrt(survival)
+    values = np.clip((zeros / shots - (1 - kept) * 0.5**qubits) / kept, 0, 1)
+    worth = shots * survival / (1 + LEVELLING_DOUBT * shots * (1 - survival) ** 2)
+    return values * worth, worth

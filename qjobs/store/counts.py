@@ -7,7 +7,7 @@ import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.learn.evidence import Histograms, PairCounts
-from qjobs.plan.controls import Canary
+from qjobs.plan.controls import Canary, level
 from qjobs.store import contents
 from qjobs.store.run import StoredRun
 
@@ -27,20 +27,20 @@ class Counts:
     def pairs(self, rows: Ints, columns: Ints, slot_survival: Floats | None = None) -> PairCounts:
         """Distinct samples against distinct samples, pooling both orders of a pair.
 
-        With `slot_survival`, counts from weak slots are scaled up to the level of the others.
+        With `slot_survival`, counts from weak slots are corrected, and count for less.
         """
         zeros, shots = np.zeros((2, len(rows) * len(columns)))
         for part in self._parts(_PAIRS):
             first, second, taken, slot = part["cells"]
-            seen = part["zeros"].astype(float)
+            seen, taken = part["zeros"].astype(float), taken.astype(float)
             if slot_survival is not None:
-                seen = np.minimum(seen / slot_survival[slot], taken)
+                seen, taken = level(seen, taken, slot_survival[slot], self._run.manifest.qubits)
             for one, other, counted in ((first, second, True), (second, first, first != second)):
                 row, column = _positions(one, rows), _positions(other, columns)
                 wanted = np.flatnonzero((row >= 0) & (column >= 0) & counted)
                 flat = row[wanted] * len(columns) + column[wanted]
                 np.add.at(zeros, flat, seen[wanted])
-                np.add.at(shots, flat, taken[wanted].astype(float))
+                np.add.at(shots, flat, taken[wanted])
         with np.errstate(invalid="ignore"):
             zeros /= shots
         if self._plan.shots is None:

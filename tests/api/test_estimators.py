@@ -94,7 +94,7 @@ def test_on_a_paid_backend_only_measure_spends(braket):
     model = pickle.loads(pickle.dumps(search.fit(X, y).best_estimator_))
     assert model.score(X + 1e-13, y) > 0.8
     assert model.kernel_matrix_.shape == (24, 24)
-    grid = np.random.default_rng(0).uniform(-1, 1, (400, 3))
+    grid = np.random.default_rng(1).uniform(-1, 1, (400, 3))
     with pytest.raises(qjobs.NotMeasuredError, match=r"\$6,4\d\d"):
         model.predict(grid)
     with pytest.raises(qjobs.NotMeasuredError, match="Pipeline"):

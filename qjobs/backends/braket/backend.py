@@ -43,6 +43,7 @@ AWS_PACE = Pace(
     search_delays=(0.5, 1.5, 4),
     token_lifetime=300,
 )
+WAITING = ("CREATED", "QUEUED")
 # How far this machine's clock may be from the service's.
 CLOCK_SKEW = 24 * 3600
 # How long a failed program set that does not say how many shots it ran is given to show results.
@@ -67,7 +68,7 @@ class BraketBackend:
         self._run_id = run_id
         self._experiment = experiment
         self._prefix = f"{site.prefix}/{run_id}"
-        self._ended_at: dict[str, float] = {}
+        self._stopped_in_queue: set[str] = set()
 
     @functools.cached_property
     def _programs(self) -> "Programs":
@@ -109,7 +110,7 @@ class BraketBackend:
     def collect(self, attempt: Attempt, batch: Batch, keep: Keep) -> Reply | str:
         task = self._task(attempt)
         if task["status"] not in STATES:
-            return "queued" if task["status"] in ("CREATED", "QUEUED") else "running"
+            return "queued" if task["status"] in WAITING else "running"
         files: dict[str, Document] = {}
 
         def load(path: str) -> Document | None:
@@ -132,7 +133,9 @@ class BraketBackend:
     def cancel(self, attempt: Attempt) -> None:
         """Ask for a task to be cancelled. Only collecting it tells whether that worked."""
         task = self._task(attempt)
-        if task["status"] in ("CREATED", "QUEUED", "RUNNING"):
+        if task["status"] in WAITING:
+            self._stopped_in_queue.add(task["quantumTaskArn"])
+        if task["status"] in (*WAITING, "RUNNING"):
             names = {"quantumTaskArn": attempt.task, "clientToken": attempt.token}
             self.service.call("braket", "cancel_quantum_task", **names)
 
@@ -157,8 +160,10 @@ class BraketBackend:
             return False
         if "numSuccessfulShots" in task:
             return bool(sum(map(has_counts, documents)) * batch.shots >= task["numSuccessfulShots"])
-        first_seen = self._ended_at.setdefault(task["quantumTaskArn"], time.monotonic())
-        return batch.circuits == 1 or time.monotonic() - first_seen > RESULT_GRACE
+        if task["status"] == "CANCELLED" and task["quantumTaskArn"] in self._stopped_in_queue:
+            return True
+        ended_at: float = task.get("endedAt", task["createdAt"]).timestamp()
+        return batch.circuits == 1 or time.time() - ended_at > RESULT_GRACE
 
     def _search(self, since: float) -> Iterator[Attempt]:
         start = datetime.fromtimestamp(since - CLOCK_SKEW, UTC)
