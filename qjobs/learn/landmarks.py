@@ -87,7 +87,7 @@ def fit_landmarks(
         )
     values, vectors = np.linalg.eigh(inner)
     noise = np.sqrt(shot_variances(block)[1] * len(landmarks)) / fitted.survival
-    damping = max(noise / 2 if repair else noise, -values[0] / 2, LEAST_DAMPING)
+    damping = max(noise / 4 if repair else noise, -values[0] / 2, LEAST_DAMPING)
     values, vectors = values[values > 0], vectors[:, values > 0]
     projection = vectors * np.sqrt(values / (values**2 + damping**2))
     features = at_most_unit(columns @ projection)

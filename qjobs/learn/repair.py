@@ -13,8 +13,8 @@ from qjobs.arrays import Floats, Ints, State
 from qjobs.errors import InputError
 from qjobs.learn.eigen import SMALL, one_blas_thread, row_blocks
 from qjobs.learn.evidence import PairCounts
-from qjobs.learn.repair_auto import denoise, low_rank_kernel
-from qjobs.learn.repair_lowrank import LowRank, fit_low_rank, rough_low_rank
+from qjobs.learn.repair_auto import denoise, low_rank_kernel, rescale, worth_undoing
+from qjobs.learn.repair_lowrank import FEWEST_SAMPLES, LowRank, fit_low_rank, rough_low_rank
 from qjobs.learn.repair_pooling import pool_triangles, require_every_sample
 from qjobs.learn.repair_rows import RowModel
 from qjobs.learn.repair_spectral import (
@@ -22,7 +22,7 @@ from qjobs.learn.repair_spectral import (
     truncate_rows,
     truncate_training,
 )
-from qjobs.learn.repair_survival import Hints, estimate_survival, undepolarise
+from qjobs.learn.repair_survival import Hints, diagonal_peak, estimate_survival, undepolarise
 
 REPAIRS = (
     "auto",
@@ -83,7 +83,8 @@ class Repair:
         if self.method == "suzuki":
             return truncate_rows(values, self.rank, noiseless)
         undepolarise(values, self.survival, self.qubits)
-        return np.clip(values, 0, 1, out=values) if self.denoises else values
+        estimated = self.denoises or (self.method == "auto" and self.survival < 1)
+        return np.clip(values, 0, 1, out=values) if estimated else values
 
     def state(self) -> State:
         return {**vars(self), "rows": dict(vars(self.rows)) if self.rows else None}
@@ -135,8 +136,7 @@ def fit_repair(
         description = "symmetrise: both triangles pooled"
         return _with_diagonal(pairs.values, diagonal), Repair(method, description, qubits)
     require_every_sample(pairs)
-    trusted = diagonal[train.shots.diagonal() > 0] if trust_diagonal else diagonal[:0]
-    peak = float(trusted.mean()) if trusted.size else None
+    peak = diagonal_peak(train) if trust_diagonal else None
     hints = Hints(qubits, inputs or qubits, readout, survival, peak, steady=trust_diagonal)
     with one_blas_thread(len(diagonal) <= SMALL):
         if method in ("auto", "low-rank"):
@@ -155,7 +155,11 @@ def _denoised(
         repair = Repair(method, "auto: nothing to repair", qubits, rows=rows)
         return _with_diagonal(pairs.values, diagonal), repair
     fit = fit_low_rank(pairs, rank, seed)
-    factor = estimate_survival(pairs, fit, hints) if auto else 1.0
+    factor = worth_undoing(pairs, fit, estimate_survival(pairs, fit, hints)) if auto else 1.0
+    if auto and not rank and size < FEWEST_SAMPLES:
+        kernel = rescale(pairs, fit, factor, qubits)
+        description = f"auto: too few samples to denoise, {_shrinkage(factor)}"
+        return kernel, Repair(method, description, qubits, None, factor, RowModel.around(fit))
     if auto and not rank:
         kernel, rows = denoise(pairs, fit, factor, qubits, drifts=not hints.steady)
         description = f"auto: denoised around rank {fit.rank}"

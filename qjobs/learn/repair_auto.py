@@ -60,8 +60,24 @@ def denoise(
     # A training row owes part of its strength to its own diagonal entry, which new rows lack.
     cap = DETAIL_CAP * (rows.detail + rows.drift + fit.miss / 10)
     modes[:, fit.rank :] /= np.sqrt(np.maximum((modes[:, fit.rank :] ** 2).sum(axis=0) / cap, 1))
-    unseen = rows.detail if size < FEWEST_SAMPLES else 0.0  # Too few rows to show what is usual.
-    return kernel, replace(rows, modes=modes, detail=unseen)
+    return kernel, replace(rows, modes=modes, detail=0.0)
+
+
+def worth_undoing(pairs: PairCounts, fit: LowRank, survival: float) -> float:
+    """Undoing shrinkage amplifies the noise that is left, so go only as far as lowers their sum."""
+    measured = pairs.values[:SMALL][pairs.shots[:SMALL] > 0]
+    power = float(measured @ measured) / max(len(measured), 1)
+    noise_left = fit.shot_noise * min(FEWEST_SAMPLES / len(pairs.values), 1)
+    signal = 1 - noise_left / power if power else 0.0
+    return survival / max(signal, survival)
+
+
+def rescale(pairs: PairCounts, fit: LowRank, survival: float, qubits: int) -> Floats:
+    """For too few samples to denoise: the measured entries, unshrunk and made a valid kernel."""
+    kernel = np.where(pairs.shots > 0, pairs.values, fit.rows())
+    kernel = np.clip(undepolarise(kernel, survival, qubits), 0, 1)
+    np.fill_diagonal(kernel, 1)
+    return nearby_kernel(kernel, rounds=4)[0]
 
 
 def low_rank_kernel(fit: LowRank, survival: float, qubits: int) -> tuple[Floats, RowModel]:

@@ -6,7 +6,8 @@ does not settle it either: a noiseless kernel of high rank leaves that short of 
 shrinkage is believed only when the entries rule out a peak of 1, in one of two ways:
 
 - the low-rank part predicts held-out entries so well that little can be missing from it;
-- the largest entries crowd under a ceiling, more tightly than points with that few inputs can.
+- the closest pairs have nearly the same rows, yet the largest entries crowd under a ceiling, more
+  tightly than points with that few inputs can.
 """
 
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ LEAST_SURVIVAL = 0.05
 # Unpredicted over predicted spread: where the fit counts as complete, and where as telling little.
 RESOLVED, UNRESOLVED = 0.15, 0.8
 ONE_PERCENT_SIGMAS = 2.326
+# Unless the closest pairs' rows are this alike, their entries say nothing of the peak.
+TWINS = 0.9
 EXAMINED_SAMPLES = 1_000
 
 
@@ -34,7 +37,7 @@ class Hints:
         inputs: How many angles it takes.
         readout: The calibrated chance that reading a qubit flips it.
         survival: What control circuits or a noise model suggest.
-        diagonal: The mean of the measured diagonal, if it can be trusted.
+        diagonal: The peak that the measured diagonal shows, if it can be trusted.
         steady: The noise was the same for every circuit, as in a simulation.
     """
 
@@ -66,6 +69,15 @@ def undepolarise(values: Floats, survival: float, qubits: int) -> Floats:
         values -= (1 - survival) * 0.5**qubits
         values /= survival
     return values
+
+
+def diagonal_peak(train: PairCounts) -> float | None:
+    """The mean measured diagonal entry plus its standard error, so as not to over-correct."""
+    shots = train.shots.diagonal()
+    if not shots.any():
+        return None
+    mean = min(float(train.values.diagonal()[shots > 0].mean()), 1.0)
+    return mean + float(np.sqrt(mean * (1 - mean) / shots.sum(dtype=np.float64)))
 
 
 def estimate_survival(pairs: PairCounts, fit: LowRank, hints: Hints) -> float:
@@ -104,8 +116,9 @@ def _peak_bounds(pairs: PairCounts, fit: LowRank, hints: Hints) -> tuple[float, 
     unpredicted = np.sqrt(max(fit.miss - fit.shot_noise, 0) + doubt)
     predicted = np.sqrt(max(values.var() - fit.miss, 0))
     if unpredicted < RESOLVED * predicted:
-        return least, least + max(2, hints.qubits / 2) * unpredicted
-    if fit.rank == 1 or unpredicted >= UNRESOLVED * predicted:
+        # What the fit lacks is spread thinly, over more directions the more inputs there are.
+        return least, least + max(2, np.sqrt(fit.rank * hints.inputs) / 3) * unpredicted
+    if fit.rank == 1 or unpredicted >= UNRESOLVED * predicted or cosines.mean() < TWINS:
         return least, 1.0
     # What the fit lacks spans at most 4**qubits dimensions, so it cannot hide from every entry.
     most = least + 2.0 ** min(hints.qubits, 60) * unpredicted
