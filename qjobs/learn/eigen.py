@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from qjobs.arrays import Array, Floats
 
-# Up to this many rows a matrix is cheap: every refinement is affordable and threads only slow it.
+# Up to this many rows a matrix is cheap, and every refinement is affordable.
 SMALL = 500
 BLOCK_ENTRIES = 2**20
 # Extra directions carried along, which make the wanted ones converge sooner.
@@ -78,7 +78,8 @@ class Subspace:
         if images.shape[1] < width:
             fresh = self._rng.standard_normal((size, width - images.shape[1]))
             images = np.hstack([images, matrix @ fresh.astype(matrix.dtype)])
-        basis = np.linalg.qr(images)[0]
+        with one_blas_thread():
+            basis = np.linalg.qr(images)[0]
         images = matrix @ basis.astype(matrix.dtype, copy=False)
         values, rotation = np.linalg.eigh(basis.T @ images)
         values, rotation = values[::-1], rotation[:, ::-1]

@@ -54,8 +54,9 @@ _NOTHING = np.zeros(0, dtype=np.int64)
 class SvmSolver:
     """Support vector classification (integer targets) or regression on one kernel."""
 
-    def __init__(self, kernel: Floats, targets: Array) -> None:
+    def __init__(self, kernel: Floats, targets: Array, tolerance: float = 1e-3) -> None:
         self._kernel = np.ascontiguousarray(kernel)
+        self._tolerance = tolerance
         self._targets = targets
 
     def solve(self, C: float, epsilon: float | None) -> Machine:
@@ -65,12 +66,13 @@ class SvmSolver:
         # The caller has checked the input once; a search would repeat that hundreds of times.
         with config_context(assume_finite=True, skip_parameter_validation=True):
             if self._targets.dtype.kind == "f":
-                svm = SVR(kernel="precomputed", C=C, epsilon=epsilon)
+                svm = SVR(kernel="precomputed", C=C, epsilon=epsilon, tol=self._tolerance)
                 svm.fit(self._kernel, self._targets)
                 return Machine(svm.support_, svm.dual_coef_.T, svm.intercept_, _NOTHING, _NOTHING)
             if np.ptp(self._targets) == 0:  # An early time-ordered fold may hold one class.
                 return Machine(_NOTHING, np.zeros((0, 1)), np.zeros(1), self._targets[:1], _NOTHING)
-            svm = SVC(kernel="precomputed", C=C, random_state=0).fit(self._kernel, self._targets)
+            svm = SVC(kernel="precomputed", C=C, tol=self._tolerance, random_state=0)
+            svm.fit(self._kernel, self._targets)
         sign = -1 if len(svm.classes_) == 2 else 1  # scikit-learn negates the binary case.
         return Machine(
             svm.support_,

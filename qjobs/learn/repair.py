@@ -11,7 +11,7 @@ import numpy as np
 
 from qjobs.arrays import Floats, Ints, State
 from qjobs.errors import InputError
-from qjobs.learn.eigen import SMALL, one_blas_thread, row_blocks
+from qjobs.learn.eigen import one_blas_thread, row_blocks
 from qjobs.learn.evidence import PairCounts
 from qjobs.learn.repair_auto import denoise, low_rank_kernel, rescale, worth_undoing
 from qjobs.learn.repair_lowrank import FEWEST_SAMPLES, LowRank, fit_low_rank, rough_low_rank
@@ -38,6 +38,8 @@ REPAIRS = (
     "suzuki",
 )
 RANKED = ("auto", "complete", "low-rank", "suzuki")
+# Below this a second BLAS thread saves little, and on a busy machine it costs many times over.
+ONE_THREAD_SAMPLES = 3_000
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,7 @@ def fit_repair(
     require_every_sample(pairs)
     peak = diagonal_peak(train) if trust_diagonal else None
     hints = Hints(qubits, inputs or qubits, readout, survival, peak, steady=trust_diagonal)
-    with one_blas_thread(len(diagonal) <= SMALL):
+    with one_blas_thread(len(diagonal) <= ONE_THREAD_SAMPLES):
         if method in ("auto", "low-rank"):
             return _denoised(pairs, diagonal, method, rank, hints, seed)
         fit = fit_low_rank(pairs, None if method == "suzuki" else rank, seed)

@@ -67,7 +67,7 @@ def worth_undoing(pairs: PairCounts, fit: LowRank, survival: float) -> float:
     """Undoing shrinkage amplifies the noise that is left, so go only as far as lowers their sum."""
     measured = pairs.values[:SMALL][pairs.shots[:SMALL] > 0]
     power = float(measured @ measured) / max(len(measured), 1)
-    noise_left = fit.shot_noise * min(FEWEST_SAMPLES / len(pairs.values), 1)
+    noise_left = fit.shot_noise * min(FEWEST_SAMPLES / len(pairs.values), 1) ** 0.5
     signal = 1 - noise_left / power if power else 0.0
     return survival / max(signal, survival)
 

@@ -10,6 +10,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from math import log
 from typing import Any
 
@@ -27,7 +28,9 @@ EPSILON_GRID = (0.01, 0.03, 0.1, 0.2, 0.4)
 
 WORTHWHILE_GAIN = 0.001
 # From this many rows on, scores are steady and fits are slow enough to be worth threads.
-MANY_ROWS = 250
+MANY_ROWS = 200
+# libsvm's last digits take most of its time, and do not move a score over many rows.
+ROUGH_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -94,9 +97,7 @@ class Search:
                 leader = scorer
         trials += self._vary_C(leader, trials)
         if self.scale and not self.ridge and self.epsilons is None:
-            best = _best(trials)
-            others = [epsilon for epsilon in EPSILON_GRID if epsilon != best.epsilon]
-            trials += [leader.trial(C, other) for other in others for C in self.Cs or [best.C]]
+            trials += self._vary_epsilon(leader, _best(trials))
             trials += self._vary_C(leader, trials)
         return _best(trials), trials
 
@@ -115,6 +116,17 @@ class Search:
             record = max(record, score)
             if stalls == patience:
                 break
+        return trials
+
+    def _vary_epsilon(self, scorer: "_Scorer", start: Trial) -> list[Trial]:
+        """Move away from the middle epsilon in both directions, for as long as that helps."""
+        middle, trials = len(EPSILON_GRID) // 2, []
+        for outwards in (EPSILON_GRID[middle + 1 :], EPSILON_GRID[middle - 1 :: -1]):
+            for epsilon in outwards:
+                step = [scorer.trial(C, epsilon) for C in self.Cs or [start.C]]
+                trials += step
+                if _score(_best(step)) < _score(start):
+                    break
         return trials
 
     def _vary_C(self, scorer: "_Scorer", trials: list[Trial]) -> list[Trial]:
@@ -138,7 +150,9 @@ class _Scorer:
         self._index, self._each, self._scale = index, each, search.scale
         self.spread = float(kernel.diagonal().mean() - kernel.mean())
         targets = search.scale.forward(search.targets) if search.scale else search.targets
-        solver: type[SvmSolver | RidgeSolver] = SvmSolver
+        solver: Callable[[Floats, Array], SvmSolver | RidgeSolver] = SvmSolver
+        if len(targets) >= MANY_ROWS:
+            solver = partial(SvmSolver, tolerance=ROUGH_TOLERANCE)
         if search.ridge:  # An eigendecomposition costs about as much as several solves.
             solver = RidgePathSolver if len(search.Cs or C_GRID) > 4 else RidgeSolver
 
