@@ -7,12 +7,12 @@ circuits; the controls are there for that.
 
 - The error of `states` and `projected` does not depend on the number of samples.
 - That of `pairs` falls as the training set grows, because repair has more to go on. Past the
-  subsample's 300 training samples the prediction is on the safe side.
+  subsample's 300 training samples, it is extrapolated from the gain between 150 and 300.
 - A map whose noisy state is too large to simulate is rehearsed without gate noise, and its shots
   are then depolarised as a whole. That is optimistic, since real errors are not so uniform.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -98,12 +98,20 @@ class Rehearsal:
     def run(self, plan: Plan) -> Outcome:
         """Rehearse `plan`. The outcome depends on the plan and the seed alone."""
         rng = np.random.default_rng([self._seed, len(plan.bases), len(plan.landmarks)])
-        return self._run_by_sample(plan, rng) if plan.bases else self._run_by_pair(plan, rng)
+        if plan.bases:
+            return self._run_by_sample(plan, rng)
+        outcome = self._run_by_pair(plan, _TRAIN, rng)
+        if plan.landmarks or len(self._train) <= _TRAIN or not outcome.error:
+            return outcome
+        gain = np.clip(outcome.error / self._run_by_pair(plan, _TRAIN // 2, rng).error, 0.7, 1)
+        # Gains dwindle as bias takes over, so each doubling counts for less than the last.
+        doublings = np.log1p(np.log2(len(self._train) / _TRAIN))
+        return replace(outcome, error=float(outcome.error * gain**doublings))
 
-    def _run_by_pair(self, plan: Plan, rng: np.random.Generator) -> Outcome:
+    def _run_by_pair(self, plan: Plan, most: int, rng: np.random.Generator) -> Outcome:
         is_landmark = np.isin(self._train, plan.landmarks)
         landmarks = np.sort(self._train[is_landmark][: _TRAIN + _TEST])
-        train = np.union1d(landmarks, self._train[~is_landmark][:_TRAIN])
+        train = np.union1d(landmarks, self._train[~is_landmark][:most])
         rows = np.concatenate([train, self._test])
         columns = landmarks if plan.landmarks else train
         chances = self._depolarised(self._pairs(self._device, rows, columns), self._unsimulated)

@@ -186,3 +186,8 @@ def test_landmarks_reach_every_cluster():
     cluster = np.repeat(np.arange(4), [70, 10, 10, 10])
     X = np.eye(4)[cluster] + 0.01 * angles(100)
     assert sorted(cluster[list(spread_samples(X, np.arange(100), 4, 0))]) == [0, 1, 2, 3]
+
+
+def test_pairs_are_predicted_to_gain_from_more_samples_than_are_rehearsed():
+    few, many = (search(train, 0, strategy="pairs", shots=100).chosen for train in (300, 1_200))
+    assert 0.6 * few.expected_error < many.expected_error < 0.9 * few.expected_error

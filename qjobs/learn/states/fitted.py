@@ -9,7 +9,8 @@ from qjobs.arrays import Array, Floats, State
 from qjobs.learn.eigen import row_blocks
 
 _MOST_MISFIT = 0.05
-_MOST_DEPOLARISING = 0.25
+# A deep circuit spreads its errors evenly, which the fit undoes. A chain's stay local, and bias it.
+_MOST_DENSE_NOISE, _MOST_CHAIN_NOISE = 0.4, 0.12
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class States:
         misfit, noise = np.sqrt(max(self.misfit.mean(), 0)), self.depolarising.mean()
         if misfit > _MOST_MISFIT:
             evidence = f"correlations between qubits are off by {misfit:.2f} beyond shot noise"
-        elif noise > _MOST_DEPOLARISING:
+        elif noise > (_MOST_DENSE_NOISE if self.amplitudes.ndim == 2 else _MOST_CHAIN_NOISE):
             evidence = f"noise has wiped out {noise:.0%} of the correlations between qubits"
         else:
             return None
