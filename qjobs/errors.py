@@ -1,15 +1,17 @@
 """Everything that qjobs raises on purpose, with the exit status that each gives a command."""
 
+from pathlib import Path
+
 
 class QjobsError(Exception):
     """A failure whose message says what happened and what to do next.
 
     Attributes:
-        run: The name of the run that it left unfinished, if it left one.
+        run: The folder of the run that it left unfinished, if it left one.
     """
 
     exit_status = 1
-    run: str | None = None
+    run: Path | None = None
 
 
 class InputError(QjobsError, ValueError):
@@ -38,3 +40,11 @@ class RunBusyError(QjobsError):
 
 class RunStoppedError(QjobsError):
     """The run paused or failed before its work was done. It can be resumed."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C while the run in the folder `run` was measuring. Its paid tasks keep running."""
+
+    def __init__(self, message: str, run: Path) -> None:
+        super().__init__(message)
+        self.run = run

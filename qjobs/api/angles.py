@@ -1,6 +1,7 @@
 """Kernels of bare angles: what `QuantumKernel` does with a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 
 import numpy as np
 
@@ -24,6 +25,10 @@ from qjobs.store.samples import identify
 
 # Seconds for which worker processes wait their turn to write to a free run.
 WRITER_PATIENCE = 3600
+_PIPELINE = (
+    "If they should not be: a Pipeline that refits a scaler or PCA in each fold makes new angles "
+    "every time, so transform the data once, before measuring."
+)
 
 
 @dataclass(frozen=True)
@@ -74,15 +79,17 @@ class Question:
         if run is None:
             planned, _ = self._first_plan()
             raise self._missing(
-                float(planned.fitter.cost(planned.plan)), len(planned.design.angles)
+                planned.fitter.cost(planned.plan),
+                "The kernel's run does not exist yet. If it should, check its name and store.",
             )
-        demand = self._demand(run)
         rows, columns, new = self._ids(run)
+        if run.manifest.paid:
+            need = self._demand(run).orders[0]
+            backlog = Backlog(run, [replace(need, key="unplaced")], need)
+            if len(new) or not backlog.all_stored():
+                hint = f"{len(new):,} of the rows are new angles. {_PIPELINE}" if len(new) else ""
+                raise self._missing(backlog.unsent().cost(contents.device(run)), hint)
         measured = Measured(run)
-        if len(new) or not self._covered(measured, rows, columns):
-            need = demand.orders[0].keyed(contents.orders(run), np.r_[contents.angles(run), new])
-            cost = Backlog(run, [need], need).unsent().cost(contents.device(run))
-            raise self._missing(float(cost), len(new))
         if measured.plan.strategy == "pairs" and self.recipe.repair == "none":
             (first, row), (second, column) = (
                 np.unique(ids, return_inverse=True) for ids in (rows, columns)
@@ -95,14 +102,6 @@ class Question:
         if np.isin(rows, train).all():
             return spread(matrix, np.searchsorted(train, rows), np.searchsorted(train, columns))
         return measured.against(fitted, rows, columns)
-
-    def _covered(self, measured: Measured, rows: Ints, columns: Ints) -> bool:
-        everyone = (
-            np.unique(rows)
-            if self._rows_suffice(measured.plan.strategy)
-            else np.union1d(rows, columns)
-        )
-        return bool(measured.coverage(everyone, np.unique(columns)).all())
 
     def _rows_suffice(self, strategy: str) -> bool:
         """Whether the columns need not be measured among themselves."""
@@ -130,16 +129,9 @@ class Question:
         )
         return Demand([order], new, need=order)
 
-    def _missing(self, cost: float, new_samples: int) -> NotMeasuredError:
-        message = (
+    def _missing(self, cost: Decimal, hint: str) -> NotMeasuredError:
+        return NotMeasuredError(
             f"These kernel entries have not been measured on {self.options.backend}, and only "
-            f"kernel.measure(X) or kernel.measure(X_new, X) spends money. Nothing was spent; "
-            f"measuring them would cost about {dollars(cost)}."
+            "kernel.measure(X) or kernel.measure(X_new, X) spends money. Nothing was spent; "
+            f"measuring them would cost about {dollars(cost)}. {hint}".strip()
         )
-        if new_samples:
-            message += (
-                f" {new_samples:,} of the rows are new angles. If they should not be: a Pipeline "
-                "that refits a scaler or PCA in each fold makes new angles every time, so "
-                "transform the data once, before measuring."
-            )
-        return NotMeasuredError(message)

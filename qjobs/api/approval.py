@@ -1,9 +1,11 @@
 """The money rules that come before the first cent: price, budget, repeats and consent."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 
+from qjobs.api.ending import UnapprovedError
 from qjobs.api.status import describe_source
 from qjobs.api.terms import Terms
 from qjobs.backends.braket.backend import BraketBackend
@@ -42,34 +44,54 @@ def approve_spending(
     preview: Sequence[Section],
 ) -> Approval:
     """Check the work against the service and the budget, and ask. Sets the run's budget."""
-    ledger, device = run.ledger, backend.live.device
-    _require_shot_range(run, orders, device)
+    ledger = run.ledger
+    _require_shot_range(run, orders, backend.live.device)
     if run.manifest.site:
         adopt(ledger, backend.find(run.manifest.created_at), terms.budget)
-        _apply_decisions(run, terms)
     else:
         run.manifest = replace(run.manifest, site=asdict(backend.site))
-    purse = ledger.purse()
-    budget = purse.budget if terms.budget is None else terms.budget
-    left = budget - purse.committed
-    if left < 0:
-        ledger.set_budget(budget)  # Raises, saying how much is needed.
+    with ledger.transaction():  # A refusal undoes all of this.
+        for attempt in ledger.open_attempts() if terms.resend_unsettled else ():
+            ledger.release(attempt)  # It is then sent like any other, under the same token.
+        if terms.budget is not None:
+            ledger.set_budget(terms.budget)
+        ledger.add_calibration(backend.live.capabilities)
+        return _decide(run, backend, orders, need, terms, preview)
 
-    quote = Backlog(run, orders, need).unsent()
-    if canary := _canary(run, device, orders, min(quote.cost(device), left), terms):
+
+def _decide(
+    run: StoredRun,
+    backend: BraketBackend,
+    orders: list[Order],
+    need: Order | None,
+    terms: Terms,
+    preview: Sequence[Section],
+) -> Approval:
+    ledger, device, purse = run.ledger, backend.live.device, run.ledger.purse()
+    quote = Backlog(run, orders, need).unsent(backend.max_circuits)
+    guarded = min(quote.cost(device), purse.left) if terms.partial else quote.cost(device)
+    if canary := _canary(run, device, orders, guarded, terms):
         orders = [canary, *orders]
-        quote = Backlog(run, orders, need).unsent()
+        quote = Backlog(run, orders, need).unsent(backend.max_circuits)
     cost = quote.cost(device)
-    hold = _obstacle(run, backend, orders, terms, cost, left) if cost else None
+    hold = _obstacle(run, backend, orders, terms, cost, purse.left) if cost else None
     if hold and orders:
         raise hold
-    if cost and not hold:
-        _consent(run, backend, terms, preview, quote, budget, is_new=bool(orders))
+    # Spending that was approved before and has only been interrupted goes on unasked.
+    before = ledger.fact("approved")
+    standing = before and before["prices"] == _prices(device)
+    if hold or (standing and purse.budget <= Decimal(before["budget"]) and not (orders and cost)):
+        return Approval(orders, hold)
+    if cost:
+        _ask(run, backend, terms, preview, quote)
         ensure_bucket(backend.service, backend.site)
-        ledger.set_facts(approved={"budget": str(budget), "prices": _prices(device)})
-    ledger.set_budget(budget)
-    ledger.add_calibration(backend.live.capabilities)
-    return Approval(orders, hold)
+    elif not terms.yes:
+        return Approval(orders, UnapprovedError("Sending failed circuits again needs approval."))
+    ledger.set_facts(consented_at=time.time())
+    # A yes to a few predictions is no yes to the rest of an unfinished run.
+    if need is None or quote == Backlog(run, orders).unsent(backend.max_circuits):
+        ledger.set_facts(approved={"budget": str(purse.budget), "prices": _prices(device)})
+    return Approval(orders)
 
 
 def _obstacle(
@@ -117,43 +139,25 @@ def _canary(
     return canary and canary.keyed(earlier, contents.angles(run))
 
 
-def _consent(
-    run: StoredRun,
-    backend: BraketBackend,
-    terms: Terms,
-    preview: Sequence[Section],
-    quote: Quote,
-    budget: Decimal,
-    *,
-    is_new: bool,
+def _ask(
+    run: StoredRun, backend: BraketBackend, terms: Terms, preview: Sequence[Section], quote: Quote
 ) -> None:
-    """Ask, unless this very spending was approved before and has only been interrupted."""
     device, purse = backend.live.device, run.ledger.purse()
     terms.watcher.note(*filter(None, [backend.live.notice()]))
-    before = run.ledger.fact("approved")
-    unchanged = before and before["prices"] == _prices(device) and not is_new
-    if unchanged and budget <= Decimal(before["budget"]):
-        return
     cost = quote.cost(device)
     work = f"{quote.circuits:,} circuits in {quote.tasks:,} tasks, {quote.shots:,} shots"
     rows = [
         ("Backend", describe_source(run.manifest.backend, run.manifest.source)),
         ("To send", work),
         ("Today's price", f"{dollars(cost)}, at ${device.shot_price} a shot"),
-        ("Budget", f"{dollars(budget)}, of which {dollars(purse.committed)} is spent or reserved"),
+        ("Budget", f"{dollars(purse.budget)}, with {dollars(purse.left)} left"),
     ]
     sections = [*preview, Section(rows, "Spending")]
-    amount = dollars(min(cost, budget - purse.committed))
+    question = f"Spend {dollars(min(cost, purse.left))} on {run.manifest.backend}?"
     if terms.yes:
         terms.watcher.show(sections)
-    elif not terms.watcher.confirm(sections, f"Spend {amount} on {run.manifest.backend}?"):
+    elif not terms.watcher.confirm(sections, question):
         raise QjobsError("Not approved, so nothing was sent.")
-
-
-def _apply_decisions(run: StoredRun, terms: Terms) -> None:
-    for attempt in run.ledger.open_attempts() if terms.resend_unsettled else ():
-        # It is then sent like any other, under the same token.
-        run.ledger.release(attempt)
 
 
 def _require_shot_range(run: StoredRun, orders: list[Order], device: Device) -> None:

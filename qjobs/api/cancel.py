@@ -5,13 +5,16 @@ from contextlib import suppress
 
 from qjobs.api.job import run_blocking
 from qjobs.api.status import Status, read_status
+from qjobs.backends.braket.backend import BraketBackend
+from qjobs.backends.braket.service import DeniedError
 from qjobs.backends.connect import Access, open_braket
-from qjobs.backends.protocol import BusyError, UnknownOutcomeError
-from qjobs.errors import RunStoppedError
+from qjobs.backends.protocol import BackendError
+from qjobs.errors import BudgetError, RunStoppedError
 from qjobs.schedule.backlog import Backlog
 from qjobs.schedule.recovery import adopt
 from qjobs.schedule.scheduler import Scheduler
 from qjobs.store import contents
+from qjobs.store.ledger import Attempt
 from qjobs.store.run import Location, StoredRun
 
 # Waits before each look at what became of the cancelled tasks.
@@ -22,18 +25,17 @@ def cancel(name: str, *, store: Location = None, faults: str | None = None) -> S
     """Cancel a run's waiting tasks, and keep the results of those that it is too late to stop."""
     run = StoredRun.open(name, store)
     with run.writing():
-        run.ledger.set_facts(stop={"state": "cancelled"}, approved=None)
-        if run.manifest.paid:
-            _cancel_tasks(run, Access(faults=faults))
-        if run.manifest.paid and (left := len(run.ledger.open_attempts())):
-            reason = f"Tasks that may yet run and be billed: {left}. Cancel again to collect them."
-            run.ledger.set_facts(stop={"state": "cancelled", "reason": reason})
+        # First of all, so that whatever happens next, nothing is sent again unasked.
+        run.ledger.set_facts(approved=None)
+        left = _cancel_tasks(run, Access(faults=faults)) if run.manifest.paid else 0
+        reason = f"Tasks that may yet run and be billed: {left}. Cancel again to collect them."
+        run.ledger.set_facts(stop={"state": "cancelled", "reason": reason if left else None})
     return read_status(run)
 
 
-def _cancel_tasks(run: StoredRun, access: Access) -> None:
+def _cancel_tasks(run: StoredRun, access: Access) -> int:
+    """Returns how many tasks are still open."""
     with open_braket(run, contents.angles(run), access) as backend:
-        adopt(run.ledger, backend.find(run.manifest.created_at))
 
         async def collect() -> None:
             scheduler = Scheduler(run, backend, wait=False)
@@ -41,13 +43,25 @@ def _cancel_tasks(run: StoredRun, access: Access) -> None:
             for controls in (True, False):
                 await scheduler.work_through(Backlog(run).batches(controls=controls))
 
+        found = backend.find(run.manifest.created_at)
+        ours = {each.task for each in run.ledger.attempts() if each.state != "foreign"}
+        _ask_to_cancel(backend, [each for each in found if each.task not in ours])
+        # Another copy's tasks may be over this one's budget; a resume then enters them.
+        with suppress(BudgetError):
+            adopt(run.ledger, found)
         for delay in POLL_DELAYS:
-            tasks = [attempt for attempt in run.ledger.open_attempts() if attempt.task]
-            if not tasks:
-                return
-            time.sleep(delay)
-            for attempt in tasks:
-                # A task that has just ended refuses; collecting it shows how.
-                with suppress(BusyError, UnknownOutcomeError):
-                    backend.cancel(attempt)
-            run_blocking(collect)
+            if tasks := [attempt for attempt in run.ledger.open_attempts() if attempt.task]:
+                time.sleep(delay)
+                _ask_to_cancel(backend, tasks)
+                run_blocking(collect)
+    return len(run.ledger.open_attempts())
+
+
+def _ask_to_cancel(backend: BraketBackend, attempts: list[Attempt]) -> None:
+    for attempt in attempts:
+        try:
+            backend.cancel(attempt)
+        except DeniedError:
+            raise
+        except BackendError:
+            continue  # A task that has just ended refuses; collecting it shows how.

@@ -1,12 +1,16 @@
 """Why a job stops, and what the user is told to do next."""
 
+from decimal import Decimal
+
 from qjobs.api.status import command, read_status
 from qjobs.backends.protocol import Backend
 from qjobs.errors import BudgetError, QjobsError, RunStoppedError
 from qjobs.money import to_cents
+from qjobs.plan.pricing import Quote, canary_order, quote_order
 from qjobs.schedule.backlog import Backlog
 from qjobs.schedule.scheduler import FailingError, HopelessError
-from qjobs.store.counts import latest_canary
+from qjobs.store import contents
+from qjobs.store.canaries import latest_canary
 from qjobs.store.run import StoredRun
 
 
@@ -16,6 +20,10 @@ class CanaryError(RunStoppedError):
 
 class AwaitingCanaryError(RunStoppedError):
     """The controls have not come back yet."""
+
+
+class UnapprovedError(RunStoppedError):
+    """Tasks in flight may be collected, but not sent again if they fail."""
 
 
 def judge_canary(run: StoredRun, *, overrule: bool) -> QjobsError | None:
@@ -45,9 +53,9 @@ def conclude(
 ) -> None:
     """Record why the job ended, and raise unless it did what it was asked."""
     ledger = run.ledger
-    in_flight, unsent = ledger.open_attempts(), backlog.unsent()
-    if not in_flight and not unsent.circuits:
-        halted = None  # Whatever the trouble was, everything is in.
+    in_flight, unsent = ledger.open_attempts(), backlog.unsent(backend.max_circuits)
+    if not unsent.circuits and (not in_flight or isinstance(halted, UnapprovedError)):
+        halted = None  # Whatever the trouble was, it held nothing back.
     expected = halted is None or isinstance(halted, AwaitingCanaryError)
     unsettled = sum(attempt.task is None for attempt in in_flight)
     options = ""
@@ -59,8 +67,9 @@ def conclude(
             "task for them either, resume with --resend-unsettled."
         )
     elif isinstance(halted, BudgetError):
-        rest = backend.price(unsent.shots) + (unsent.tasks - 1) * backend.price(0)
-        options = f"--budget {to_cents(ledger.purse().committed + rest)}"
+        options = (
+            f"--budget {to_cents(ledger.purse().committed + _to_finish(run, backend, unsent))}"
+        )
     elif isinstance(halted, CanaryError):
         options = "--retry-canary"
     elif isinstance(halted, FailingError):
@@ -73,15 +82,34 @@ def conclude(
         raise halted
 
 
-def explained(run: StoredRun, error: QjobsError) -> QjobsError:
-    """The same error, saying also what is stored, what is spent and what to type next."""
-    if run.folder is None:
-        return error
+def _to_finish(run: StoredRun, backend: Backend, unsent: Quote) -> Decimal:
+    """The price of the rest, with the canary that a larger budget would make room for."""
+
+    def price(quote: Quote) -> Decimal:
+        return backend.price(quote.shots) + (quote.tasks - 1) * backend.price(0)
+
+    plan, device = contents.plan(run), contents.device(run)
+    if device and plan.controls and latest_canary(run) is None:
+        canary = canary_order(device, run.manifest.qubits, plan.pack, price(unsent))
+        if canary:
+            unsent += quote_order(canary, [], contents.sharding(run), backend.max_circuits)
+    return price(unsent)
+
+
+def standing(run: StoredRun) -> str:
+    """What is stored, what is spent, and what to type next."""
     status = read_status(run, running=False)
     money = status.money() if run.manifest.paid else "nothing spent"
-    fuller = type(error)(
-        f"{error}\n{status.done:,} of {status.total:,} circuits are stored; {money}.\n"
+    return (
+        f"{status.done:,} of {status.total:,} circuits are stored; {money}.\n"
         f"Next: {status.next or command(run, 'status')}"
     )
-    fuller.run = run.name
+
+
+def explained(run: StoredRun, error: QjobsError) -> QjobsError:
+    """The same error, saying also where the run stands."""
+    if run.folder is None:
+        return error
+    fuller = type(error)(f"{error}\n{standing(run)}")
+    fuller.run = run.path
     return fuller

@@ -1,5 +1,6 @@
 """`export`: a run's kernel, angles and targets as NumPy arrays."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from qjobs.api.kernels import Measured, TableKernel, spread
 from qjobs.api.options import read_number
 from qjobs.api.output import checked_output
 from qjobs.arrays import Array, Floats
-from qjobs.errors import InputError
+from qjobs.errors import InputError, NotMeasuredError
 from qjobs.learn.kernels import Recipe, method_for
 from qjobs.store import contents
 from qjobs.store.contents import Split
@@ -70,11 +71,12 @@ def _plain(run: StoredRun, recipe: Recipe, train: Split, test: Split) -> list[Fl
         )
         distinct = (np.unique(split.samples, return_inverse=True) for split in (train, test))
         return [spread(counts.pairs(rows, columns).values, row, column) for rows, row in distinct]
-    reached = TableKernel.of(run, recipe, partial=True)
     matrices = [np.full((len(split), len(train)), np.nan) for split in (train, test)]
-    rows = reached.selection
-    matrices[0][np.ix_(rows.train, rows.train)] = reached.train_matrix
-    matrices[1][np.ix_(rows.test, rows.train)] = reached.test_matrix()
+    with suppress(NotMeasuredError):
+        reached = TableKernel.of(run, recipe, partial=True)
+        rows = reached.selection
+        matrices[0][np.ix_(rows.train, rows.train)] = reached.train_matrix
+        matrices[1][np.ix_(rows.test, rows.train)] = reached.test_matrix()
     return matrices
 
 

@@ -65,7 +65,7 @@ def fit(
         "model": analysis.model.state(),
         "kernel": kernel.fitted.state(),
         "support": kernel.train.samples[analysis.model.support],
-        "shots": contents.shots(run),
+        "shots": analysis.fit.shots,
     }
     save_state(path, saved)
     return analysis.fit
@@ -122,7 +122,7 @@ def analyse(run: StoredRun, model_name: str, options: dict[str, Any]) -> Analysi
         backend=run.manifest.backend,
         source=run.manifest.source,
         strategy=kernel.measured.plan.strategy,
-        shots=contents.shots(run),
+        shots=kernel.measured.shots,
         kernel="projected" if projected else "fidelity",
         repair=kernel.fitted.description,
         model=tuning.model,
@@ -204,6 +204,8 @@ def _diagnose(
             f"of {len(selection.train)} training rows, {len(kernel.test)} of {len(selection.test)} "
             "test rows."
         )
+    elif not kernel.measured.finished:
+        notes.append("The run is unfinished: more shots are ordered than are stored.")
     return found, notes
 
 

@@ -8,11 +8,11 @@ import anyio
 import numpy as np
 from anyio import from_thread, to_thread
 
-from qjobs.api.ending import conclude, explained, judge_canary
+from qjobs.api.ending import conclude, explained, judge_canary, standing
 from qjobs.api.terms import Terms
 from qjobs.arrays import Floats, State
 from qjobs.backends.connect import open_backend, open_braket
-from qjobs.errors import QjobsError, RunStoppedError
+from qjobs.errors import Interrupted, QjobsError, RunStoppedError
 from qjobs.money import dollars
 from qjobs.plan.orders import Order
 from qjobs.plan.pricing import quote_order
@@ -61,6 +61,12 @@ class Job:
             self._angles = np.concatenate([self._angles, demand.samples])
             segments["samples"] = {"angles": demand.samples}
         orders = self._useful(demand.orders)
+        # Counts that are all here are used without the network, and the run is left as it is.
+        self._idle = bool(demand.need and not orders and not segments) and (
+            Backlog(run, need=demand.need).all_stored()
+        )
+        if self._idle:
+            return
         if run.manifest.paid:
             from qjobs.api.approval import approve_spending
 
@@ -76,10 +82,19 @@ class Job:
 
     def wait(self) -> None:
         """Measure, blocking. Works inside a running event loop, such as a notebook's."""
-        run_blocking(self.wait_async)
+        try:
+            run_blocking(self.wait_async)
+        except KeyboardInterrupt:
+            if self.run.folder is None:
+                raise
+            running = " Paid tasks keep running." if self.run.manifest.paid else ""
+            message = f"Interrupted.{running}\n{standing(self.run)}"
+            raise Interrupted(message, self.run.path) from None
 
     async def wait_async(self) -> None:
         """Measure. Raises, with the money and the next step, if the run stops short."""
+        if self._idle:
+            return
         stack = ExitStack()
         try:
             self.run.ledger.set_facts(stop={"state": "interrupted"})
@@ -87,7 +102,13 @@ class Job:
             backend = await to_thread.run_sync(stack.enter_context, opening)
             refresh = stack.enter_context(self._terms.watcher.progress(self._reading))
             waiting = not (self._terms.detach and self.run.manifest.paid)
-            scheduler = Scheduler(self.run, backend, wait=waiting, on_change=refresh)
+            scheduler = Scheduler(
+                self.run,
+                backend,
+                wait=waiting,
+                write_off=self._terms.resend_unsettled,
+                on_change=refresh,
+            )
             backlog = Backlog(self.run, need=self._need)
             if self._hold:
                 scheduler.dispatcher.halt(self._hold)

@@ -1,6 +1,7 @@
 """A run's kernel matrices, from its stored counts alone."""
 
 import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from qjobs.plan.controls import control_map
 from qjobs.simulate import Noise, kernel_matrix
 from qjobs.store import contents
 from qjobs.store.contents import Split
-from qjobs.store.counts import Counts, latest_canary
+from qjobs.store.counts import Counts
 from qjobs.store.run import StoredRun
 
 
@@ -26,7 +27,18 @@ class Measured:
         with run.ledger.transaction():
             self.counts = Counts(run)
             done, total = run.ledger.progress()
+            self._finished_orders = run.ledger.finished_orders()
         self.finished = done >= total
+
+    @property
+    def shots(self) -> int | None:
+        """The shots that every cell has, which is fewer than ordered during a top-up."""
+        if self.finished or self.plan.shots is None:
+            return contents.shots(self.run)
+        orders = [each for each in contents.orders(self.run) if each.kind != "controls"]
+        owed = [each.shots for each in orders if each.key not in self._finished_orders]
+        held = (each.shots for each in orders if each.shots < min(owed, default=math.inf))
+        return max(held, default=self.plan.shots)
 
     @functools.cached_property
     def conditions(self) -> Conditions:
@@ -35,15 +47,13 @@ class Measured:
             return Conditions("pairs", qubits, readout=contents.noise(run).readout)
         feature_map, device = contents.feature_map(run), contents.device(run)
         calibration = device and device.calibration
-        survival = slot_survival = None
-        latest = latest_canary(run)
-        if latest and latest[1]:
-            ours, controls = (
-                sum(len(gate.qubits) == 2 for gate in circuit.gates)
-                for circuit in (feature_map, control_map(qubits))
-            )
-            ratio = ours * (1 if self.plan.bases else 2) / controls
-            survival, slot_survival = latest[1].survival(ratio), latest[1].slot_survival(ratio)
+        ours, controls = (
+            sum(len(gate.qubits) == 2 for gate in circuit.gates)
+            for circuit in (feature_map, control_map(qubits))
+        )
+        gate_ratio = ours * (1 if self.plan.bases else 2) / max(controls, 1)
+
+        flawless = device is None and contents.noise(run).noiseless
 
         def noiseless(rows: Ints, columns: Ints) -> Floats:
             angles = contents.angles(run)
@@ -53,12 +63,13 @@ class Measured:
         return Conditions(
             strategy=self.plan.strategy,
             qubits=qubits,
+            inputs=feature_map.features,
             landmarks=self.plan.landmarks,
             bonds=self.plan.bonds,
             readout=readout,
             trust_diagonal=not run.manifest.paid,
-            survival=survival,
-            slot_survival=slot_survival,
+            survival=1.0 if flawless else self.counts.guards.survival(gate_ratio),
+            slot_survival=self.counts.guards.slot_survival(gate_ratio),
             noiseless=noiseless,
         )
 
@@ -106,7 +117,9 @@ def select_rows(measured: Measured, train: Split, test: Split, *, partial: bool)
             f"`{command(run, 'resume')}`, or add --partial to use the rows that it has reached."
         )
     if measured.plan.strategy != "pairs":
-        usable = covered.all(axis=1)
+        usable = np.asarray(covered.all(axis=1))
+        # No row can be completed until all the landmarks are measured among themselves.
+        usable &= usable[np.isin(samples, measured.plan.landmarks)].all()
     else:
         # Samples are measured in turn against all before them, so those reached form a block.
         reached = covered[np.searchsorted(samples, columns)].sum(axis=1) > 1

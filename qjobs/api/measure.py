@@ -143,10 +143,12 @@ def _submission(data: Source, keywords: dict[str, Any]) -> Iterator[Job]:
         terms.watcher.show([data_section(data_summary(design))])
         terms.watcher.note(*design.dataset.notes)
     planned = planned.ready()
-    # The file's name alone: a run is passed on, and a full path says too much about its owner.
+    # Files' names alone: a run is passed on, and a full path says too much about its owner.
     source = shlex.quote(Path(data).name) if isinstance(data, str | Path) else "TABLE"
     money = {"name": name, "budget": str(terms.budget)} if options.device else {}
-    command = f"qjobs submit {source} {as_flags(options.given | money)}".strip()
+    circuit = options.given.get("feature_map")
+    local = {"feature_map": Path(circuit).name} if isinstance(circuit, str | Path) else {}
+    command = f"qjobs submit {source} {as_flags(options.given | local | money)}".strip()
     orders = planned.fitter.orders(planned.plan)
     job = create_run(planned, orders, name, store, terms, command=command, preview=preview)
     with job.run.writing():

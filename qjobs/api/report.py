@@ -13,7 +13,7 @@ from qjobs.reporting import circuit, device, kernels, models
 from qjobs.reporting.canvas import Plot
 from qjobs.reporting.page import page_style, render
 from qjobs.store import contents
-from qjobs.store.counts import latest_canary
+from qjobs.store.canaries import latest_canary
 from qjobs.store.files import write_whole
 from qjobs.store.run import Location, StoredRun
 

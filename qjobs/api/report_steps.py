@@ -1,7 +1,6 @@
 """The commands that would make a run again."""
 
 import shlex
-from pathlib import PureWindowsPath
 
 import numpy as np
 
@@ -39,10 +38,6 @@ def _measuring(run: StoredRun, words: list[str]) -> tuple[list[str], list[str]]:
     _set(words, "--name", run.name)
     if run.manifest.paid:
         _set(words, "--budget", str(to_cents(run.ledger.purse().budget)).removesuffix(".00"))
-    if "--feature-map" in words:
-        # The file's name alone, whichever system's separators its path has.
-        path = words[words.index("--feature-map") + 1]
-        _set(words, "--feature-map", PureWindowsPath(path).name)
     later = _growth(run, source)
     if source == "TABLE" or any(word.startswith("<") and word.endswith(">") for word in words):
         caveats.append("TABLE and anything in <brackets> stand for objects passed from Python.")

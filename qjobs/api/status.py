@@ -126,7 +126,7 @@ def read_status(run: StoredRun, *, running: bool | None = None) -> Status:
         tasks, purse = ledger.task_counts(), ledger.purse()
         stop = ledger.fact("stop", {"state": "interrupted"})
         shots, canary = ledger.fact("shots", manifest.plan["shots"]), ledger.fact("canary")
-    in_flight = sum(tasks.get(state, 0) for state in ("sending", "queued", "running"))
+    in_flight = sum(tasks.get(state, 0) for state in ("sending", "queued", "running", "missing"))
     follow_up: str | None
     if live:
         stop, follow_up = {"state": "running"}, command(run, "status", "--watch")

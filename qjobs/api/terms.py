@@ -22,7 +22,7 @@ class Terms:
         repeat: Pay for measurements that another run, or another copy of this one, holds.
         ignore_canary: Go on although the controls were bad.
         retry_canary: Measure the controls again.
-        resend_unsettled: Take it that tasks which cannot be found were never made.
+        resend_unsettled: Send again what has no task, or no results, that can be found.
         quiet: Show no notes or progress.
     """
 

@@ -63,7 +63,7 @@ def _problems(run: StoredRun, parts: ZarrParts) -> Iterator[tuple[str, str]]:
         yield f"data.zarr/{name}", "a file is missing or fails its checksum; try --rebuild"
     for attempt in run.ledger.attempts() if run.manifest.paid else ():
         try:
-            if attempt.measured_count:
+            if attempt.measured:
                 load_reply(run, attempt.name)
         except DamagedRunError:
             yield (

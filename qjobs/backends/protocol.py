@@ -22,6 +22,10 @@ class BusyError(BackendError):
     """Nothing happened, and the same call may work later."""
 
 
+class MissingResultsError(BusyError):
+    """A task has ended, but its results are not there or cannot be read."""
+
+
 class RefusedError(BackendError):
     """Nothing happened, and nothing will until the user acts."""
 

@@ -5,12 +5,13 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import click
 
 import qjobs
-from qjobs.errors import QjobsError
+from qjobs.errors import Interrupted, QjobsError
 
 if TYPE_CHECKING:
     from qjobs.show.sections import Section, Shown
@@ -21,7 +22,21 @@ Decorator: TypeAlias = Callable[[Function], Function]
 INTERRUPTED = 130
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        as_json = "--json" in context.args
+        try:
+            return super().invoke(context)
+        except click.UsageError as error:
+            if as_json:
+                click.echo(json.dumps({"error": error.format_message()}))
+            raise
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(qjobs.__version__, prog_name="qjobs")
 def main() -> None:
     """Price, measure and fit quantum kernels, on a simulator or on Amazon Braket.
@@ -41,11 +56,12 @@ def command(*examples: str, name: str | None = None) -> Callable[[Function], cli
         def run(as_json: bool, **options: Any) -> None:
             try:
                 result = function(**options)
+            except Interrupted as stop:
+                _fail(str(stop), INTERRUPTED, stop.run)
             except KeyboardInterrupt:
-                stopped = "Interrupted. What was measured is stored, and paid tasks keep running."
-                _fail(f"{stopped}\nNext: qjobs status", INTERRUPTED)
+                _fail("Interrupted.", INTERRUPTED)
             except QjobsError as error:
-                _fail(str(error), error.exit_status, error.run, options.get("store"))
+                _fail(str(error), error.exit_status, error.run)
             except (OSError, MemoryError) as error:
                 _fail(f"{str(error) or 'Out of memory'}. What was stored is safe.", 1)
             if result is not None:
@@ -74,13 +90,13 @@ def emit(document: dict[str, Any], sections: "list[Section]") -> None:
         print_sections(make_console(), sections)
 
 
-def _fail(message: str, status: int, run: str | None = None, store: str | None = None) -> NoReturn:
+def _fail(message: str, status: int, run: Path | None = None) -> NoReturn:
     from qjobs.show.sections import plain
 
     click.echo(plain(message if status == INTERRUPTED else f"Error: {message}").plain, err=True)
     if wants_json():
         document = {"error": message}
         with suppress(QjobsError, OSError):
-            document |= qjobs.open_run(run, store).status().to_dict() if run else {}
+            document |= qjobs.open_run(run.name, run.parent).status().to_dict() if run else {}
         click.echo(json.dumps(document))
     sys.exit(status)

@@ -69,7 +69,7 @@ def submit(data: str, fit: bool | None, **keywords: Any) -> None:
 @options.detach
 @flag("--retry-canary", "Measure the controls again.")
 @flag("--ignore-canary", "Go on although the controls were bad.")
-@flag("--resend-unsettled", "Send again the requests whose tasks cannot be found.")
+@flag("--resend-unsettled", "Send again what has no task, or no results, that can be found.")
 def resume(name: str, **keywords: Any) -> "Shown":
     """Collect and finish a run, or add shots."""
     return qjobs.resume(name, **given(keywords)).status()

@@ -43,6 +43,7 @@ class Conditions:
 
     strategy: str
     qubits: int
+    inputs: int | None = None
     landmarks: tuple[int, ...] = ()
     bonds: tuple[int, ...] = ()
     readout: float = 0.0
@@ -162,6 +163,7 @@ def fit_kernel(
             _pairs(evidence, conditions, recipe, train, train),
             recipe.repair,
             qubits=conditions.qubits,
+            inputs=conditions.inputs,
             rank=recipe.rank,
             readout=conditions.readout,
             survival=conditions.survival,
@@ -174,6 +176,7 @@ def fit_kernel(
             _pairs(evidence, conditions, recipe, train, landmarks),
             np.searchsorted(train, landmarks),
             qubits=conditions.qubits,
+            inputs=conditions.inputs,
             repair=recipe.repair == "auto",
             survival=conditions.survival,
             trust_diagonal=conditions.trust_diagonal,

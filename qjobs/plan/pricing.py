@@ -42,16 +42,29 @@ class Quote:
         return self.tasks * device.task_price + self.shots * device.shot_price
 
 
-def quote_order(order: Order, earlier: Sequence[Order], sharding: Sharding) -> Quote:
-    """The work that `order` adds. A backend that takes whole tiles has no tasks to count."""
+def quote_order(
+    order: Order, earlier: Sequence[Order], sharding: Sharding, task_limit: int | None = None
+) -> Quote:
+    """The work that `order` adds. A backend that takes whole tiles has no tasks to count.
+
+    Args:
+        task_limit: The most circuits in a task today, if that may be fewer than in a batch.
+    """
     total = Quote()
     for owed, cells in missing_counts(order, earlier).items():
         circuits = math.ceil(cells / sharding.pack)
         for shots in sharding.rounds(owed):
-            per_task = sharding.circuits_per_batch(shots)
-            tasks = math.ceil(circuits / per_task) if per_task else 0
+            tasks = 0
+            if size := sharding.circuits_per_batch(shots):
+                full, rest = divmod(circuits, size)
+                tasks = full * tasks_for(size, task_limit) + tasks_for(rest, task_limit)
             total += Quote(circuits, tasks, circuits * shots)
     return total
+
+
+def tasks_for(circuits: int, task_limit: int | None) -> int:
+    """Tasks that it takes to send this many circuits of one batch."""
+    return math.ceil(circuits / task_limit) if task_limit else min(circuits, 1)
 
 
 def baseline_quote(train: int, test: int) -> Quote:

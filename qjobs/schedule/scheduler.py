@@ -5,9 +5,17 @@ import time
 from collections.abc import Callable, Iterable
 
 import anyio
+import numpy as np
 from anyio import to_thread
 
-from qjobs.backends.protocol import Backend, BusyError, RefusedError, Reply, UnknownOutcomeError
+from qjobs.backends.protocol import (
+    Backend,
+    BusyError,
+    MissingResultsError,
+    RefusedError,
+    Reply,
+    UnknownOutcomeError,
+)
 from qjobs.errors import QjobsError, RunStoppedError
 from qjobs.plan.batches import Batch
 from qjobs.ranges import from_ranges, to_ranges
@@ -25,7 +33,7 @@ FAILURE_STREAK = 5
 
 
 class FailingError(RunStoppedError):
-    """Tasks keep failing."""
+    """Tasks keep failing, or someone has cancelled one. Sending more needs a fresh approval."""
 
 
 class HopelessError(FailingError):
@@ -39,6 +47,7 @@ class Scheduler:
 
     Args:
         wait: Whether to wait for tasks. Without it each one already in flight is polled once.
+        write_off: Whether to give up on tasks whose results were missing before and still are.
         on_change: Called whenever the ledger has changed.
     """
 
@@ -48,6 +57,7 @@ class Scheduler:
         backend: Backend,
         *,
         wait: bool = True,
+        write_off: bool = False,
         on_change: Callable[[], None] = lambda: None,
     ) -> None:
         self.dispatcher = Dispatcher(run, backend)
@@ -58,6 +68,9 @@ class Scheduler:
         self._on_change = on_change
         self._collectors = anyio.CapacityLimiter(backend.pace.workers)
         self._streak = 0
+        self._write_off = write_off
+        # A detached run meets each failure in another process, so the ledger keeps the count.
+        self._failures_since = run.ledger.fact("consented_at", time.time())
 
     async def work_through(self, batches: Iterable[Batch]) -> None:
         window = anyio.Semaphore(self._backend.pace.window)
@@ -82,7 +95,6 @@ class Scheduler:
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
 
     async def _finish(self, batch: Batch) -> None:
-        failures: list[Reply] = []
         backoff = self._backend.pace.delays()
         for attempt in self._ledger.attempts(batch.key):
             if attempt.task is None:
@@ -95,9 +107,10 @@ class Scheduler:
                 polled.add(due[0].name)
                 reply = await self._await_reply(due[0], batch)
                 if reply and reply.state == "failed":
-                    failures.append(reply)
-                    self._judge(failures)
+                    self._judge(reply, batch)
                     await anyio.sleep(next(backoff))
+                elif reply and reply.state == "cancelled":
+                    self.dispatcher.halt(FailingError("A task was cancelled."))
                 continue
             unsent = unsent_circuits(batch, attempts)
             if self.dispatcher.halted or not len(unsent):
@@ -117,8 +130,13 @@ class Scheduler:
                 )
             except (BusyError, UnknownOutcomeError, RefusedError) as error:
                 troubles += 1
+                missing = isinstance(error, MissingResultsError)
+                if missing and attempt.state == "missing" and self._write_off:
+                    reply = Reply("failed", np.arange(0), None, str(error))
+                    self._settle(attempt, reply)
+                    return reply
                 if isinstance(error, RefusedError) or troubles == PATIENCE:
-                    self.dispatcher.halt(RunStoppedError(str(error)))
+                    self._give_up(attempt, error)
                     break
             else:
                 if isinstance(answer, Reply):
@@ -135,39 +153,54 @@ class Scheduler:
             await anyio.sleep(delay)
         return None
 
+    def _give_up(self, attempt: Attempt, error: QjobsError) -> None:
+        message = str(error)
+        if isinstance(error, MissingResultsError):
+            self._ledger.update(attempt, state="missing")
+            message += (
+                " Its price stays reserved, and a resume looks again. If they are gone for good, "
+                "resume with --resend-unsettled to count it as spent and measure it again."
+            )
+        self.dispatcher.halt(RunStoppedError(message))
+
     def _collect(self, attempt: Attempt, batch: Batch) -> Reply | str:
-        """Sync the reply, sync the counts, then mark the work and settle its money at once."""
-        circuits = from_ranges(attempt.circuits)
         keep = functools.partial(save_reply, self._run, attempt.name)
-        reply = self._backend.collect(attempt, batch.only(circuits), keep)
-        if isinstance(reply, str):
-            return reply
+        reply = self._backend.collect(attempt, batch.only(from_ranges(attempt.circuits)), keep)
+        if isinstance(reply, Reply):
+            self._settle(attempt, reply)
+        return reply
+
+    def _settle(self, attempt: Attempt, reply: Reply) -> None:
+        """Sync the counts, then mark the work and settle its money in one transaction."""
         part = f"counts/{attempt.name}"
         digest = self._run.parts.write(part, reply.counts) if reply.counts else None
         # Whether AWS bills a failed task is unclear, so only a clean cancellation is free.
         free = reply.state == "cancelled" and reply.counts is None
+        measured = from_ranges(attempt.circuits)[reply.measured]
         with self._ledger.transaction():
             if digest is not None:
                 self._ledger.seal(part, digest)
+            # A duplicate task's shots are kept, but its circuits are not progress.
+            before = ".".join(each.measured for each in self._ledger.attempts(attempt.batch))
             self._ledger.update(
                 attempt,
                 state=reply.state,
                 ended_at=time.time(),
                 charged=0 if free else attempt.price,
-                measured=to_ranges(circuits[reply.measured]),
-                measured_count=len(reply.measured),
+                measured=to_ranges(measured),
+                measured_count=int(np.isin(measured, from_ranges(before), invert=True).sum()),
                 failure=reply.failure,
             )
-        return reply
 
-    def _judge(self, failures: list[Reply]) -> None:
-        reason = (failures[-1].failure or "no reason given").rstrip(".")
-        empty = sum(reply.counts is None for reply in failures)
-        stop: QjobsError
-        if not failures[-1].retryable:
-            stop = HopelessError(f"A circuit failed and would fail again: {reason}.")
+    def _judge(self, reply: Reply, batch: Batch) -> None:
+        reason = (reply.failure or "no reason given").rstrip(".")
+        failures = [
+            each
+            for each in self._ledger.attempts(batch.key)
+            if each.state == "failed" and (each.ended_at or 0) >= self._failures_since
+        ]
+        empty = sum(not each.measured for each in failures)
+        if not reply.retryable:
+            self.dispatcher.halt(HopelessError(f"A circuit failed and would fail again: {reason}."))
         elif empty >= EMPTY_FAILURES or len(failures) >= FAILURES or self._streak >= FAILURE_STREAK:
-            stop = FailingError(f"Tasks keep failing: {reason}.")
-        else:
-            return
-        self.dispatcher.halt(stop)
+            self.dispatcher.halt(FailingError(f"Tasks keep failing: {reason}."))

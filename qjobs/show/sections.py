@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+_CELL = "text-align:left;padding:0.2em 0.6em"
 _NUMBER = re.compile(r"[-–$]*[\d,.]*[%×]?")
 
 
@@ -97,11 +98,13 @@ def number(value: float | None, digits: int = 3) -> str:
 
 def _html(section: Section) -> str:
     def line(cells: Sequence[str], tag: str) -> str:
-        row = "".join(f'<{tag} style="text-align:left">{html.escape(c)}</{tag}>' for c in cells)
+        row = "".join(f'<{tag} style="{_CELL}">{html.escape(cell)}</{tag}>' for cell in cells)
         return f"<tr>{row}</tr>" if cells else ""
 
     if not section.rows:
         return ""
     caption = f'<caption style="text-align:left"><b>{html.escape(section.title)}</b></caption>'
     body = line(section.header, "th") + "".join(line(row, "td") for row in section.rows)
-    return f"<table>{caption if section.title else ''}{body}</table>"
+    # Jupyter would set the text between two dollar signs as mathematics.
+    opening = '<table class="tex2jax_ignore mathjax_ignore">'
+    return f"{opening}{caption if section.title else ''}{body}</table>"

@@ -32,8 +32,9 @@ class Watcher:
 
     def show(self, sections: Sequence[Section]) -> None:
         if not self._quiet:
-            print_sections(self._console, sections)
-            self._console.print()
+            with self._console:  # One output in a notebook.
+                print_sections(self._console, sections)
+                self._console.print()
 
     def confirm(self, sections: Sequence[Section], question: str) -> bool:
         print_sections(self._console, sections)
@@ -96,7 +97,7 @@ class _Describer:
         if done > self._done_before:
             rate = (done - self._done_before) / (time.monotonic() - self._started)
             left = timedelta(seconds=round((total - done) / rate))
-            parts += [f"{rate:,.{0 if rate >= 10 else 2}f}/s", f"{left} left"]
+            parts += [f"{rate:,.{0 if rate >= 10 else 2}f}/s", f"{left} left" * (done < total)]
         return done, total, ", ".join(filter(None, [*parts, remark]))
 
 

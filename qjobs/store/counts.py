@@ -7,8 +7,9 @@ import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.learn.evidence import Histograms, PairCounts
-from qjobs.plan.controls import Canary, level
+from qjobs.plan.controls import level
 from qjobs.store import contents
+from qjobs.store.canaries import Guards
 from qjobs.store.run import StoredRun
 
 # A part's name starts with the first letter of its order's kind. Imported pairs are numbered.
@@ -23,6 +24,7 @@ class Counts:
         self._plan = contents.plan(run)
         with run.ledger.transaction():
             self._sealed = {prefix: run.ledger.parts(prefix) for prefix in (_PAIRS, _BASES)}
+            self.guards = Guards.of(run)
 
     def pairs(self, rows: Ints, columns: Ints, slot_survival: Floats | None = None) -> PairCounts:
         """Distinct samples against distinct samples, pooling both orders of a pair.
@@ -87,27 +89,18 @@ class Counts:
     def _parts(self, prefix: str) -> Iterator[State]:
         if prefix == _BASES:
             return iter(self._basis_parts)
-        return (self._run.parts.read(*sealed) for sealed in self._sealed[prefix].items())
+        return (self._read(*sealed) for sealed in self._sealed[prefix].items())
+
+    def _read(self, name: str, digest: str) -> State:
+        part = self._run.parts.read(name, digest)
+        if first_slot := self.guards.first_slot(name):
+            part["cells"][3] += first_slot
+        return part
 
     @functools.cached_property
     def _basis_parts(self) -> list[State]:
         # These grow with the samples, not with their square, so they are worth keeping.
-        return [self._run.parts.read(*sealed) for sealed in self._sealed[_BASES].items()]
-
-
-def latest_canary(run: StoredRun) -> tuple[str, Canary | None] | None:
-    """The key of the last order of controls, with its readings once it is finished."""
-    controls = [order for order in run.ledger.orders() if order["kind"] == "controls"]
-    if not controls:
-        return None
-    key = controls[-1]["key"]
-    if key not in run.ledger.finished_orders():
-        return key, None
-    parts = contents.read_parts(run, f"counts/{key}")
-    _, _, shots, slot = np.concatenate([part["cells"] for part in parts], axis=1)
-    right = np.concatenate([part["zeros"] for part in parts])
-    right, shots = (np.bincount(slot, weights).astype(float) for weights in (right, shots))
-    return key, Canary(right, shots, controls[-1]["expected_wrong"])
+        return [self._read(*sealed) for sealed in self._sealed[_BASES].items()]
 
 
 def _positions(ids: Array, wanted: Ints) -> Ints:

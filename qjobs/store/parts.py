@@ -60,6 +60,7 @@ class ZarrParts:
                 data=array,
                 chunks=_chunks(array),
                 compressors=(BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()),
+                dimension_names=[f"{key}_{axis}" for axis in range(array.ndim)],
                 config={"write_empty_chunks": True},
             )
         for path in (*folder.rglob("*"), folder, folder.parent):

@@ -80,8 +80,8 @@ def test_an_aer_noise_model_is_the_same_noise():
     assert np.allclose(QuantumKernel(noise=(0, 0.1)).evaluate(X[:4]), on_aer)
 
 
-def test_on_a_paid_backend_only_measure_spends(braket):
-    kernel = QuantumKernel(**PAID)
+def test_on_a_paid_backend_only_measure_spends(braket, store):
+    kernel = QuantumKernel(**PAID, store=store)
     with pytest.raises(qjobs.NotMeasuredError, match=r"\$\d"):
         QSVC(kernel).fit(X, y)
     for missing in ("name", "budget"):

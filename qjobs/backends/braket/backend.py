@@ -24,7 +24,7 @@ from qjobs.backends.braket.results import (
 )
 from qjobs.backends.braket.service import MissingError, Service
 from qjobs.backends.braket.site import LiveDevice, Site
-from qjobs.backends.protocol import BusyError, Keep, Pace, RefusedError, Reply
+from qjobs.backends.protocol import Keep, MissingResultsError, Pace, RefusedError, Reply
 from qjobs.backends.simulated import Experiment
 from qjobs.plan.batches import Batch
 from qjobs.plan.blocks import Blocks
@@ -46,8 +46,10 @@ AWS_PACE = Pace(
 WAITING = ("CREATED", "QUEUED")
 # How far this machine's clock may be from the service's.
 CLOCK_SKEW = 24 * 3600
-# How long a failed program set that does not say how many shots it ran is given to show results.
+# Seconds for which a failed program set is given to show results, when it does not say how many
+# shots it ran and when it says none: that count is promised only for a task that completed.
 RESULT_GRACE = 30
+EMPTY_RESULT_GRACE = 5
 
 
 class BraketBackend:
@@ -123,9 +125,11 @@ class BraketBackend:
         try:
             documents = circuit_documents(load)
         except (ValueError, KeyError, TypeError) as error:
-            raise BusyError(f"The results of {attempt.task} are not readable ({error}).") from error
+            raise MissingResultsError(
+                f"The results of {attempt.task} are not readable ({error})."
+            ) from error
         if not self._all_arrived(task, documents, batch):
-            raise BusyError(f"The results of {attempt.task} are not in S3.")
+            raise MissingResultsError(f"The results of {attempt.task} are not in S3.")
         saved = {"task": task, "files": files}
         keep(saved)
         return read_reply(saved, batch, self._experiment.plan, self._experiment.feature_map.qubits)
@@ -158,12 +162,13 @@ class BraketBackend:
             return True
         if task["status"] == "COMPLETED":
             return False
-        if "numSuccessfulShots" in task:
+        if task.get("numSuccessfulShots"):
             return bool(sum(map(has_counts, documents)) * batch.shots >= task["numSuccessfulShots"])
         if task["status"] == "CANCELLED" and task["quantumTaskArn"] in self._stopped_in_queue:
             return True
-        ended_at: float = task.get("endedAt", task["createdAt"]).timestamp()
-        return batch.circuits == 1 or time.time() - ended_at > RESULT_GRACE
+        ended_at: float = (task.get("endedAt") or task["createdAt"]).timestamp()
+        grace = EMPTY_RESULT_GRACE if "numSuccessfulShots" in task else RESULT_GRACE
+        return batch.circuits == 1 or time.time() - ended_at > grace
 
     def _search(self, since: float) -> Iterator[Attempt]:
         start = datetime.fromtimestamp(since - CLOCK_SKEW, UTC)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from qjobs.arrays import Array
-from qjobs.backends.protocol import RefusedError, Reply
+from qjobs.backends.protocol import MissingResultsError, Reply
 from qjobs.backends.readings import Draw, readings
 from qjobs.plan.batches import Batch
 from qjobs.plan.plan import Plan
@@ -69,9 +69,9 @@ def read_reply(saved: Document, batch: Batch, plan: Plan, qubits: int) -> Reply:
         draws = _draws([documents[index] for index in measured], part, qubits)
         counts = readings(part, draws, plan) if len(measured) else None
     except (ValueError, KeyError, TypeError, IndexError) as error:
-        raise RefusedError(
+        raise MissingResultsError(
             f"The result of {task['quantumTaskArn']} cannot be read: {error}. "
-            "It is saved in the run's results folder and will not be paid for again."
+            "The reply is saved in the run's results folder."
         ) from error
     failures = [each["failureMetadata"] for each in documents if "failureMetadata" in each]
     reason = failures[0]["failureReason"] if failures else task.get("failureReason")
