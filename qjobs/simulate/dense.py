@@ -18,6 +18,8 @@ from qjobs.simulate.program import Program
 
 _CACHE_BYTES = 2**19
 _BATCH_BYTES = 2**24
+# Up to this length, passes over the result cost more than the multiplications that they save.
+_SHORT_VECTOR = 64
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,12 @@ class DenseEngine:
     def overlaps(self, states: Array, effects: Array) -> Floats:
         if not self._pure:
             return np.asarray(states @ effects.T)
-        # Gauss's trick: a complex product from three real ones.
         (a, b), (c, d) = np.hsplit(states, 2), np.hsplit(effects, 2)
+        if self._size <= _SHORT_VECTOR:
+            parts = np.block([[a, b], [b, -a]]) @ effects.T
+            parts *= parts
+            return np.add(parts[: len(a)], parts[len(a) :], out=parts[: len(a)])
+        # Gauss's trick: a complex product from three real ones.
         real, other, imaginary = a @ c.T, b @ d.T, (a + b) @ (c - d).T
         imaginary -= real
         imaginary += other

@@ -66,8 +66,8 @@ def kernel_matrix(
 
 
 def _tile_side(entries: int, entry_seconds: float) -> int:
-    """256 fits the cache. Few but slow entries get smaller tiles, to keep every core busy."""
-    side = 256
+    """Large tiles spare Python's overhead. Few but slow entries get small ones, to share out."""
+    side = 512 if entries >= 8 * 512**2 else 256
     while side > 16 and entries < 16 * side**2 and side**2 * entry_seconds > 0.02:
         side //= 2
     return side

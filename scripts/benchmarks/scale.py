@@ -1,9 +1,11 @@
 """Large runs, fitting, and every command at three sizes."""
 
+import time
+
 import numpy as np
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVR
-from timing import best_of, command, row, table
+from timing import Finished, best_of, command, finish, peak_megabytes, row, start, table
 
 import qjobs
 from qjobs.learn.tuning import C_GRID, EPSILON_GRID
@@ -13,11 +15,14 @@ NOISY = "--target y --noise 0.001,0.005 --json"
 
 def large():
     for samples in (5000, 20_000):
-        ours = command(f"submit {table(samples, 4)} --name large{samples} {NOISY}")
+        line = f"submit {table(samples, 4)} --name large{samples} {NOISY}"
+        started, process = time.perf_counter(), start(line)
+        memory = peak_megabytes(process)
+        ours = Finished(time.perf_counter() - started, finish(process))
         each = f"{ours.seconds / ours.json['total'] * 1e9:.0f} ns an entry"
         row(
             f"Noisy `submit`, {samples:,} samples",
-            f"{ours.seconds:.1f} s, {ours.megabytes:.0f} MB",
+            f"{ours.seconds:.1f} s, {memory:.0f} MB",
             "",
             each,
             "2 GB",

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import boto3
 from braket.aws import AwsDevice
 from braket.circuits import Circuit
-from timing import command, finish, row, start, table
+from timing import command, finish, peak_megabytes, row, start, table
 
 from qjobs.devices import find_device
 
@@ -19,7 +19,7 @@ PAID = "--target y --test 0 --backend forte-1 --strategy pairs --shots 100 --no-
 
 @contextmanager
 def emulator(faults):
-    with start(f"emulate --json --faults latency=0.2,queue_seconds=3600,{faults}") as process:
+    with start(f"emulate --json --faults latency=0.2,{faults}") as process:
         before = os.environ["AWS_ENDPOINT_URL"]
         os.environ["AWS_ENDPOINT_URL"] = json.loads(process.stdout.readline())["url"]
         try:
@@ -47,7 +47,7 @@ def braket():
     with emulator("no_program_sets"):
         command(f"submit {table(85, 4)} {PAID} --name singles --budget 1e5 --detach")
         ours, _ = steady_rate()
-    with emulator("no_program_sets"):
+    with emulator("no_program_sets"):  # No queue: `run_batch` waits for tasks to finish.
         circuit = Circuit().h(0).cnot(0, 1)
         device, ending = AwsDevice(find_device("forte-1").arn), ""
         try:
@@ -57,21 +57,21 @@ def braket():
         theirs, sent = steady_rate()
     against = f"`run_batch`, {theirs:.1f}/s for {sent} tasks{ending}"
     row("Submitting single tasks, 200 ms latency", f"{ours:.1f}/s", against, "", "18/s")
-    with emulator(""):
+    with emulator("queue_seconds=3600"):
         command(f"submit {table(400, 4)} {PAID} --name sets --budget 1e6 --detach --repeat")
         row(
             "Submitting program sets of 31 packed circuits",
             f"{steady_rate()[0]:.1f}/s",
             target="18/s",
         )
-    with emulator(""):
+    with emulator("queue_seconds=30"):
         line = f"submit {table(1415, 4)} {PAID} --pack 1 --name million --budget 1e7 --repeat"
         started, process = time.perf_counter(), start(line)
         while not accepted() and time.perf_counter() - started < 60:
             time.sleep(0.05)
         first = time.perf_counter() - started
-        time.sleep(120)
+        memory = peak_megabytes(process, seconds=120)
         process.send_signal(signal.SIGINT)
-        memory = finish(process, started, statuses=(130,)).megabytes
+        finish(process, statuses=(130,))
         ours = f"first task at {first:.1f} s; {memory:.0f} MB after {accepted():,} tasks"
         row("A plan of a million circuits", ours, target="5 s; 1 GB")

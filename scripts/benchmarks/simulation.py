@@ -34,13 +34,17 @@ def noise_model():
 
 
 def aer_rate(qubits, entries):
-    """Entries a second of one batched Aer call."""
+    """Entries a second of one batched Aer call, with or without parallel experiments."""
     both = circuit("suzuki", qubits).compose(circuit("suzuki", qubits, "z").inverse())
     both.measure_all()
     rng, simulator = np.random.default_rng(0), AerSimulator(noise_model=noise_model())
     binds = [{parameter: rng.uniform(-1, 1, entries).tolist() for parameter in both.parameters}]
-    seconds, _ = best_of(2, lambda: simulator.run(both, parameter_binds=binds, shots=500).result())
-    return entries / seconds
+
+    def seconds(parallel):
+        options = {"parameter_binds": binds, "shots": 500, "max_parallel_experiments": parallel}
+        return best_of(1, lambda: simulator.run(both, **options).result())[0]
+
+    return entries / min(seconds(1), seconds(0))
 
 
 def noisy():

@@ -1,11 +1,12 @@
 """Timing calls and whole commands, and the tables that they run on."""
 
 import json
-import os
+import math
 import shlex
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,6 @@ QJOBS = str(Path(sys.executable).with_name("qjobs"))
 @dataclass
 class Finished:
     seconds: float
-    megabytes: float
     output: str
 
     @property
@@ -38,24 +38,29 @@ def start(line):
     return subprocess.Popen([QJOBS, *shlex.split(line)], **pipes)
 
 
-def finish(process, started, statuses=(0,)):
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+def finish(process, statuses=(0,)):
+    output = process.communicate()[0]
     if process.returncode not in statuses:
         raise RuntimeError(f"{shlex.join(process.args)} exited with {process.returncode}")
-    return Finished(
-        seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), output
-    )
+    return output
 
 
 def command(line, repeats=1):
     """The fastest of some runs of a whole `qjobs` command. `{n}` in it is the run's number."""
-    runs = []
-    for number in range(repeats):
-        started = time.perf_counter()
-        runs.append(finish(start(line.replace("{n}", str(number))), started))
-    return min(runs, key=lambda run: run.seconds)
+    lines = (line.replace("{n}", str(number)) for number in range(repeats))
+    return Finished(*best_of(repeats, lambda: finish(start(next(lines)))))
+
+
+def peak_megabytes(process, seconds=math.inf):
+    """Watch a process until it ends, or for `seconds`. `ru_maxrss` would count its parent's."""
+    import psutil  # Not in the peers' environment.
+
+    peak, deadline = 0, time.perf_counter() + seconds
+    with suppress(psutil.NoSuchProcess):
+        while process.poll() is None and time.perf_counter() < deadline:
+            peak = max(peak, psutil.Process(process.pid).memory_info().rss)
+            time.sleep(0.05)
+    return peak / 2**20
 
 
 def table(rows, columns):
