@@ -18,3 +18,17 @@ def require_at_most(amount: int, limit: int, what: str, advice: str) -> None:
     """Refuse `amount` of `what` (a plural noun) when it is past `limit`."""
     if amount > limit:
         raise InputError(f"{amount:,} {what} are more than the limit of {limit:,}. {advice}")
+
+
+def require_memory(rows: int, columns: int, copies: int) -> None:
+    """Refuse work that holds `copies` kernel matrices of this shape, if they cannot fit."""
+    needed = 8 * copies * rows * columns
+    if needed < 2**28:
+        return
+    import psutil
+
+    if needed > (total := psutil.virtual_memory().total):
+        raise InputError(
+            f"A kernel of {rows:,} × {columns:,} rows needs about {needed / 2**30:,.0f} GiB here, "
+            f"and this machine has {total / 2**30:,.0f}. Use fewer rows or a larger machine."
+        )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from qjobs import limits
 from qjobs.api.kernels import Measured, TableKernel, spread
 from qjobs.api.options import read_number
 from qjobs.api.output import checked_output
@@ -41,6 +42,7 @@ def export(
     plan, target = contents.plan(run), contents.target(run)
     if repair == "none":
         train, test = contents.splits(run)
+        limits.require_memory(len(train) + len(test), len(train), copies=3)
         matrices = _plain(run, recipe, train, test)
     else:
         whole = TableKernel.of(run, recipe, partial=partial)

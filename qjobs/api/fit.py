@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qjobs.api.diagnostics import diagnose
 from qjobs.api.fit_result import Fit
 from qjobs.api.kernels import TableKernel
 from qjobs.api.options import read_number, split_list
@@ -17,17 +18,14 @@ from qjobs.data.rows import Target
 from qjobs.errors import InputError
 from qjobs.learn.classical import fit_classical
 from qjobs.learn.kernels import Recipe
-from qjobs.learn.metrics import alignment, concentration, scores, target_alignment
+from qjobs.learn.metrics import scores
 from qjobs.learn.models import Model, ModelOptions, fit_model
-from qjobs.learn.states import States
 from qjobs.simulate import Noise
 from qjobs.store import contents
 from qjobs.store.run import Location, StoredRun, checked_name
 from qjobs.store.states import load_state, save_state
 
 DEFAULT_MODEL = "default"
-# Diagnostics look at this many training samples at most.
-DIAGNOSED_SAMPLES = 2_000
 
 
 @dataclass(frozen=True)
@@ -94,28 +92,10 @@ def analyse(run: StoredRun, model_name: str, options: dict[str, Any]) -> Analysi
     predictions = model.predict(kernel.test_matrix(model.support))
     noiseless = noiseless_fit = classical = None
     if run.manifest.source != "imported":
-        angles = contents.angles(run)
-        X_train, X_test = angles[kernel.train.samples], angles[kernel.test.samples]
-        guesses, params, cv_score = fit_classical(
-            X_train, kernel.train.targets, X_test, target.task, tuning
-        )
-        classical = _tested(guesses, kernel, target) | {"params": params, "cv_score": cv_score}
+        classical = _classical(kernel, target, tuning)
         with suppress(InputError):  # Too wide to simulate.
-            feature_map = contents.feature_map(run)
-            noiseless = exact_kernel(feature_map, Noise(), X_train, None, projected)
-        if noiseless is not None:
-            same = np.allclose(noiseless, kernel.train_matrix, rtol=0, atol=1e-12)
-            ideal = model if same else _tuned(noiseless, kernel, target, tuning)
-            guesses = predictions
-            if len(X_test) and len(ideal.support):
-                guesses = ideal.predict(
-                    exact_kernel(feature_map, Noise(), X_test, X_train[ideal.support], projected)
-                )
-            noiseless_fit = _tested(guesses, kernel, target) | {
-                "params": ideal.params,
-                "cv_score": ideal.cv_score,
-            }
-    diagnostics, notes = _diagnose(kernel, model, noiseless, target)
+            noiseless, noiseless_fit = _noiseless(kernel, target, tuning, model)
+    diagnostics, notes = diagnose(kernel, model, noiseless, target)
     result = Fit(
         name=run.name,
         model_name=model_name,
@@ -143,6 +123,35 @@ def analyse(run: StoredRun, model_name: str, options: dict[str, Any]) -> Analysi
     return Analysis(result, kernel, model, noiseless, predictions)
 
 
+def _angles(kernel: TableKernel) -> tuple[Floats, Floats]:
+    angles = contents.angles(kernel.measured.run)
+    return angles[kernel.train.samples], angles[kernel.test.samples]
+
+
+def _classical(kernel: TableKernel, target: Target, tuning: ModelOptions) -> dict[str, Any]:
+    train, test = _angles(kernel)
+    guesses, params, cv_score = fit_classical(
+        train, kernel.train.targets, test, target.task, tuning
+    )
+    return _tested(guesses, kernel, target) | {"params": params, "cv_score": cv_score}
+
+
+def _noiseless(
+    kernel: TableKernel, target: Target, tuning: ModelOptions, measured: Model
+) -> tuple[Floats, dict[str, Any]]:
+    """The noiseless training kernel, and the scores of a model tuned on it."""
+    (train, test), projected = _angles(kernel), kernel.fitted.method == "projected"
+    feature_map = contents.feature_map(kernel.measured.run)
+    matrix = exact_kernel(feature_map, Noise(), train, None, projected)
+    same = kernel.measured.shots is None and np.allclose(matrix, kernel.train_matrix, 0, 1e-12)
+    model = measured if same else _tuned(matrix, kernel, target, tuning)
+    rows = np.empty((len(test), len(model.support)))
+    if rows.size:
+        rows = exact_kernel(feature_map, Noise(), test, train[model.support], projected)
+    settings = {"params": model.params, "cv_score": model.cv_score}
+    return matrix, _tested(model.predict(rows), kernel, target) | settings
+
+
 def _parse(run: StoredRun, options: dict[str, Any]) -> tuple[Recipe, ModelOptions, bool]:
     given = {name: value for name, value in options.items() if value is not None}
     partial = bool(given.pop("partial", False))
@@ -168,68 +177,3 @@ def _tested(predictions: Array, kernel: TableKernel, target: Target) -> dict[str
     if not len(kernel.test):
         return {}
     return scores(target.task, kernel.test.targets, predictions, target.classes)
-
-
-def as_kernel(matrix: Floats, model: Model) -> Floats:
-    """The kernel that `model` sees, where `matrix` may hold a projected kernel's distances."""
-    gamma = model.params.get("gamma")
-    return matrix if gamma is None else np.exp(-gamma * matrix)
-
-
-def _diagnose(
-    kernel: TableKernel, model: Model, noiseless: Floats | None, target: Target
-) -> tuple[dict[str, Any], list[str]]:
-    some = slice(DIAGNOSED_SAMPLES)
-    matrix = as_kernel(kernel.train_matrix[some, some], model)
-    found: dict[str, Any] = {
-        "target_alignment": target_alignment(matrix, kernel.train.targets[some], target.task)
-    }
-    notes = []
-    if noiseless is not None:
-        ideal = as_kernel(noiseless[some, some], model)
-        found |= {"alignment": alignment(ideal, matrix), "rmse": _rms(matrix - ideal)}
-    fitted, counts = kernel.fitted, kernel.measured.counts
-    if fitted.method in ("pairs", "landmarks"):
-        samples = np.array(kernel.measured.plan.landmarks or fitted.train[some])
-        found["concentrated"], found["verdict"] = concentration(counts.pairs(samples, samples))
-        notes += [found["verdict"]] if found["concentrated"] else []
-    if isinstance(fitted.fitted, States):
-        notes += filter(None, [fitted.fitted.warning()])
-        if kernel.measured.plan.check_pairs:
-            found["check_pairs"] = _check_pairs(kernel, fitted.fitted)
-    selection = kernel.selection
-    if selection.measured_share < 1:
-        notes.append(
-            f"Fitted from {selection.measured_share:.0%} of the measurements: {len(kernel.train)} "
-            f"of {len(selection.train)} training rows, {len(kernel.test)} of {len(selection.test)} "
-            "test rows."
-        )
-    elif not kernel.measured.finished:
-        notes.append("The run is unfinished: more shots are ordered than are stored.")
-    return found, notes
-
-
-def _check_pairs(kernel: TableKernel, states: States) -> dict[str, Any] | None:
-    """How entries that were measured directly agree with the overlaps of the fitted states."""
-    train, measured = kernel.fitted.train, kernel.measured
-    direct = measured.counts.pairs(train, train)
-    where = np.nonzero(np.triu(direct.shots > 0))
-    if not len(where[0]):
-        return None
-    values, overlaps = direct.values[where], states.overlaps()[where]
-    # A direct entry is shrunk by gate noise, which the fitted states are not.
-    floor = 0.5**measured.conditions.qubits
-    survival = np.dot(values - floor, overlaps - floor) / max(
-        np.sum((overlaps - floor) ** 2), 1e-12
-    )
-    return {
-        "pairs": len(values),
-        "rmse": _rms(values - overlaps),
-        "survival": float(survival),
-        "rescaled_rmse": _rms(values - floor - survival * (overlaps - floor)),
-        "shot_noise": float(np.sqrt(np.mean(values * (1 - values) / direct.shots[where]))),
-    }
-
-
-def _rms(errors: Floats) -> float:
-    return float(np.sqrt(np.mean(errors**2)))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qjobs import limits
 from qjobs.api.status import command
 from qjobs.arrays import Bools, Floats, Ints
 from qjobs.errors import NotMeasuredError
@@ -16,6 +17,9 @@ from qjobs.store import contents
 from qjobs.store.contents import Split
 from qjobs.store.counts import Counts
 from qjobs.store.run import StoredRun
+
+# Matrices that repairing and fitting hold at once.
+WORKING_COPIES = 5
 
 
 class Measured:
@@ -154,6 +158,7 @@ class TableKernel:
     def of(cls, run: StoredRun, recipe: Recipe, *, partial: bool) -> "TableKernel":
         # Rows first: any that a writer has added by now are ordered, so `finished` covers them.
         splits, measured = contents.splits(run), Measured(run)
+        limits.require_memory(sum(map(len, splits)), len(splits[0]), copies=WORKING_COPIES)
         selection = select_rows(measured, *splits, partial=partial)
         train, test = splits[0].take(selection.train), splits[1].take(selection.test)
         if not len(train):

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from qjobs import limits
 from qjobs.api.design import Source
 from qjobs.api.fit import DEFAULT_MODEL, load_model
 from qjobs.api.job import Demand, Job
-from qjobs.api.kernels import Measured
+from qjobs.api.kernels import WORKING_COPIES, Measured
 from qjobs.api.output import checked_output
 from qjobs.api.status import describe_source
 from qjobs.api.tables import read_more, take_reading
@@ -86,6 +87,7 @@ def predict(
     with run.writing():
         before = run.ledger.purse().spent
         ids, new = identify(contents.angles(run), rows.angles)
+        limits.require_memory(len(ids), len(saved["support"]), copies=WORKING_COPIES)
         need = order_for(plan, saved["shots"], ids, saved["support"])
         orders = [need] if need.size() else []
         Job(run, Demand(orders, new, need=need), allowed).wait()

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from qjobs.api.diagnostics import as_kernel
 from qjobs.api.fit import (
     DEFAULT_MODEL,
     DIAGNOSED_SAMPLES,
     analyse,
-    as_kernel,
     load_model,
     model_path,
 )

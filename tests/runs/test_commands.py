@@ -177,3 +177,10 @@ def test_commands_import_only_what_they_need(line, unwanted):
 
 def test_every_public_name_exists():
     assert all(getattr(qjobs, name).__name__ == name for name in qjobs.__all__)
+
+
+def test_a_kernel_too_large_for_memory_is_refused_before_it_is_built(cli):
+    repeated = pd.DataFrame({"a": np.arange(400_000) % 3, "y": np.arange(400_000) % 2})
+    qjobs.submit(repeated, target="y", name="r", quiet=True)
+    for line in ("fit r", "export r --out k.npz --repair none"):
+        assert "GiB" in cli(line, 2).stderr
