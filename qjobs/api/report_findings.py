@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from qjobs.api.diagnostics import as_kernel
+from qjobs.api.diagnostics import DIAGNOSED_SAMPLES, as_kernel
 from qjobs.api.fit import (
     DEFAULT_MODEL,
-    DIAGNOSED_SAMPLES,
     analyse,
     load_model,
     model_path,

@@ -90,7 +90,8 @@ class DenseEngine:
         if self._size <= _SHORT_VECTOR:
             parts = np.block([[a, b], [b, -a]]) @ effects.T
             parts *= parts
-            return np.add(parts[: len(a)], parts[len(a) :], out=parts[: len(a)])
+            parts[: len(a)] += parts[len(a) :]
+            return np.asarray(parts[: len(a)])
         # Gauss's trick: a complex product from three real ones.
         real, other, imaginary = a @ c.T, b @ d.T, (a + b) @ (c - d).T
         imaginary -= real
