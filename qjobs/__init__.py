@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from qjobs.api.cancel import cancel as cancel
     from qjobs.api.compare import compare as compare
     from qjobs.api.devices import list_devices as list_devices
-    from qjobs.api.estimate import Estimate as Estimate
     from qjobs.api.estimate import estimate as estimate
+    from qjobs.api.estimate_result import Estimate as Estimate
     from qjobs.api.export import export as export
     from qjobs.api.fit import fit as fit
     from qjobs.api.fit_result import Fit as Fit
@@ -47,7 +47,8 @@ _NAMES = {
     "api.cancel": ("cancel",),
     "api.compare": ("compare",),
     "api.devices": ("list_devices",),
-    "api.estimate": ("Estimate", "estimate"),
+    "api.estimate": ("estimate",),
+    "api.estimate_result": ("Estimate",),
     "api.export": ("export",),
     "api.fit": ("fit",),
     "api.fit_result": ("Fit",),

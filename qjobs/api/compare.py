@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from qjobs.api.design import Source
-from qjobs.api.options import Options, as_flags, read_number, split_list, with_config
+from qjobs.api.keywords import as_flags, read_number, split_list, with_config
+from qjobs.api.options import Options
 from qjobs.api.screening import BANDWIDTHS, classical_score, screen, screening_rows
 from qjobs.api.terms import Terms
 from qjobs.circuits import MAP_NAMES

@@ -8,7 +8,7 @@ import numpy as np
 
 from qjobs import limits
 from qjobs.api.kernels import Measured, TableKernel, spread
-from qjobs.api.options import read_number
+from qjobs.api.keywords import read_number
 from qjobs.api.output import checked_output
 from qjobs.arrays import Array, Floats
 from qjobs.errors import InputError, NotMeasuredError

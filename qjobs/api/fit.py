@@ -10,7 +10,7 @@ import numpy as np
 from qjobs.api.diagnostics import diagnose
 from qjobs.api.fit_result import Fit
 from qjobs.api.kernels import TableKernel
-from qjobs.api.options import read_number, split_list
+from qjobs.api.keywords import read_number, split_list
 from qjobs.api.screening import exact_kernel
 from qjobs.api.status import command
 from qjobs.arrays import Array, Floats, State

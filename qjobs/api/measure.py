@@ -13,10 +13,12 @@ from anyio import to_thread
 
 from qjobs.api.creation import create_run, require_name_and_budget, rows_state
 from qjobs.api.design import Design, Source, number_samples, require_same
-from qjobs.api.estimate import data_section, data_summary, describe
+from qjobs.api.estimate import data_summary, describe
+from qjobs.api.estimate_result import data_section
 from qjobs.api.handle import Run
 from qjobs.api.job import Demand, Job
-from qjobs.api.options import Options, as_flags, read_shots, with_config
+from qjobs.api.keywords import as_flags, read_shots, with_config
+from qjobs.api.options import Options
 from qjobs.api.planning import make_plan
 from qjobs.api.tables import read_more, take_reading
 from qjobs.api.terms import Terms

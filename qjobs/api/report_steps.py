@@ -4,7 +4,7 @@ import shlex
 
 import numpy as np
 
-from qjobs.api.options import as_flags
+from qjobs.api.keywords import as_flags
 from qjobs.api.report_findings import Findings
 from qjobs.arrays import Ints
 from qjobs.money import to_cents

@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
 from qjobs import limits
-from qjobs.api.options import Options, read_number
+from qjobs.api.keywords import read_number
+from qjobs.api.options import Options
 from qjobs.arrays import Floats
 from qjobs.circuits import FeatureMap
 from qjobs.digest import digest
