@@ -82,12 +82,10 @@ class Measured:
 
     def against(self, kernel: FittedKernel, samples: Ints, columns: Ints) -> Floats:
         """Rows for `samples` against the training samples `columns`. Either may repeat."""
-        (rows, row), (wanted, column) = (
-            np.unique(ids, return_inverse=True) for ids in (samples, columns)
-        )
+        (rows, row), wanted = np.unique(samples, return_inverse=True), kernel.needs(columns)
         positions = np.searchsorted(kernel.train, wanted)
         matrix = kernel.against(self.counts, self.conditions, rows, positions)
-        return spread(matrix, row, column)
+        return spread(matrix, row, np.searchsorted(wanted, columns))
 
     def coverage(self, samples: Ints, train: Ints) -> Bools:
         """For each distinct sample, which of the cells that its row needs have counts."""

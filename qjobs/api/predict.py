@@ -88,7 +88,7 @@ def predict(
         before = run.ledger.purse().spent
         ids, new = identify(contents.angles(run), rows.angles)
         limits.require_memory(len(ids), len(saved["support"]), copies=WORKING_COPIES)
-        need = order_for(plan, saved["shots"], ids, saved["support"])
+        need = order_for(plan, saved["shots"], ids, kernel.needs(saved["support"]))
         orders = [need] if need.size() else []
         Job(run, Demand(orders, new, need=need), allowed).wait()
         spent = run.ledger.purse().spent

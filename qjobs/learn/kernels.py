@@ -93,6 +93,11 @@ class FittedKernel:
             return "overlaps of fitted pure states"
         return "distances between measured one-qubit states"
 
+    def needs(self, columns: Ints) -> Ints:
+        """The training samples that new rows must meet, to give the kernel against `columns`."""
+        # Suzuki's recipe cuts the SVD of the whole test matrix.
+        return self.train if self.recipe.repair == "suzuki" else np.unique(columns)
+
     def against(
         self, evidence: Evidence, conditions: Conditions, samples: Ints, columns: Ints
     ) -> Floats:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -179,8 +180,26 @@ def test_every_public_name_exists():
     assert all(getattr(qjobs, name).__name__ == name for name in qjobs.__all__)
 
 
-def test_a_kernel_too_large_for_memory_is_refused_before_it_is_built(cli):
-    repeated = pd.DataFrame({"a": np.arange(400_000) % 3, "y": np.arange(400_000) % 2})
+def test_a_kernel_too_large_for_memory_is_refused_before_it_is_built(cli, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=2**30))
+    repeated = pd.DataFrame({"a": np.arange(20_000) % 3, "y": np.arange(20_000) % 2})
     qjobs.submit(repeated, target="y", name="r", quiet=True)
     for line in ("fit r", "export r --out k.npz --repair none"):
         assert "GiB" in cli(line, 2).stderr
+
+
+def test_suzukis_recipe_cuts_the_whole_test_matrix():
+    run = qjobs.submit(TABLE, **RAW, shots=100)
+    fitted = run.fit(repair="suzuki", rank=6, C=3, epsilon=0.3)
+    plain, y = run.export(repair="none"), TABLE.y.to_numpy()
+    values, vectors = np.linalg.eigh(plain["K_train"])
+    left, strengths, right = np.linalg.svd(plain["K_test"])
+    reference = SVR(kernel="precomputed", C=3, epsilon=0.3)
+    reference.fit(
+        vectors[:, -6:] * values[-6:] @ vectors[:, -6:].T, (y[:48] - y[:48].mean()) / y[:48].std()
+    )
+    expected = (
+        reference.predict(left[:, :6] * strengths[:6] @ right[:6]) * y[:48].std() + y[:48].mean()
+    )
+    assert fitted.test["r2"] == pytest.approx(r2_score(y[48:], expected), abs=2e-3)
+    assert run.predict(TABLE[48:]).predictions == pytest.approx(expected, abs=2e-3)
