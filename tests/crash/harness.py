@@ -44,7 +44,7 @@ STEPS = {
 BOUNDARIES = list(itertools.product(STEPS, ("before", "after")))
 
 _processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload([__name__, "qjobs.api.measure", "qjobs.backends.braket.programs"])
+_processes.set_forkserver_preload(["tests.crash.warm"])
 
 
 def submit_in_a_process(table, options, kill=None, fresh_tokens=False):

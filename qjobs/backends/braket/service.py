@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
-import boto3
 import botocore.session
 from botocore import exceptions
 from botocore.config import Config
+from botocore.loaders import create_loader
 
 from qjobs.backends.protocol import BackendError, BusyError, RefusedError, UnknownOutcomeError
 from qjobs.rate import RateLimit
@@ -21,6 +21,8 @@ _RATES = {
     "cancel_quantum_task": (1.8, 10),
 }
 _BUSY = {"ThrottlingException", "ServiceQuotaExceededException", "DeviceOfflineException"}
+# Shared, because reading the service models is most of the time that a new session takes.
+_MODELS = create_loader()
 _BAD_CREDENTIALS = "Refresh your AWS credentials, for example with `aws sso login`."
 
 
@@ -47,9 +49,9 @@ class Service:
             proxies={} if url else None,
         )
         try:
-            self._session = _keyless_session() if url else boto3.Session()
+            session = _session(keyless=url is not None)
             self._clients = {
-                name: self._session.client(name, region, endpoint_url=url, config=config)
+                name: session.create_client(name, region, endpoint_url=url, config=config)
                 for name in ("braket", "s3", "sts")
             }
         except (exceptions.BotoCoreError, ValueError) as error:
@@ -99,11 +101,14 @@ class Service:
             paging = {"ContinuationToken": page["NextContinuationToken"]}
 
 
-def _keyless_session() -> boto3.Session:
+def _session(*, keyless: bool) -> botocore.session.Session:
     nowhere = (None, None, os.devnull, None)
-    settings = {"profile": (None,) * 4, "config_file": nowhere, "credentials_file": nowhere}
-    core = botocore.session.Session(session_vars=settings)
-    return boto3.Session("emulator", "emulator", botocore_session=core)
+    blind = {"profile": (None,) * 4, "config_file": nowhere, "credentials_file": nowhere}
+    session = botocore.session.Session(session_vars=blind if keyless else None)
+    session.register_component("data_loader", _MODELS)
+    if keyless:
+        session.set_credentials("emulator", "emulator")
+    return session
 
 
 def _sorted(error: Exception) -> BackendError:
