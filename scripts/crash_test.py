@@ -9,11 +9,12 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-import conftest  # noqa: F401  Sets dummy AWS keys and a loopback endpoint.
-from tests.crash.harness import run_schedule
-
 
 def main(schedules: int = 1000, first_seed: int = 0) -> int:
+    # Imported here, because every process that is to be killed loads this file again.
+    import conftest  # noqa: F401  Sets dummy AWS keys and a loopback endpoint.
+    from tests.crash.harness import run_schedule
+
     kills = failures = 0
     for seed in range(first_seed, first_seed + schedules):
         with tempfile.TemporaryDirectory() as store:
