@@ -5,7 +5,7 @@ one at a time. So a test row gets the same values in `fit` and in a later `predi
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -78,12 +78,17 @@ class FittedKernel:
         method: The strategy whose estimate this is. `projected` gives squared distances.
         train: The distinct training samples.
         fitted: What was learnt from them; for `projected`, their Bloch vectors.
+        matrix: Their own kernel. It is too large to store, and is made again if needed.
+        keeps_rows: Whether a training sample gets its training row. Models stored without this
+            field did not, and must go on predicting as they did.
     """
 
     method: str
     recipe: Recipe
     train: Ints
     fitted: "Repair | Nystrom | States | Floats"
+    matrix: Floats | None = field(default=None, repr=False)
+    keeps_rows: bool = True
 
     @property
     def description(self) -> str:
@@ -111,7 +116,14 @@ class FittedKernel:
             noiseless = _noiseless(conditions, self.recipe, samples, wanted)
             if self.recipe.repair == "none":
                 return np.where(itself, 1.0, counts.values)
-            return np.where(itself, 1.0, self.fitted.apply(counts, columns, noiseless))
+            rows = np.where(itself, 1.0, self.fitted.apply(counts, columns, noiseless))
+            # A training sample keeps its training row. Denoising it again would bring back the
+            # very noise that the repair removed, along which a model's weights are unconstrained.
+            known = np.isin(samples, self.train)
+            if self.keeps_rows and self.fitted.denoises and known.any():
+                positions = np.searchsorted(self.train, samples[known])
+                rows[known] = self._own_matrix(evidence, conditions)[np.ix_(positions, columns)]
+            return rows
         if isinstance(self.fitted, Nystrom):
             counts = _pairs(
                 evidence, conditions, self.recipe, samples, np.array(conditions.landmarks)
@@ -121,15 +133,27 @@ class FittedKernel:
             return _states(evidence, conditions, samples).overlaps(self.fitted.take(columns))
         return squared_distances(evidence.bloch_vectors(samples), self.fitted[columns])
 
+    def _own_matrix(self, evidence: Evidence, conditions: Conditions) -> Floats:
+        if self.matrix is not None:
+            return self.matrix
+        return fit_kernel(evidence, conditions, self.recipe, self.train)[0]
+
     def state(self) -> State:
         fitted = self.fitted if isinstance(self.fitted, np.ndarray) else self.fitted.state()
-        return vars(self) | {"recipe": vars(self.recipe), "fitted": fitted}
+        return {
+            "method": self.method,
+            "recipe": vars(self.recipe),
+            "train": self.train,
+            "fitted": fitted,
+            "keeps_rows": self.keeps_rows,
+        }
 
     @classmethod
     def from_state(cls, state: State) -> "FittedKernel":
         kind = _FITTED.get(state["method"])
         fitted = kind.from_state(state["fitted"]) if kind else state["fitted"]
-        return cls(state["method"], Recipe(**state["recipe"]), state["train"], fitted)
+        recipe, keeps_rows = Recipe(**state["recipe"]), state.get("keeps_rows", False)
+        return cls(state["method"], recipe, state["train"], fitted, keeps_rows=keeps_rows)
 
 
 _FITTED: dict[str, type[Repair | Nystrom | States]] = {
@@ -192,7 +216,7 @@ def fit_kernel(
     else:
         fitted = evidence.bloch_vectors(train)
         matrix = squared_distances(fitted, fitted)
-    return matrix, FittedKernel(method, recipe, train, fitted)
+    return matrix, FittedKernel(method, recipe, train, fitted, matrix)
 
 
 def _pairs(
