@@ -148,6 +148,17 @@ def means(results: pd.DataFrame, *keys: str) -> pd.DataFrame:
     return results.drop(columns="seed").groupby(list(keys), sort=False).mean()
 
 
+def spread_of_scores(results: pd.DataFrame) -> pd.DataFrame:
+    """Medians and counts, because a few failed regressions swamp a mean R²."""
+    scores = results.pivot(index=["task", "seed"], columns="recipe", values="score")
+    columns = {
+        "median": scores.groupby("task").median(),
+        "below zero": scores.lt(0).groupby("task").sum(),
+        "beats suzuki": scores.gt(scores["suzuki"], axis="index").groupby("task").sum(),
+    }
+    return pd.DataFrame({name: each.stack() for name, each in columns.items()})
+
+
 def best(summary: pd.Series) -> pd.Series:
     """The index of each task's highest value."""
     return summary.groupby("task", sort=False).idxmax()
@@ -170,10 +181,8 @@ def main(data: Path, out: Path) -> None:
 
     results = pd.DataFrame(recipes(classifiers + regressors))
     show("Accuracy or R², simulated Harmony-like noise", means(results, "task", "recipe"))
-    scores = results.pivot(index=["task", "seed"], columns="recipe", values="score")
-    gains = scores.drop(columns="suzuki").sub(scores["suzuki"], axis="index")
-    show("Gain over repair='suzuki', seed by seed", gains.groupby("task").agg(["mean", "sem"]))
-    save(out / "suzuki-recipes", results, plots.gains(gains))
+    show("The same, seed by seed", spread_of_scores(results))
+    save(out / "suzuki-recipes", results, plots.recipes(results))
 
     results = pd.DataFrame(ranks(regressors))
     summary = means(results, "task", "rank")

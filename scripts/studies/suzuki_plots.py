@@ -45,20 +45,17 @@ def gate_errors(results: pd.DataFrame) -> Figure:
     return figure
 
 
-def gains(results: pd.DataFrame) -> Figure:
-    figure, axes = panels(
-        1, 1, f"Against repair='suzuki', {HARMONY_LIKE}: mean ± 2 standard errors"
-    )
-    axis, tasks = axes[0, 0], results.groupby("task")
-    mean, error = tasks.mean(), tasks.sem()
-    places = np.arange(len(mean))
-    labels = {"none": "no repair", "auto": "auto", "tuned": "auto, tuned bandwidth"}
-    for shift, (recipe, label) in zip((-0.15, 0, 0.15), labels.items(), strict=True):
-        axis.errorbar(places + shift, mean[recipe], 2 * error[recipe], fmt="o", label=label)
-    axis.axhline(0, color="k", linewidth=0.8)
-    axis.set_xticks(places, mean.index)
-    axis.set_ylabel("Gain in test accuracy or R²")
-    axis.legend()
+def recipes(results: pd.DataFrame) -> Figure:
+    tasks = results.groupby("task", sort=False)
+    figure, axes = panels(1, len(tasks), f"Seeds and their median, {HARMONY_LIKE}", sharey=True)
+    for axis, (task, rows) in zip(axes[0], tasks, strict=True):
+        for place, (_, each) in enumerate(rows.groupby("recipe", sort=False)):
+            places = place + np.linspace(-0.25, 0.25, len(each))
+            axis.plot(places, each["score"].clip(lower=0), ".", alpha=0.6)
+            axis.hlines(each["score"].median(), place - 0.35, place + 0.35, color="k")
+        axis.set_xticks(range(place + 1), rows["recipe"].unique(), size=9)
+        axis.set_title(str(task))
+    axes[0, 0].set_ylabel("Accuracy or R² (negative as 0)")
     return figure
 
 
