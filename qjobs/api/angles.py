@@ -99,9 +99,12 @@ class Question:
             return spread(np.where(itself, 1.0, counts.values), row, column)
         train = np.union1d(columns, measured.plan.landmarks).astype(int)
         matrix, fitted = measured.fit(self.recipe, train)
-        if np.isin(rows, train).all():
-            return spread(matrix, np.searchsorted(train, rows), np.searchsorted(train, columns))
-        return measured.against(fitted, rows, columns)
+        held, answer = np.isin(rows, train), np.empty((len(rows), len(columns)))
+        answer[held] = spread(
+            matrix, np.searchsorted(train, rows[held]), np.searchsorted(train, columns)
+        )
+        answer[~held] = measured.against(fitted, rows[~held], columns)
+        return answer
 
     def _rows_suffice(self, strategy: str) -> bool:
         """Whether the columns need not be measured among themselves."""

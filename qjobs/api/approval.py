@@ -17,7 +17,7 @@ from qjobs.plan.orders import Order, missing_counts
 from qjobs.plan.pricing import Quote, canary_order
 from qjobs.schedule.backlog import Backlog
 from qjobs.schedule.recovery import adopt, foreign_attempts
-from qjobs.show.sections import Section
+from qjobs.show.sections import Section, counted
 from qjobs.store import contents
 from qjobs.store.run import StoredRun
 
@@ -53,10 +53,14 @@ def approve_spending(
     with ledger.transaction():  # A refusal undoes all of this.
         for attempt in ledger.open_attempts() if terms.resend_unsettled else ():
             ledger.release(attempt)  # It is then sent like any other, under the same token.
+        budget_before = ledger.purse().budget
         if terms.budget is not None:
             ledger.set_budget(terms.budget)
         ledger.add_calibration(backend.live.capabilities)
-        return _decide(run, backend, orders, need, terms, preview)
+        approval = _decide(run, backend, orders, need, terms, preview)
+        if approval.hold:
+            ledger.set_budget(min(budget_before, ledger.purse().budget))
+        return approval
 
 
 def _decide(
@@ -145,10 +149,10 @@ def _ask(
     device, purse = backend.live.device, run.ledger.purse()
     terms.watcher.note(*filter(None, [backend.live.notice()]))
     cost = quote.cost(device)
-    work = f"{quote.circuits:,} circuits in {quote.tasks:,} tasks, {quote.shots:,} shots"
+    work = f"{counted(quote.circuits, 'circuit')} in {counted(quote.tasks, 'task')}"
     rows = [
         ("Backend", describe_source(run.manifest.backend, run.manifest.source)),
-        ("To send", work),
+        ("To send", f"{work}, {quote.shots:,} shots"),
         ("Today's price", f"{dollars(cost)}, at ${device.shot_price} a shot"),
         ("Budget", f"{dollars(purse.budget)}, with {dollars(purse.left)} left"),
     ]

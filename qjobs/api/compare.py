@@ -92,7 +92,7 @@ def compare(data: Source, **options: Any) -> Comparison:
     widths, feature_sets = split_list(given.pop("qubits", None)), _sets(given.pop("features", None))
     table = read_table(data, Options.parse(given).data)
     prepared: dict[tuple[Any, ...], tuple[Dataset, float | None]] = {}
-    ranking, skipped = [], []
+    ranking, skipped, notes_of = [], [], {}
     for features, qubits, feature_map in itertools.product(feature_sets, widths, maps):
         choice = {"feature_map": feature_map, "qubits": qubits, "features": features}
         parsed = Options.parse(given | choice)
@@ -110,6 +110,7 @@ def compare(data: Source, **options: Any) -> Comparison:
                 ).data.bandwidth
                 scored = screen(dataset, parsed, bandwidth)
                 flags = as_flags(with_config(choice | {"bandwidth": bandwidth}))
+                notes_of[flags] = dataset.notes
                 ranking.append(
                     Contender(
                         circuit.name, circuit.qubits, bandwidth, features, *scored, classical, flags
@@ -119,10 +120,15 @@ def compare(data: Source, **options: Any) -> Comparison:
             skipped.append((as_flags(with_config(choice)), error))
     if not ranking:
         raise skipped[0][1] if skipped else InputError("There is nothing to compare.")
+    if all(each.score is None for each in ranking):
+        raise InputError("There are too few distinct training rows to cross-validate anything.")
     ranking.sort(
         key=lambda each: (each.score is not None, each.score, each.target_alignment), reverse=True
     )
-    notes = [*dataset.notes, *(f"Skipped {flags}: {error}" for flags, error in skipped)]
+    notes = [
+        *notes_of[ranking[0].options],
+        *(f"Skipped {flags}: {error}" for flags, error in skipped),
+    ]
     metric = "Accuracy" if dataset.target.task == "classify" else "R²"
     return Comparison(metric, len(screening_rows(dataset.train)[1]), ranking, notes)
 

@@ -61,6 +61,10 @@ class Design:
 
             dataset = with_best_bandwidth(dataset, options)
         design = cls.of_angles(options, dataset.train.angles, dataset.test.angles)
+        if len(design.angles) == 1:
+            dataset.notes.append(
+                "Every row gives the same angles, so no model can tell them apart."
+            )
         return replace(design, dataset=dataset, data_name=table.name)
 
     def with_first(self, samples: Ints) -> "Design":
@@ -111,6 +115,8 @@ def number_samples(held: Floats, train: Floats, test: Floats) -> tuple[Floats, I
 def require_same(run: StoredRun, identity: dict[str, Any]) -> None:
     """Refuse to use a run for another experiment, naming what differs."""
     held = run.manifest.identity
+    if run.manifest.source == "imported":
+        raise InputError(f"The run {run.name!r} holds imported counts. Choose another name.")
     differences = [
         f"the {name} differs"
         if name in ("data", "circuit", "noise")
@@ -121,7 +127,7 @@ def require_same(run: StoredRun, identity: dict[str, Any]) -> None:
     if differences:
         raise InputError(
             f"The run {run.name!r} holds another experiment: {'; '.join(differences)}. "
-            "Nothing was changed. Choose another name, or resume that run as it is."
+            "Nothing was changed. Choose another name, or resume or extend that run."
         )
 
 

@@ -18,13 +18,13 @@ class DeviceList(Shown):
                 each["region"],
                 str(each["qubits"]),
                 f"{each['min_shots']:,}–{each['max_shots']:,}",
-                f"${each['task_price']}",
+                f"${float(each['task_price']):.2f}",
                 f"${each['shot_price']}",
                 each["priced_on"],
             )
             for each in self.devices
         ]
-        header = ("Device", "Region", "Qubits", "Shots", "A task", "A shot", "Priced on")
+        header = ("Device", "Region", "Qubits", "Shots", "A task", "A shot", "Priced")
         remark = "Rehearse any of them for free with --backend emulator:DEVICE."
         return [Section(rows, header=header), Section([(remark,)])]
 

@@ -74,7 +74,11 @@ def conclude(
         options = "--retry-canary"
     elif isinstance(halted, FailingError):
         ledger.set_facts(approved=None)  # Paying for more failures needs a fresh yes.
-    queued = None if waited else "Everything is queued; a resume collects it."
+    queued = (
+        "An earlier request is unfinished."
+        if waited
+        else "Everything is queued; a resume collects it."
+    )
     state = "failed" if isinstance(halted, HopelessError) else "paused"
     reason = str(halted) if halted else queued
     ledger.set_facts(stop={"state": state, "reason": reason, "options": options})

@@ -62,11 +62,18 @@ def describe(planned: Planned, budget: Decimal | None) -> Estimate:
     best = search.best_within(budget) if search and device and budget is not None else None
     notes = list(design.dataset.notes) if design.dataset else []
     if search and not search.meets_target:
-        notes.append("No plan that was tried meets the target error; this is the closest.")
+        notes.append(
+            "The expected error is above the target; no plan that the options allow meets it."
+        )
     if search and not search.rehearsed:
         notes.append("This plan was not rehearsed: its error comes from shot-noise formulas.")
     if device and plan.controls and fitter.quote(replace(plan, controls=False)) == quote:
-        notes.append("There is no canary: it needs a calibration, and may cost at most 5%.")
+        why = (
+            "one would cost over 5%"
+            if device.calibration
+            else "the device table has no calibration"
+        )
+        notes.append(f"There is no canary: {why}.")
     return Estimate(
         backend=design.options.backend,
         strategy=plan.strategy,

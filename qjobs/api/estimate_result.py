@@ -5,7 +5,7 @@ from typing import Any
 
 from qjobs.api.status import describe_strategy
 from qjobs.money import dollars
-from qjobs.show.sections import Section, Shown, number
+from qjobs.show.sections import Section, Shown, counted, number
 
 COLUMNS_SHOWN = 30
 
@@ -57,8 +57,10 @@ class Estimate(Shown):
     notes: list[str]
 
     def sections(self) -> list[Section]:
-        work = f"{self.circuits:,} circuits" + (f" of {self.pack} blocks" if self.pack > 1 else "")
-        work += f" in {self.tasks:,} tasks" if self.tasks else ""
+        work = counted(self.circuits, "circuit") + (
+            f" of {self.pack} blocks" if self.pack > 1 else ""
+        )
+        work += f" in {counted(self.tasks, 'task')}" if self.tasks else ""
         work += f", {self.shots:,} shots in all" if self.shots else ""
         cost = f"{dollars(self.cost_usd)} at the prices of {self.priced_on}"
         rows = [
@@ -66,7 +68,10 @@ class Estimate(Shown):
             ("Strategy", describe_strategy(self.strategy, self.shots_per_circuit)),
             ("Work", work),
             ("Cost", cost if self.cost_usd else "free"),
-            ("Published protocol", dollars(self.baseline_usd)),
+            (
+                "Published protocol",
+                f"{dollars(self.baseline_usd)}, at a task of 500 shots an entry",
+            ),
         ]
         if self.machine_seconds:
             rows.append(("Machine time", f"at least {_duration(self.machine_seconds)}"))
@@ -81,7 +86,7 @@ class Estimate(Shown):
                 f"{quantum} rehearsed, {classical} for a classical SVM ({self.scores['rows']} rows)"
             )
             rows.append((f"Cross-validated {self.scores['metric']}", text))
-        if self.budget_usd is not None and self.candidates:
+        if self.budget_usd is not None and len(self.candidates) > 1:
             best = self.best_within_budget
             buys = (
                 best
@@ -101,10 +106,14 @@ class Estimate(Shown):
         elsewhere = [(name, dollars(cost)) for name, cost in self.other_devices.items()]
         return [
             data_section(self.data),
-            Section(rows, "Plan"),
-            Section(candidates, "Candidates", ("", "Options", "Cost", "Error", "Saving")),
-            Section(elsewhere, "The same shots on other devices", ("Device", "Cost")),
             Section([(note,) for note in self.notes], "Notes"),
+            Section(
+                candidates * (len(candidates) > 1),
+                "Candidates",
+                ("", "Options", "Cost", "Error", "Saving"),
+            ),
+            Section(elsewhere, "The same shots on other devices", ("Device", "Cost")),
+            Section(rows, "Plan"),  # Last, so that it is on screen beside a question about money.
         ]
 
 

@@ -36,7 +36,7 @@ def export(
     `source` and `strategy` say where it came from; `gamma` is the projected kernel's.
     """
     run, recipe = StoredRun.open(name, store), Recipe(kernel, repair, rank)
-    path = checked_output(out) if out is not None else None
+    path = checked_output(out, ".npz") if out is not None else None
     if read_number("gamma", gamma) <= 0:
         raise InputError(f"gamma must be above 0, not {gamma}.")
     plan, target = contents.plan(run), contents.target(run)

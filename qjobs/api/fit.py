@@ -56,16 +56,22 @@ def fit(
     run = StoredRun.open(name, store)
     path = model_path(run, model_name)
     analysis = analyse(run, model_name, options)
-    kernel = analysis.kernel
+    kernel, model = analysis.kernel, analysis.model
     saved = {
         "options": {key: value for key, value in options.items() if value is not None},
         "fit": analysis.fit.to_dict(),
-        "model": analysis.model.state(),
+        "model": model.state(),
         "kernel": kernel.fitted.state(),
-        "support": kernel.train.samples[analysis.model.support],
+        "support": kernel.train.samples[model.support],
         "shots": analysis.fit.shots,
+        "train_predictions": model.predict(
+            kernel.training_rows(kernel.fitted.train, model.support)
+        ),
     }
-    save_state(path, saved)
+    try:
+        save_state(path, saved)
+    except OSError as error:  # A read-only copy of a run still gives its scores.
+        analysis.fit.notes.append(f"The model was not kept: {error.strerror}.")
     return analysis.fit
 
 
@@ -159,7 +165,8 @@ def _parse(run: StoredRun, options: dict[str, Any]) -> tuple[Recipe, ModelOption
     if unknown := set(given) - {"model", "C", "epsilon", "gamma", "box_cox"}:
         raise InputError(f"Unknown option: {', '.join(sorted(unknown))}.")
     for name in given.keys() & {"C", "epsilon", "gamma"}:
-        given[name] = tuple(read_number(name, value) for value in split_list(given[name]))
+        grid = tuple(read_number(name, value) for value in split_list(given[name]))
+        given[name] = grid[0] if len(grid) == 1 else grid
     if "box_cox" in given:
         given["box_cox"] = read_number("box-cox", given["box_cox"], "auto")
     ordered = contents.table(run)["options"].get("split") == "ordered"

@@ -73,6 +73,8 @@ class Run:
         return self._call(qjobs.verify, **options)
 
     def _call(self, function: Callable[..., _T], *arguments: Any, **options: Any) -> _T:
+        if "name" in options:  # As `--name` does, for a model.
+            options["model_name"] = options.pop("name")
         return function(self.name, *arguments, store=self.path.parent, **options)
 
     def __repr__(self) -> str:

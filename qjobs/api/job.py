@@ -19,7 +19,7 @@ from qjobs.plan.pricing import quote_order
 from qjobs.schedule.backlog import Backlog
 from qjobs.schedule.recovery import claim
 from qjobs.schedule.scheduler import Scheduler
-from qjobs.show.sections import Section
+from qjobs.show.sections import Section, counted
 from qjobs.store import contents
 from qjobs.store.run import StoredRun
 
@@ -156,7 +156,7 @@ class Job:
         waiting = tasks.get("queued", 0) + tasks.get("running", 0)
         return (
             *ledger.progress(),
-            f"{waiting:,} tasks waiting, {dollars(ledger.purse().spent)} spent",
+            f"{counted(waiting, 'task')} waiting, {dollars(ledger.purse().spent)} spent",
         )
 
 

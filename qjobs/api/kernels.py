@@ -169,4 +169,16 @@ class TableKernel:
         return cls(measured, train, test, selection, fitted, spread(matrix, row, row))
 
     def test_matrix(self, train_rows: Ints | slice = slice(None)) -> Floats:
-        return self.measured.against(self.fitted, self.test.samples, self.train.samples[train_rows])
+        samples, columns = self.test.samples, self.train.samples[train_rows]
+        matrix, repeats = (
+            self.measured.against(self.fitted, samples, columns),
+            self.fitted.repeats(samples),
+        )
+        matrix[repeats] = self.training_rows(samples[repeats], train_rows)
+        return matrix
+
+    def training_rows(self, samples: Ints, train_rows: Ints | slice) -> Floats:
+        """The training matrix's rows for these training samples, in the columns `train_rows`."""
+        first_row = np.unique(self.train.samples, return_index=True)[1]
+        rows = first_row[np.searchsorted(self.fitted.train, samples)]
+        return self.train_matrix[np.ix_(rows, np.arange(len(self.train))[train_rows])]

@@ -11,6 +11,7 @@ from typing import Any
 
 from qjobs import limits
 from qjobs.errors import InputError
+from qjobs.store.files import user_path
 
 _NEGATABLE = ("controls", "diagonal", "header")
 
@@ -20,7 +21,7 @@ def with_config(keywords: Mapping[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in keywords.items() if value is not None}
     if "config" not in given:
         return given
-    path = Path(given.pop("config"))
+    path = user_path(given.pop("config"))
     try:
         from_file = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:

@@ -30,11 +30,12 @@ from qjobs.store.contents import Split
 from qjobs.store.run import Location, StoredRun, checked_name, run_folder
 
 
-def submit(data: Source, **options: Any) -> Run:
+def submit(data: Source, *, fit: bool = False, **options: Any) -> Run:
     """Measure a table's kernel, as `qjobs submit` does. Repeating the call resumes it.
 
     Args:
         data: A table's path, a DataFrame, or the name of a bundled set.
+        fit: Also fit and keep the default model, once the run is complete.
         **options: The plan options; `name` and `store`; and `budget`, `yes` and the other `Terms`.
 
     Raises:
@@ -46,7 +47,10 @@ def submit(data: Source, **options: Any) -> Run:
     """
     with _submission(data, options) as job:
         job.wait()
-    return Run(job.run)
+    run = Run(job.run)
+    if fit and run.status().state == "complete":
+        run.fit()
+    return run
 
 
 async def submit_async(data: Source, **options: Any) -> Run:
@@ -140,7 +144,11 @@ def _submission(data: Source, keywords: dict[str, Any]) -> Iterator[Job]:
             yield Job(run, top_up(run, options.wishes.shots, terms), terms)
         return
     planned = make_plan(design, explain=not terms.yes)
-    preview = describe(planned, terms.budget).sections() if options.device else []
+    preview = (
+        replace(describe(planned, terms.budget), other_devices={}).sections()
+        if options.device
+        else []
+    )
     if not options.device and design.dataset:
         terms.watcher.show([data_section(data_summary(design))])
         terms.watcher.note(*design.dataset.notes)

@@ -4,22 +4,27 @@ import os
 from pathlib import Path
 
 from qjobs.errors import InputError
+from qjobs.store.files import user_path
 
 _RUN = ("run.json", "ledger.sqlite", "data.zarr", "results", "models", "emulator")
 
 
-def checked_output(out: str | Path, keep: object = None) -> Path:
-    """Refuse a path that cannot be written, that is the input `keep`, or that is a run's own."""
-    path = Path(out).expanduser()
-    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+def checked_output(out: str | Path, suffix: str, keep: object = None) -> Path:
+    """Refuse a path that cannot be written, or that may be a table, the input `keep` or a run's."""
+    path = user_path(out)
+    if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: give a file's name in a folder that exists.")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: its folder is read-only.")
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not an ordinary file. Give a file's name.")
-    if isinstance(keep, str | Path) and Path(keep).expanduser().resolve() == path.resolve():
+    if isinstance(keep, str | Path) and user_path(keep).resolve() == path.resolve():
         raise InputError(f"{path} is the input. Give another name, so that it is not overwritten.")
     for folder in path.resolve().parents:
         if (folder / "ledger.sqlite").exists() and path.resolve().relative_to(folder).parts[
             0
         ] in _RUN:
             raise InputError(f"{path} is part of a run. Give another name.")
+    if path.suffix.lower() != suffix and (path.suffix or path.exists()):
+        raise InputError(f"This writes a {suffix} file. Give a name that ends so, not {path.name}.")
     return path

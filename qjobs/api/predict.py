@@ -60,7 +60,12 @@ class Prediction(Shown):
             rows.append(("Cost", f"{dollars(self.cost_usd)} now, {dollars(self.spent_usd)} in all"))
         for key, label in (("accuracy", "Accuracy"), ("r2", "R²")):
             if self.scores and key in self.scores:
-                rows.append((label, f"{number(self.scores[key])} on the rows that have a target"))
+                rows.append(
+                    (
+                        label,
+                        f"{number(self.scores[key])} on all rows with a target, training rows too",
+                    )
+                )
         return [Section([*rows, ("Written to", self.out)] if self.out else rows)]
 
 
@@ -76,23 +81,31 @@ def predict(
     """Predict every row of `data` with a fitted model, and write them to the CSV file `out`."""
     reading = take_reading(terms)
     allowed, run = Terms.only(terms), StoredRun.open(name, store)
-    if allowed.detach:
-        raise InputError("predict waits for its results, so it cannot detach.")
-    path = checked_output(out, keep=data) if out is not None else None
+    if allowed.detach or allowed.partial:
+        raise InputError("predict needs all its results, so it takes neither detach nor partial.")
+    path = checked_output(out, ".csv", keep=data) if out is not None else None
     table, _, preprocessor = read_more(run, data, reading)
     saved, plan, target = load_model(run, model_name), contents.plan(run), contents.target(run)
     model, kernel = Model.from_state(saved["model"]), FittedKernel.from_state(saved["kernel"])
     rows, notes = preprocessor.transform(table)
+    if saved["fit"]["train_rows"] < len(contents.splits(run)[0]) or saved[
+        "shots"
+    ] != contents.shots(run):
+        notes.append("The run has grown since this model was fitted; fit it again to use the rest.")
     allowed.watcher.note(*notes)
     with run.writing():
         before = run.ledger.purse().spent
         ids, new = identify(contents.angles(run), rows.angles)
         limits.require_memory(len(ids), len(saved["support"]), copies=WORKING_COPIES)
-        need = order_for(plan, saved["shots"], ids, kernel.needs(saved["support"]))
-        orders = [need] if need.size() else []
-        Job(run, Demand(orders, new, need=need), allowed).wait()
+        repeats = kernel.repeats(ids)
+        need = order_for(plan, saved["shots"], ids[~repeats], kernel.needs(saved["support"]))
+        Job(run, Demand([need] if need.size() else [], new, need=need), allowed).wait()
         spent = run.ledger.purse().spent
-    predicted = model.predict(Measured(run).against(kernel, ids, saved["support"]))
+    predicted = np.empty(len(ids), saved["train_predictions"].dtype)
+    predicted[repeats] = saved["train_predictions"][np.searchsorted(kernel.train, ids[repeats])]
+    predicted[~repeats] = model.predict(
+        Measured(run).against(kernel, ids[~repeats], saved["support"])
+    )
     values = (
         [target.classes[int(index)] for index in predicted]
         if target.classes

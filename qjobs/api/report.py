@@ -26,7 +26,7 @@ def report(
     Args:
         model_name: A saved model. By default the run's default one, or else a fit that is not kept.
     """
-    run, path = StoredRun.open(name, store), checked_output(out)
+    run, path = StoredRun.open(name, store), checked_output(out, ".html")
     found = examine(run, model_name)
     steps, caveats = reproduction(found)
     with page_style():

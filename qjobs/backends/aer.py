@@ -6,12 +6,17 @@ from qjobs.arrays import Array, Ints
 from qjobs.backends.simulated import Experiment, Sampler, listed_outcomes, single_shots
 from qjobs.plan.batches import Batch
 from qjobs.simulate.aer import AerRunner
+from qjobs.simulate.engine import require_listable
 
 
 class AerSampler(Sampler):
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
         self._runner = AerRunner(experiment.feature_map, experiment.noise)
+        if experiment.exact:
+            self._runner.exact_method()
+        if experiment.exact and experiment.plan.bases:
+            require_listable(experiment.feature_map.qubits)
 
     def zeros(self, batch: Batch, rng: np.random.Generator) -> Array:
         angles = self.experiment.angles

@@ -6,12 +6,15 @@ from qjobs.arrays import Array, Ints
 from qjobs.backends.simulated import Experiment, Sampler, listed_outcomes, single_shots
 from qjobs.plan.batches import Batch
 from qjobs.simulate import Simulator
+from qjobs.simulate.engine import require_listable
 
 
 class LocalSampler(Sampler):
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
         self._simulator = Simulator(experiment.feature_map, experiment.noise, experiment.angles)
+        if experiment.exact and experiment.plan.strategy == "states":
+            require_listable(experiment.feature_map.qubits)
 
     def zeros(self, batch: Batch, rng: np.random.Generator) -> Array:
         (rows, row), (columns, column) = _distinct(batch.first), _distinct(batch.second)

@@ -33,7 +33,9 @@ def status(name: str | None, watch: bool | None, store: str | None) -> "Shown":
         return qjobs.list_runs(store) if name is None else qjobs.open_run(name, store).status()
 
     current = look()
-    if watch and current.running:
+    if watch and not current.running:
+        click.echo("No process is at work. Only `resume` asks the service about tasks.", err=True)
+    elif watch:
         from qjobs.show.watcher import following
 
         with following() as update:

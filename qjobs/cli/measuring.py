@@ -46,7 +46,7 @@ def compare(data: str, features: tuple[str, ...], **keywords: Any) -> "Shown":
 @option("--name", "RUN", "Needed on a paid backend. [default: from the data]")
 @option("--s3", "s3://BUCKET/PREFIX", "For results. [default: Braket's usual bucket]")
 @options.spending
-@options.detach
+@options.stopping
 @flag("--fit", "Fit a model once the run is complete.")
 def submit(data: str, fit: bool | None, **keywords: Any) -> None:
     """Measure a table's kernel. Repeat it to resume.
@@ -66,7 +66,7 @@ def submit(data: str, fit: bool | None, **keywords: Any) -> None:
 @options.run_argument()
 @option("--shots", "N", "A higher total of shots; only the difference is measured.")
 @options.spending
-@options.detach
+@options.stopping
 @flag("--retry-canary", "Measure the controls again.")
 @flag("--ignore-canary", "Go on although the controls were bad.")
 @flag("--resend-unsettled", "Send again what has no task, or no results, that can be found.")
@@ -82,7 +82,7 @@ def resume(name: str, **keywords: Any) -> "Shown":
 @option("--test", "N", "Test rows in all. [default for both: every new row]", int)
 @options.reading
 @options.spending
-@options.detach
+@options.stopping
 def extend(name: str, data: str, **keywords: Any) -> "Shown":
     """Add rows to a run, measuring only what is new."""
     return qjobs.extend(name, data, **given(keywords)).status()

@@ -39,6 +39,13 @@ def _run_names(context: click.Context, parameter: click.Parameter, typed: str) -
     return [name for name in run_names(context.params.get("store")) if name.startswith(typed)]
 
 
+def _backends(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from qjobs.devices import known_devices
+
+    paid = [prefix + device.name for prefix in ("", "emulator:") for device in known_devices()]
+    return [name for name in ("local", "aer", *paid) if name.startswith(typed)]
+
+
 def run_argument(*, required: bool = True) -> Decorator:
     metavar = "RUN" if required else "[RUN]"
     return click.argument("name", metavar=metavar, required=required, shell_complete=_run_names)
@@ -105,6 +112,7 @@ def plan(*, lists: bool = False) -> Decorator:
             "--backend",
             "NAME",
             "local, aer, a device or its ARN, or emulator:DEVICE. [default: local]",
+            shell_complete=_backends,
         ),
         option("--noise", "none|P1,P2|DEVICE", "Depolarising noise on local and aer."),
         option("--readout-error", "P", "The chance that a simulated bit is misread."),
@@ -128,7 +136,6 @@ def plan(*, lists: bool = False) -> Decorator:
 budget = option("--budget", "USD", "The most that the run may spend in its whole life.")
 spending = together(
     budget,
-    flag("--partial", "Spend up to the budget and pause, if the work costs more."),
     flag("--yes -y", "Approve the spending without being asked."),
     flag("--repeat", "Pay for what another run, or another copy of this one, holds."),
     option("--cluster", "ADDRESS", "A Dask scheduler to compute on."),
@@ -136,7 +143,10 @@ spending = together(
     flag("--quiet -q", "Show no notes or progress."),
     store,
 )
-detach = flag("--detach", "Return once the tasks are queued; resume collects them.")
+stopping = together(
+    flag("--partial", "Spend up to the budget and pause, if the work costs more."),
+    flag("--detach", "Return once the tasks are queued; resume collects them."),
+)
 repair = together(
     choice(
         "--repair",

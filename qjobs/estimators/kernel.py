@@ -174,7 +174,9 @@ class QuantumKernel(BaseEstimator):
             raise InputError("A kernel sees no targets: choose its bandwidth with GridSearchCV.")
         rows = _angles(X, options)
         columns = rows if Y is None else _angles(Y, options)
-        limits.require_memory(len(rows), len(columns), copies=1)
+        limits.require_memory(
+            len(rows), len(columns), copies=1 if options.wishes.shots == "exact" else 6
+        )
         if rows.shape[1] != columns.shape[1]:
             raise InputError(
                 f"One set has {rows.shape[1]} angles a sample, the other {columns.shape[1]}."

@@ -9,6 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qjobs.arrays import Array, Floats
+from qjobs.errors import InputError
 from qjobs.estimators.kernel import QuantumKernel
 
 _FITTED = ("support_", "n_support_", "dual_coef_", "intercept_", "n_iter_")
@@ -34,6 +35,8 @@ class _QuantumMachine(BaseEstimator):
     def _fit(self, machine: type[SVC | SVR], X: Floats, y: Array) -> Self:
         settings = self.get_params(deep=False)
         given = settings.pop("quantum_kernel")
+        if given is not None and not hasattr(given, "evaluate"):
+            raise InputError(f"quantum_kernel must be a QuantumKernel, not {given!r}.")
         self.quantum_kernel_ = QuantumKernel() if given is None else clone(given, safe=False)
         self.X_fit_ = X.copy()
         self.kernel_matrix_ = self.quantum_kernel_.evaluate(X)

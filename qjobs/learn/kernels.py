@@ -5,12 +5,12 @@ one at a time. So a test row gets the same values in `fit` and in a later `predi
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from qjobs.arrays import Floats, Ints, State
+from qjobs.arrays import Bools, Floats, Ints, State
 from qjobs.errors import InputError
 from qjobs.learn.evidence import Histograms, PairCounts
 from qjobs.learn.landmarks import Nystrom, fit_landmarks
@@ -78,17 +78,12 @@ class FittedKernel:
         method: The strategy whose estimate this is. `projected` gives squared distances.
         train: The distinct training samples.
         fitted: What was learnt from them; for `projected`, their Bloch vectors.
-        matrix: Their own kernel. It is too large to store, and is made again if needed.
-        keeps_rows: Whether a training sample gets its training row. Models stored without this
-            field did not, and must go on predicting as they did.
     """
 
     method: str
     recipe: Recipe
     train: Ints
     fitted: "Repair | Nystrom | States | Floats"
-    matrix: Floats | None = field(default=None, repr=False)
-    keeps_rows: bool = True
 
     @property
     def description(self) -> str:
@@ -97,6 +92,14 @@ class FittedKernel:
         if isinstance(self.fitted, States):
             return "overlaps of fitted pure states"
         return "distances between measured one-qubit states"
+
+    def repeats(self, samples: Ints) -> Bools:
+        """Which of `samples` are training samples that keep their training row.
+
+        Denoising one again would bring back the very noise that the repair removed, along which a
+        model's weights are unconstrained. Suzuki's recipe makes no such exception.
+        """
+        return np.isin(samples, self.train) & (self.recipe.repair != "suzuki")
 
     def needs(self, columns: Ints) -> Ints:
         """The training samples that new rows must meet, to give the kernel against `columns`."""
@@ -116,14 +119,7 @@ class FittedKernel:
             noiseless = _noiseless(conditions, self.recipe, samples, wanted)
             if self.recipe.repair == "none":
                 return np.where(itself, 1.0, counts.values)
-            rows = np.where(itself, 1.0, self.fitted.apply(counts, columns, noiseless))
-            # A training sample keeps its training row. Denoising it again would bring back the
-            # very noise that the repair removed, along which a model's weights are unconstrained.
-            known = np.isin(samples, self.train)
-            if self.keeps_rows and self.fitted.denoises and known.any():
-                positions = np.searchsorted(self.train, samples[known])
-                rows[known] = self._own_matrix(evidence, conditions)[np.ix_(positions, columns)]
-            return rows
+            return np.where(itself, 1.0, self.fitted.apply(counts, columns, noiseless))
         if isinstance(self.fitted, Nystrom):
             counts = _pairs(
                 evidence, conditions, self.recipe, samples, np.array(conditions.landmarks)
@@ -133,27 +129,15 @@ class FittedKernel:
             return _states(evidence, conditions, samples).overlaps(self.fitted.take(columns))
         return squared_distances(evidence.bloch_vectors(samples), self.fitted[columns])
 
-    def _own_matrix(self, evidence: Evidence, conditions: Conditions) -> Floats:
-        if self.matrix is not None:
-            return self.matrix
-        return fit_kernel(evidence, conditions, self.recipe, self.train)[0]
-
     def state(self) -> State:
         fitted = self.fitted if isinstance(self.fitted, np.ndarray) else self.fitted.state()
-        return {
-            "method": self.method,
-            "recipe": vars(self.recipe),
-            "train": self.train,
-            "fitted": fitted,
-            "keeps_rows": self.keeps_rows,
-        }
+        return vars(self) | {"recipe": vars(self.recipe), "fitted": fitted}
 
     @classmethod
     def from_state(cls, state: State) -> "FittedKernel":
         kind = _FITTED.get(state["method"])
         fitted = kind.from_state(state["fitted"]) if kind else state["fitted"]
-        recipe, keeps_rows = Recipe(**state["recipe"]), state.get("keeps_rows", False)
-        return cls(state["method"], recipe, state["train"], fitted, keeps_rows=keeps_rows)
+        return cls(state["method"], Recipe(**state["recipe"]), state["train"], fitted)
 
 
 _FITTED: dict[str, type[Repair | Nystrom | States]] = {
@@ -216,7 +200,7 @@ def fit_kernel(
     else:
         fitted = evidence.bloch_vectors(train)
         matrix = squared_distances(fitted, fitted)
-    return matrix, FittedKernel(method, recipe, train, fitted, matrix)
+    return matrix, FittedKernel(method, recipe, train, fitted)
 
 
 def _pairs(

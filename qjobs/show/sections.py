@@ -12,6 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 _CELL = "text-align:left;padding:0.2em 0.6em"
+# A first column this narrow holds names or labels, which are never broken.
+_SHORT_CELL = 30
 _NUMBER = re.compile(r"[-–$]*[\d,.]*[%×]?")
 
 
@@ -67,7 +69,7 @@ def print_sections(console: Console, sections: Sequence[Section]) -> None:
             console.print(plain(section.title), style="bold")
         if len(section.rows[0]) == 1 and not section.header:
             for (remark,) in section.rows:
-                console.print(plain(remark), soft_wrap=True)
+                console.print(plain(remark), soft_wrap=not console.is_terminal)
         else:
             console.print(terminal_table(section))
 
@@ -86,10 +88,15 @@ def terminal_table(section: Section) -> Table:
             justify="right" if numeric else "left",
             style="dim" if not section.header and index < len(section.rows[0]) - 1 else "",
             overflow="fold",
+            no_wrap=bool(numeric) or (index == 0 and max(map(len, cells)) <= _SHORT_CELL),
         )
     for row in section.rows:
         table.add_row(*map(plain, row))
     return table
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def number(value: float | None, digits: int = 3) -> str:

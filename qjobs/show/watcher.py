@@ -28,7 +28,7 @@ class Watcher:
 
     def note(self, *lines: str) -> None:
         for line in () if self._quiet else lines:
-            self._console.print(plain(line), soft_wrap=True)
+            self._console.print(plain(line), soft_wrap=not self._console.is_terminal)
 
     def show(self, sections: Sequence[Section]) -> None:
         if not self._quiet:

@@ -54,7 +54,7 @@ class AerRunner:
         }
         widest = DISTRIBUTION_QUBITS if noise.noiseless else _DENSITY_PAYS
         self._narrow = qubits <= widest or bool(self._correlated)
-        self._method = self._exact_method() if self._narrow else _wide_method(feature_map)
+        self._method = self.exact_method() if self._narrow else _wide_method(feature_map)
         self._templates: dict[tuple[str, str | None], _Template] = {}
 
     def pair_zeros(
@@ -91,14 +91,15 @@ class AerRunner:
         require_listable(len(basis))
         return np.concatenate([np.empty((0, 2 ** len(basis))), *self._exact(basis, [angles])])
 
-    def _exact_method(self) -> str:
+    def exact_method(self) -> str:
+        """Aer's method for exact probabilities. Raises `InputError` if none can hold them."""
         if self.noise.noiseless:
             return _wide_method(self.feature_map)
         limits.require_at_most(
             self.feature_map.qubits,
             DENSITY_QUBITS,
             "qubits in Aer's density matrix",
-            "Use a number of shots and no correlated readout error, or the local backend.",
+            "Use fewer qubits, or a number of shots and no correlated readout error.",
         )
         return "density_matrix"
 
@@ -106,7 +107,7 @@ class AerRunner:
         """Batches of distributions; for a noiseless pair, of their first column alone."""
         qubits = self.feature_map.qubits
         zeros_only = basis is None and self.noise.noiseless
-        template = self._template(self._exact_method(), basis)
+        template = self._template(self.exact_method(), basis)
         circuit = template.circuit.copy()
         if zeros_only:
             circuit.save_amplitudes_squared([0], label="result")

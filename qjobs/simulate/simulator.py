@@ -140,6 +140,6 @@ def _engines(sides: tuple[Program, ...], pairs: int, wanted: str | None) -> list
         raise InputError(
             f"One sample of this {program.qubits}-qubit map needs {needs}; the local simulator "
             f"holds {memory(STATE_BYTES)}. Use fewer qubits or repetitions, linear entanglement, "
-            f"{other}or the aer backend."
+            f"{other}or try the aer backend, which is slower but holds a little more."
         )
     return engines

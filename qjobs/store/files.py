@@ -7,6 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from qjobs.errors import InputError
+
+
+def user_path(given: str | Path) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"A path must be text, not {given!r}.")
+    return Path(os.path.expanduser(given))  # noqa: PTH111  Path's own raises on an unknown user.
+
 
 def sync(path: Path) -> None:
     """Push a file, or a folder's list of names, to the disk."""

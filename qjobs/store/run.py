@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from qjobs.digest import digest
 from qjobs.errors import DamagedRunError, InputError, RunBusyError
-from qjobs.store.files import sync, write_whole
+from qjobs.store.files import sync, user_path, write_whole
 from qjobs.store.ledger import Ledger
 from qjobs.store.manifest import Manifest
 
@@ -24,7 +24,7 @@ Location: TypeAlias = str | Path | None
 
 
 def store_folder(store: Location) -> Path:
-    return Path(store or os.environ.get("QJOBS_STORE") or "store").expanduser().absolute()
+    return user_path(store or os.environ.get("QJOBS_STORE") or "store").absolute()
 
 
 def checked_name(name: str, what: str = "run") -> str:
@@ -85,8 +85,12 @@ class StoredRun:
         final = run_folder(name, store)
         folder = final.with_name(f".draft-{manifest.uuid}")
         try:
-            for child in ("results", "models"):
-                (folder / child).mkdir(parents=True)
+            folder.mkdir(parents=True)
+        except OSError as error:
+            raise InputError(
+                f"Cannot make a run in {final.parent}: {error.strerror}. Give another --store."
+            ) from error
+        try:
             ZarrParts(folder / "data.zarr").make_groups()
             run = cls(name, folder, manifest, Ledger(folder / "ledger.sqlite", create=True))
             yield run

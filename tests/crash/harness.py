@@ -126,6 +126,8 @@ def run_schedule(store, seed, kills=None, trouble=None, fresh_tokens=False):
                 assert emulator.bill() <= budget, "the budget was broken"
                 killed += status == KILLED
                 budget = 5000 if status == 13 else budget
+                # So few control shots give a false alarm now and then.
+                options["ignore_canary"] = status == 11
                 if status == 0:
                     break
                 # Later processes meet other luck.

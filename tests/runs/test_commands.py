@@ -55,6 +55,8 @@ def test_fit_is_scikit_learns_svr_on_qiskits_kernel():
         ("submit t.csv --target y --backend forte-1 --name a --budget 9 --shots 10", "100"),
         ("submit t.csv --target y --faults offline", "emulator"),
         ("submit t.csv --config t.csv", "options"),
+        ("submit digits --qubits 14 --noise 0.1,0.1 --backend aer --shots exact", "13"),
+        ("submit t.csv --target y --store t.csv", "--store"),
         ("fit nothing", "no run"),
     ],
 )
@@ -140,6 +142,7 @@ def test_users_text_stays_text(cli):
     cli("predict r t.csv --out p.csv")
     assert "'=cmd()" in set(pd.read_csv("p.csv").prediction)
     assert "input" in cli("predict r t.csv --out t.csv", 2).stderr
+    assert ".npz" in cli("export r --out t.csv", 2).stderr
     assert "part of a run" in cli("export r --out store/r/ledger.sqlite", 2).stderr
 
 
