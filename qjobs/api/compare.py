@@ -7,7 +7,7 @@ from typing import Any
 from qjobs.api.design import Source
 from qjobs.api.keywords import as_flags, read_number, split_list, with_config
 from qjobs.api.options import Options
-from qjobs.api.screening import BANDWIDTHS, classical_score, screen, screening_rows
+from qjobs.api.screening import BANDWIDTHS, SCREENING_SHOTS, classical_score, screen, screening_rows
 from qjobs.api.terms import Terms
 from qjobs.circuits import MAP_NAMES
 from qjobs.data.prepare import Dataset, prepare
@@ -34,7 +34,7 @@ class Contender:
 
 @dataclass(frozen=True)
 class Comparison(Shown):
-    """Contenders, best first, by cross-validation on training rows with exact simulated kernels."""
+    """Contenders, best first, by cross-validation on training rows with simulated kernels."""
 
     metric: str
     rows: int
@@ -65,7 +65,7 @@ class Comparison(Shown):
         )
         title = (
             f"Best {len(rows)} of {len(self.ranking)}, cross-validated on {self.rows} training "
-            "rows (simulated, exact)"
+            "rows (simulated)"
         )
         remarks = [*self.notes, f"The winner's options: {self.ranking[0].options}"]
         return [Section(rows, title, header), Section([(remark,) for remark in remarks])]
@@ -108,7 +108,7 @@ def compare(data: Source, **options: Any) -> Comparison:
                 bandwidth = Options.parse(
                     {"bandwidth": read_number("bandwidth", value)}
                 ).data.bandwidth
-                scored = screen(dataset, parsed, bandwidth)
+                scored = screen(dataset, parsed, bandwidth, parsed.wishes.shots or SCREENING_SHOTS)
                 flags = as_flags(with_config(choice | {"bandwidth": bandwidth}))
                 notes_of[flags] = dataset.notes
                 ranking.append(

@@ -1,5 +1,6 @@
 """`fit`: counts to a tuned model, beside the noiseless kernel's and a classical one. Offline."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -13,7 +14,7 @@ from qjobs.api.kernels import TableKernel
 from qjobs.api.keywords import read_number, split_list
 from qjobs.api.screening import exact_kernel
 from qjobs.api.status import command
-from qjobs.arrays import Array, Floats, State
+from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.data.rows import Target
 from qjobs.errors import InputError
 from qjobs.learn.classical import fit_classical
@@ -94,7 +95,10 @@ def analyse(run: StoredRun, model_name: str, options: dict[str, Any]) -> Analysi
     recipe, tuning, partial = _parse(run, options)
     kernel, target = TableKernel.of(run, recipe, partial=partial), contents.target(run)
     projected = kernel.fitted.method == "projected"
-    model = _tuned(kernel.train_matrix, kernel, target, tuning)
+    # Other estimates treat every sample alike, and an exact kernel is not repaired.
+    repaired = kernel.fitted.method in ("pairs", "landmarks") and kernel.measured.shots is not None
+    as_new = kernel.as_new if repaired and recipe.repair != "none" else None
+    model = _tuned(kernel.train_matrix, kernel, target, tuning, as_new)
     predictions = model.predict(kernel.test_matrix(model.support))
     noiseless = noiseless_fit = classical = None
     if run.manifest.source != "imported":
@@ -173,10 +177,22 @@ def _parse(run: StoredRun, options: dict[str, Any]) -> tuple[Recipe, ModelOption
     return recipe, ModelOptions(**given, ordered=ordered, seed=run.manifest.seed), partial
 
 
-def _tuned(matrix: Floats, kernel: TableKernel, target: Target, tuning: ModelOptions) -> Model:
+def _tuned(
+    matrix: Floats,
+    kernel: TableKernel,
+    target: Target,
+    tuning: ModelOptions,
+    as_new: Callable[[Ints], Floats] | None = None,
+) -> Model:
     projected, train = kernel.fitted.method == "projected", kernel.train
     return fit_model(
-        matrix, train.targets, target.task, tuning, distances=projected, groups=train.samples
+        matrix,
+        train.targets,
+        target.task,
+        tuning,
+        distances=projected,
+        groups=train.samples,
+        as_new=as_new,
     )
 
 

@@ -177,6 +177,11 @@ class TableKernel:
         matrix[repeats] = self.training_rows(samples[repeats], train_rows)
         return matrix
 
+    def as_new(self, train_rows: Ints) -> Floats:
+        """The kernel among some training rows, each estimated as a new row would be."""
+        samples = self.train.samples[train_rows]
+        return self.measured.against(self.fitted, samples, samples)
+
     def training_rows(self, samples: Ints, train_rows: Ints | slice) -> Floats:
         """The training matrix's rows for these training samples, in the columns `train_rows`."""
         first_row = np.unique(self.train.samples, return_index=True)[1]

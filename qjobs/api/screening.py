@@ -1,18 +1,21 @@
 """Scoring a feature map on training rows and the free simulator, before any money is spent."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qjobs.api.options import Options
-from qjobs.arrays import Floats
+from qjobs.arrays import Floats, Ints
 from qjobs.circuits import FeatureMap
 from qjobs.data.rows import Rows
 from qjobs.learn.classical import fit_classical
+from qjobs.learn.evidence import PairCounts
 from qjobs.learn.metrics import target_alignment
 from qjobs.learn.models import ModelOptions, fit_model
 from qjobs.learn.projected import squared_distances
+from qjobs.learn.repair import fit_repair
 from qjobs.simulate import Noise, Simulator, kernel_matrix
 from qjobs.store.samples import first_matches
 
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 
 BANDWIDTHS = (0.1, 0.25, 0.5, 1.0, 1.5, 2.0)
 SCREENING_ROWS = 400
+SCREENING_SHOTS = 500
 
 
 def exact_kernel(
@@ -50,18 +54,39 @@ def screening_rows(train: Rows) -> tuple[Floats, Floats]:
     return train.angles[picks], train.targets[picks]
 
 
-def screen(dataset: "Dataset", options: Options, bandwidth: float) -> tuple[float | None, float]:
-    """The cross-validated score and the target alignment, with angles times `bandwidth`."""
+def screen(
+    dataset: "Dataset", options: Options, bandwidth: float, shots: int | str | None
+) -> tuple[float | None, float]:
+    """The cross-validated score and the target alignment, with angles times `bandwidth`.
+
+    With a number of `shots`, a fidelity kernel is sampled and repaired as a run's would be.
+    """
     angles, targets = screening_rows(dataset.train)
     task, projected = dataset.target.task, options.wishes.kernel == "projected"
     feature_map = options.circuit(angles.shape[1])
     matrix = exact_kernel(feature_map, options.noise, angles * bandwidth, None, projected)
-    groups = first_matches(angles)
+    as_new = None
+    if isinstance(shots, int) and not projected:
+        matrix, as_new = _sampled(matrix, shots, feature_map, options)
+    tuning, groups = model_options(options), first_matches(angles)
     model = fit_model(
-        matrix, targets, task, model_options(options), distances=projected, groups=groups
+        matrix, targets, task, tuning, distances=projected, groups=groups, as_new=as_new
     )
     kernel = np.exp(-model.params["gamma"] * matrix) if projected else matrix
     return model.cv_score, target_alignment(kernel, targets, task)
+
+
+def _sampled(
+    exact: Floats, shots: int, feature_map: FeatureMap, options: Options
+) -> tuple[Floats, Callable[[Ints], Floats]]:
+    """The repaired kernel of simulated counts, and the same rows estimated as new ones."""
+    upper = np.triu(np.random.default_rng(options.data.seed).binomial(shots, exact)) / shots
+    counts = PairCounts(upper + np.triu(upper, 1).T, np.full(exact.shape, float(shots)))
+    matrix, repair = fit_repair(
+        counts, qubits=feature_map.qubits, inputs=feature_map.features, trust_diagonal=True
+    )
+    as_new = repair.apply(counts, np.arange(len(exact)))
+    return matrix, lambda rows: as_new[np.ix_(rows, rows)]
 
 
 def classical_score(angles: Floats, targets: Floats, task: str, options: Options) -> float | None:
@@ -70,7 +95,8 @@ def classical_score(angles: Floats, targets: Floats, task: str, options: Options
 
 def with_best_bandwidth(dataset: "Dataset", options: Options) -> "Dataset":
     """Rescale a dataset of bandwidth 1 to the bandwidth that cross-validates best."""
-    scores = {bandwidth: screen(dataset, options, bandwidth)[0] for bandwidth in BANDWIDTHS}
+    shots = options.wishes.shots or SCREENING_SHOTS
+    scores = {bandwidth: screen(dataset, options, bandwidth, shots)[0] for bandwidth in BANDWIDTHS}
     # Of equal scores the widest wins: its entries spread most, so it needs the fewest shots.
     scored = [(score, bandwidth) for bandwidth, score in scores.items() if score is not None]
     best = max(scored)[1] if scored else 1.0

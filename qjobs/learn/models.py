@@ -1,5 +1,6 @@
 """Support vector machines and kernel ridge on a precomputed kernel, tuned on training rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import isfinite
@@ -127,6 +128,7 @@ def fit_model(
     *,
     distances: bool = False,
     groups: Array | None = None,
+    as_new: Callable[[Ints], Floats] | None = None,
 ) -> Model:
     """Tune by cross-validation, on at most `TUNING_ROWS` rows, then fit on every row.
 
@@ -137,6 +139,8 @@ def fit_model(
         options: What to fit. Settings that do not apply to the model are ignored.
         distances: `K` holds squared distances, and the kernel is exp(-gamma * K).
         groups: Each row's sample, so that identical rows share a fold.
+        as_new: Gives the kernel among some rows as if each were new. A repair cleans training rows
+            better than it can a new one, and scoring those would favour far too large a C.
     """
     targets, scale = prepare_targets(y, task, options)
     K = np.asarray(K, dtype=np.float64)
@@ -150,7 +154,8 @@ def fit_model(
     groups = None if groups is None else groups[rows]
     folds = make_folds(targets[rows], groups, ordered=options.ordered, seed=options.seed)
     ridge = options.model == "ridge"
-    search = Search(targets[rows], scale, folds, ridge, options.grid("C"), options.grid("epsilon"))
+    grids = options.grid("C"), options.grid("epsilon")
+    search = Search(targets[rows], scale, folds, ridge, *grids, as_new(rows) if as_new else None)
     best, trials = search.run([partial(_similarity, tuned, gamma) for gamma in gammas])
 
     gamma = gammas[best.kernel]

@@ -54,6 +54,7 @@ class Search:
         ridge: Kernel ridge in place of an SVM.
         Cs: The values to try, ascending; None walks the default grid.
         epsilons: The same, for support vector regression.
+        as_new: The one kernel's rows as they would be if they were new, for held-out rows.
     """
 
     targets: Array
@@ -62,6 +63,7 @@ class Search:
     ridge: bool = False
     Cs: Sequence[float] | None = None
     epsilons: Sequence[float] | None = None
+    as_new: Floats | None = None
 
     def run(self, kernels: Sequence[Callable[[], Floats]]) -> tuple[Trial, list[Trial]]:
         """The best trial and all of them, over kernels that are built one at a time."""
@@ -159,7 +161,10 @@ class _Scorer:
         def prepare(fold: Fold) -> tuple[SvmSolver | RidgeSolver, Floats]:
             fitted, held = fold
             columns = kernel.take(fitted, axis=1)
-            return solver(columns[fitted], targets[fitted]), columns[held]
+            held_out = (
+                columns[held] if search.as_new is None else search.as_new[np.ix_(held, fitted)]
+            )
+            return solver(columns[fitted], targets[fitted]), held_out
 
         self._parts = list(each(prepare, search.folds))
         self._truth = np.concatenate([search.targets[held] for _, held in search.folds])

@@ -19,3 +19,11 @@ def test_a_row_that_repeats_a_training_sample_gets_its_training_row(tmp_path):
     run.predict(table, out=tmp_path / "predicted.csv", quiet=True)
     errors = pd.read_csv(tmp_path / "predicted.csv")["prediction"] - table["y"]
     np.testing.assert_allclose(np.sqrt(np.mean(errors**2)), fit.test["rmse"])
+
+
+def test_tuning_does_not_trust_the_repaired_rows_more_than_new_ones():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(200, 4)), columns=list("abcd"))
+    table["y"] = table["a"] + table["b"] ** 2 / 2 + rng.normal(scale=0.3, size=200)
+    fit = qjobs.submit(table, target="y", bandwidth=0.1, quiet=True).fit()
+    assert fit.test["r2"] > max(0.3, fit.cv_score - 0.25)
