@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
@@ -12,7 +11,6 @@ from trials import EMULATOR, SIZES, baseline, experiment, header, kernel_error, 
 import qjobs
 
 IMAGE = Path(__file__).resolve().parents[2] / "docs" / "images" / "cost-against-error.png"
-SPLITS = 2
 DEAREST_EMULATED = 30_000  # Dollars. Dearer plans take minutes each, so they run on `local`.
 LOCAL = {"backend": "local", "noise": "forte-1"}
 PUBLISHED = "published protocol"
@@ -30,26 +28,22 @@ def plot(folder: Path) -> None:
 
 
 def measure(folder: Path, size: tuple[int, int]) -> list[dict[str, Any]]:
-    splits = [experiment(folder, size, seed) for seed in range(SPLITS)]
+    split = experiment(folder, size, seed=0)
 
     def point(name: str, plan: dict[str, Any], cost: float, repair: str = "auto") -> dict[str, Any]:
-        emulated, errors = cost <= DEAREST_EMULATED, []
-        for split in splits:
-            with submitted(**split, **plan, **({} if emulated else LOCAL)) as run:
-                errors.append(kernel_error(run.export(repair=repair)))
-        samples, error = f"{size[0]} + {size[1]}", float(np.mean(errors))
+        emulated, samples = cost <= DEAREST_EMULATED, f"{size[0]} + {size[1]}"
+        with submitted(**split, **plan, **({} if emulated else LOCAL)) as run:
+            error = kernel_error(run.export(repair=repair))
         options = ", ".join(f"{value} {key}" for key, value in plan.items() if key != "strategy")
         counts = "emulator" if emulated else "local"
         row(samples, name, options, f"${cost:,.0f}", f"{error:.4f}", counts)
         return {"samples": samples, "name": name, "cost": cost, "error": error, "counts": counts}
 
     points = [
-        point(
-            plan["strategy"], plan, qjobs.estimate(**splits[0], **plan, backend=EMULATOR).cost_usd
-        )
+        point(plan["strategy"], plan, qjobs.estimate(**split, **plan, backend=EMULATOR).cost_usd)
         for plan in _plans(size[0])
     ]
-    return [*points, point(PUBLISHED, {"shots": 500}, baseline(**splits[0]), "suzuki")]
+    return [*points, point(PUBLISHED, {"shots": 500}, baseline(**split), "suzuki")]
 
 
 def draw(points: pd.DataFrame) -> None:
