@@ -4,6 +4,7 @@ import json
 import sqlite3
 import threading
 import time
+import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -79,6 +80,7 @@ class Ledger:
             self._db = sqlite3.connect(
                 address, uri=True, timeout=60, isolation_level=None, check_same_thread=False
             )
+            weakref.finalize(self, self._db.close)
             # A rollback journal keeps the ledger one file, so a plain copy of a run is whole.
             self._db.execute("PRAGMA synchronous = EXTRA")
             if create:
