@@ -59,9 +59,16 @@ def comparison(cars: pd.DataFrame) -> Iterator[dict[str, Any]]:
 def all_columns(cars: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """qjobs' defaults with a tuned bandwidth, over five different splits."""
     for seed in REPEATS:
-        fit = measure(cars, target="price", bandwidth="auto", seed=seed).fit().to_dict()
-        models = {"QSVR": "test", "noiseless QSVR": "noiseless", "SVR": "classical"}
-        yield {"seed": seed} | {name: fit[key]["mape"] for name, key in models.items()}
+        exact, sampled = (
+            measure(cars, target="price", bandwidth="auto", seed=seed, shots=shots).fit().to_dict()
+            for shots in ("exact", 500)
+        )
+        yield {
+            "seed": seed,
+            "QSVR, exact": exact["test"]["mape"],
+            "QSVR, 500 shots": sampled["test"]["mape"],
+            "SVR": exact["classical"]["mape"],
+        }
 
 
 def plot(results: pd.DataFrame) -> Figure:
