@@ -90,7 +90,7 @@ def test_iris_notebook(folder, monkeypatch):
     for figure in ("1.000", "0.667", "0.485", "0.608", "0.844", "0.765", "0.051"):
         assert figure in shown["results"]
     for cell in ("estimate", "submit", "fit"):
-        assert "<table>" in shown[cell]
+        assert "<table" in shown[cell]
     assert "$" in shown["estimate"]
     assert "complete" in shown["submit"]
     assert "image/png" in notebook.cells[-2].outputs[-1].data
