@@ -1,6 +1,7 @@
 """Keeps every test, doctest and subprocess away from AWS and from the user's own runs."""
 
 import os
+import signal
 import socket
 
 import pytest
@@ -8,6 +9,9 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+# A shell makes its background jobs ignore Ctrl-C, and subprocesses would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Bound but never listening: a call that no test pointed at an emulator is refused at once.
 _dead_end = socket.socket()
