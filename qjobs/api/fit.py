@@ -1,6 +1,5 @@
 """`fit`: counts to a tuned model, beside the noiseless kernel's and a classical one. Offline."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -14,10 +13,10 @@ from qjobs.api.kernels import TableKernel
 from qjobs.api.keywords import read_number, split_list
 from qjobs.api.screening import exact_kernel
 from qjobs.api.status import command
-from qjobs.arrays import Array, Floats, Ints, State
+from qjobs.arrays import Array, Floats, State
 from qjobs.data.rows import Target
 from qjobs.errors import InputError
-from qjobs.learn.classical import fit_classical
+from qjobs.learn.classical import TUNING_ROWS, fit_classical
 from qjobs.learn.kernels import Recipe
 from qjobs.learn.metrics import scores
 from qjobs.learn.models import Model, ModelOptions, fit_model
@@ -98,7 +97,7 @@ def analyse(run: StoredRun, model_name: str, options: dict[str, Any]) -> Analysi
     # Other estimates treat every sample alike, and an exact kernel is not repaired.
     repaired = kernel.fitted.method in ("pairs", "landmarks") and kernel.measured.shots is not None
     as_new = kernel.as_new if repaired and recipe.repair != "none" else None
-    model = _tuned(kernel.train_matrix, kernel, target, tuning, as_new)
+    model = _tuned(kernel.train_matrix, kernel, target, tuning, as_new=as_new)
     predictions = model.predict(kernel.test_matrix(model.support))
     noiseless = noiseless_fit = classical = None
     if run.manifest.source != "imported":
@@ -154,7 +153,8 @@ def _noiseless(
     feature_map = contents.feature_map(kernel.measured.run)
     matrix = exact_kernel(feature_map, Noise(), train, None, projected)
     same = kernel.measured.shots is None and np.allclose(matrix, kernel.train_matrix, 0, 1e-12)
-    model = measured if same else _tuned(matrix, kernel, target, tuning)
+    # On as few rows as the classical baseline: without noise C climbs, and libsvm slows down.
+    model = measured if same else _tuned(matrix, kernel, target, tuning, most_tuned=TUNING_ROWS)
     rows = np.empty((len(test), len(model.support)))
     if rows.size:
         rows = exact_kernel(feature_map, Noise(), test, train[model.support], projected)
@@ -178,21 +178,11 @@ def _parse(run: StoredRun, options: dict[str, Any]) -> tuple[Recipe, ModelOption
 
 
 def _tuned(
-    matrix: Floats,
-    kernel: TableKernel,
-    target: Target,
-    tuning: ModelOptions,
-    as_new: Callable[[Ints], Floats] | None = None,
+    matrix: Floats, kernel: TableKernel, target: Target, tuning: ModelOptions, **how: Any
 ) -> Model:
     projected, train = kernel.fitted.method == "projected", kernel.train
     return fit_model(
-        matrix,
-        train.targets,
-        target.task,
-        tuning,
-        distances=projected,
-        groups=train.samples,
-        as_new=as_new,
+        matrix, train.targets, target.task, tuning, distances=projected, groups=train.samples, **how
     )
 
 

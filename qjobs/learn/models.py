@@ -129,6 +129,7 @@ def fit_model(
     distances: bool = False,
     groups: Array | None = None,
     as_new: Callable[[Ints], Floats] | None = None,
+    most_tuned: int | None = None,
 ) -> Model:
     """Tune by cross-validation, on at most `TUNING_ROWS` rows, then fit on every row.
 
@@ -141,11 +142,13 @@ def fit_model(
         groups: Each row's sample, so that identical rows share a fold.
         as_new: Gives the kernel among some rows as if each were new. A repair cleans training rows
             better than it can a new one, and scoring those would favour far too large a C.
+        most_tuned: Tune on at most this many rows, if that is fewer.
     """
     targets, scale = prepare_targets(y, task, options)
     K = np.asarray(K, dtype=np.float64)
     _require_measured(K)
     most = TUNING_ROWS // 2 if distances else TUNING_ROWS  # Each gamma is a search of its own.
+    most = min(most, most_tuned or most)
     rows = tuning_rows(targets, most, ordered=options.ordered, seed=options.seed)
     tuned = K if len(rows) == len(K) else K[np.ix_(rows, rows)]
     gammas: list[float | None] = [None]
