@@ -12,6 +12,8 @@ QUBITS = 2_048
 GATES = 100_000
 SHOTS = 1_000_000_000
 DOLLARS = 1_000_000_000
+# Matrices that repairing and fitting hold at once.
+WORKING_COPIES = 5
 
 
 def require_at_most(amount: int, limit: int, what: str, advice: str) -> None:
@@ -20,7 +22,9 @@ def require_at_most(amount: int, limit: int, what: str, advice: str) -> None:
         raise InputError(f"{amount:,} {what} are more than the limit of {limit:,}. {advice}")
 
 
-def require_memory(rows: int, columns: int, copies: int) -> None:
+def require_memory(
+    rows: int, columns: int, copies: int, advice: str = "Use fewer rows or a larger machine."
+) -> None:
     """Refuse work that holds `copies` kernel matrices of this shape, if they cannot fit."""
     needed = 8 * copies * rows * columns
     if needed < 2**28:
@@ -30,5 +34,5 @@ def require_memory(rows: int, columns: int, copies: int) -> None:
     if needed > (total := psutil.virtual_memory().total):
         raise InputError(
             f"A kernel of {rows:,} × {columns:,} rows needs about {needed / 2**30:,.0f} GiB here, "
-            f"and this machine has {total / 2**30:,.0f}. Use fewer rows or a larger machine."
+            f"and this machine has {total / 2**30:,.0f}. {advice}"
         )

@@ -1,24 +1,29 @@
-"""The money rules that come before the first cent: price, budget, repeats and consent."""
+"""The steps before the first cent: gather the facts, decide, ask, and record the answer."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 
-from qjobs.api.ending import UnapprovedError
+from qjobs.api.controls import controls_for
+from qjobs.api.decision import Consent, Situation, UnapprovedError, decide
+from qjobs.api.repeats import refuse_repeat
 from qjobs.api.status import describe_source
 from qjobs.api.terms import Terms
+from qjobs.arrays import Floats
+from qjobs.backends.braket.account import Survey
 from qjobs.backends.braket.backend import BraketBackend
 from qjobs.backends.braket.site import ensure_bucket, retirement_notice
 from qjobs.devices import Device
-from qjobs.errors import BudgetError, InputError, QjobsError, RunStoppedError
-from qjobs.money import dollars, to_cents
+from qjobs.errors import InputError, QjobsError, RunStoppedError
+from qjobs.money import dollars
 from qjobs.plan.orders import Order, missing_counts
-from qjobs.plan.pricing import Quote, canary_order
+from qjobs.plan.pricing import Quote
 from qjobs.schedule.backlog import Backlog
-from qjobs.schedule.recovery import adopt, foreign_attempts
+from qjobs.schedule.recovery import adopt, foreign_attempts, has_unrecorded_cancellation
 from qjobs.show.sections import Section, counted
 from qjobs.store import contents
+from qjobs.store.ledger import Ledger
 from qjobs.store.run import StoredRun
 
 
@@ -27,141 +32,168 @@ class Approval:
     """What may go ahead.
 
     Attributes:
-        orders: The orders to place, with the canary if there is one.
+        orders: The orders to place, with their controls.
         hold: Why nothing may be sent now. Tasks in flight are still collected.
+        shown_price: Of a task with one shot. Nothing is sent at a higher one.
+        survey: For a run that must claim its experiment before it sends, what the account held.
     """
 
     orders: list[Order]
     hold: QjobsError | None = None
+    shown_price: Decimal | None = None
+    survey: Survey | None = None
 
 
 def approve_spending(
     run: StoredRun,
     backend: BraketBackend,
+    angles: Floats,
     orders: list[Order],
     need: Order | None,
     terms: Terms,
     preview: Sequence[Section],
 ) -> Approval:
     """Check the work against the service and the budget, and ask. Sets the run's budget."""
-    ledger = run.ledger
-    _require_shot_range(run, orders, backend.live.device)
-    if run.manifest.site:
-        adopt(ledger, backend.find(run.manifest.created_at), terms.budget)
-    else:
-        run.manifest = replace(run.manifest, site=asdict(backend.site))
-    with ledger.transaction():  # A refusal undoes all of this.
-        for attempt in ledger.open_attempts() if terms.resend_unsettled else ():
-            ledger.release(attempt)  # It is then sent like any other, under the same token.
-        budget_before = ledger.purse().budget
-        if terms.budget is not None:
-            ledger.set_budget(terms.budget)
-        ledger.add_calibration(backend.live.capabilities)
-        approval = _decide(run, backend, orders, need, terms, preview)
-        if approval.hold:
-            ledger.set_budget(min(budget_before, ledger.purse().budget))
-        return approval
-
-
-def _decide(
-    run: StoredRun,
-    backend: BraketBackend,
-    orders: list[Order],
-    need: Order | None,
-    terms: Terms,
-    preview: Sequence[Section],
-) -> Approval:
-    ledger, device, purse = run.ledger, backend.live.device, run.ledger.purse()
-    quote = Backlog(run, orders, need).unsent(backend.max_circuits)
-    guarded = min(quote.cost(device), purse.left) if terms.partial else quote.cost(device)
-    if canary := _canary(run, device, orders, guarded, terms):
-        orders = [canary, *orders]
+    ledger, device = run.ledger, backend.live.device
+    _require_shot_range(run, orders, device)
+    cancelled = _catch_up(run, backend, terms)
+    old_budget = ledger.purse().budget
+    with ledger.trial():
+        _apply(ledger, terms)
+        orders = [*controls_for(run, backend, orders, need, terms, old_budget), *orders]
         quote = Backlog(run, orders, need).unsent(backend.max_circuits)
-    cost = quote.cost(device)
-    hold = _obstacle(run, backend, orders, terms, cost, purse.left) if cost else None
-    if hold and orders:
-        raise hold
-    # Spending that was approved before and has only been interrupted goes on unasked.
-    before = ledger.fact("approved")
-    standing = before and before["prices"] == _prices(device)
-    if hold or (standing and purse.budget <= Decimal(before["budget"]) and not (orders and cost)):
-        return Approval(orders, hold)
-    if cost:
-        _ask(run, backend, terms, preview, quote)
+        # A yes to a few predictions is no yes to the rest of an unfinished run.
+        is_all = need is None or quote == Backlog(run, orders).unsent(backend.max_circuits)
+        facts = _situation(run, backend, orders, quote, terms, cancelled)
+    decision, survey = decide(facts), None
+    if decision.action == "refuse":
+        assert decision.reason is not None
+        raise decision.reason
+
+    asks = decision.action == "ask" and facts.cost > 0
+    starts = decision.action == "send" and facts.cost > 0 and not facts.committed
+    if (asks or starts) and _may_be_repeat(run, terms):
+        survey = refuse_repeat(run, angles, backend.account)
+    if asks:
+        _ask(run, backend, terms, [*preview, _spending(run, backend, quote, facts, survey)], facts)
+        if survey and not terms.yes:  # Another run may have paid while the question waited.
+            survey = refuse_repeat(run, angles, backend.account)
         ensure_bucket(backend.service, backend.site)
-    elif not terms.yes:
-        return Approval(orders, UnapprovedError("Sending failed circuits again needs approval."))
-    ledger.set_facts(consented_at=time.time())
-    # A yes to a few predictions is no yes to the rest of an unfinished run.
-    if need is None or quote == Backlog(run, orders).unsent(backend.max_circuits):
-        ledger.set_facts(approved={"budget": str(purse.budget), "prices": _prices(device)})
-    return Approval(orders)
+
+    with ledger.transaction():
+        _apply(ledger, terms)
+        ledger.add_calibration(backend.live.capabilities)
+        if decision.reason and not isinstance(decision.reason, UnapprovedError):
+            ledger.set_budget(min(old_budget, facts.asked.budget))
+        if decision.action == "ask":
+            _record_consent(ledger, facts.asked if is_all else None, terms)
+    return Approval(orders, decision.reason, backend.price(1), survey)
 
 
-def _obstacle(
+def _catch_up(run: StoredRun, backend: BraketBackend, terms: Terms) -> bool:
+    """Enter the service's tasks in the ledger. Returns whether one has been cancelled unseen."""
+    if run.manifest.site:
+        found = backend.find(run.manifest.created_at)
+    else:
+        found = backend.find(since=0) if terms.collect else []
+        if terms.collect and not found:
+            raise InputError(f"This account has no task of the run {terms.collect} on this device.")
+        began = min([run.manifest.created_at, *(attempt.sent_at for attempt in found)])
+        run.manifest = replace(run.manifest, site=asdict(backend.site), created_at=began)
+    adopt(run.ledger, found, terms.budget)
+    if cancelled := has_unrecorded_cancellation(run.ledger, found):
+        run.ledger.withdraw_approval()
+    return cancelled
+
+
+def _apply(ledger: Ledger, terms: Terms) -> None:
+    for attempt in ledger.open_attempts() if terms.resend_unsettled else ():
+        ledger.release(attempt)  # It is then sent like any other, under the same token.
+    if terms.budget is not None:
+        ledger.set_budget(terms.budget)
+
+
+def _situation(
     run: StoredRun,
     backend: BraketBackend,
     orders: list[Order],
+    quote: Quote,
     terms: Terms,
-    cost: Decimal,
-    left: Decimal,
-) -> QjobsError | None:
-    device = backend.live.device
+    cancelled: bool,
+) -> Situation:
+    device, purse, approved = backend.live.device, run.ledger.purse(), run.ledger.fact("approved")
     keys = {order.key for order in orders}
     foreign = [each for each in foreign_attempts(run.ledger) if each.order not in keys]
-    if orders and not terms.repeat and any(each.order[0] != "c" for each in foreign):
-        return InputError(
-            f"This is an older copy of the run: a newer one has sent {len(foreign):,} tasks that "
-            "may hold these very shots. Nothing was sent. Use the newer copy, or repeat its "
-            "commands here to collect them for free, or add --repeat to pay regardless."
-        )
-    if backend.live.status == "RETIRED":
-        return InputError(retirement_notice(device))
-    if cost > left and not terms.partial:
-        enough = to_cents(run.ledger.purse().committed + cost)
-        return BudgetError(
-            f"The work costs {dollars(cost)} at today's price, and the budget leaves "
-            f"{dollars(left)}. Nothing was sent. Give --budget {enough}, or add --partial to "
-            "spend up to the budget and pause."
-        )
-    if backend.live.status == "OFFLINE":
-        return RunStoppedError(f"{device.name} is offline, so nothing was sent. Try again later.")
-    return None
+    unavailable = {
+        "RETIRED": InputError(retirement_notice(device)),
+        "OFFLINE": RunStoppedError(
+            f"{device.name} is offline, so nothing was sent. Try again later."
+        ),
+    }
+    return Situation(
+        cost=quote.cost(device),
+        committed=purse.committed,
+        asked=Consent(purse.budget, device.task_price, device.shot_price),
+        standing=approved and Consent(*map(Decimal, [approved["budget"], *approved["prices"]])),
+        adds_orders=bool(orders),
+        cancelled=cancelled,
+        foreign_tasks=sum(not each.order.startswith("c") for each in foreign),
+        unavailable=unavailable.get(backend.live.status),
+        yes=terms.yes,
+        partial=terms.partial,
+        repeat=terms.repeat,
+    )
 
 
-def _canary(
-    run: StoredRun, device: Device, orders: list[Order], guarded: Decimal, terms: Terms
-) -> Order | None:
-    """Controls go before each new order, since it may run on another day."""
-    earlier, plan = contents.orders(run), contents.plan(run)
-    guarded_before = any(order.kind == "controls" for order in earlier)
-    if not plan.controls or (guarded_before and not orders and not terms.retry_canary):
-        return None
-    canary = canary_order(device, run.manifest.qubits, plan.pack, guarded)
-    if canary is None and terms.retry_canary:
-        raise InputError("The work left is too small, or the budget too low, for another canary.")
-    return canary and canary.keyed(earlier, contents.angles(run))
+def _may_be_repeat(run: StoredRun, terms: Terms) -> bool:
+    """Whether the run has yet to finish its first request, and was never meant as a repeat."""
+    if terms.repeat or run.ledger.fact("repeat"):
+        return False
+    first = next((order.key for order in contents.orders(run) if order.kind != "controls"), None)
+    return first not in run.ledger.finished_orders()
 
 
-def _ask(
-    run: StoredRun, backend: BraketBackend, terms: Terms, preview: Sequence[Section], quote: Quote
-) -> None:
-    device, purse = backend.live.device, run.ledger.purse()
-    terms.watcher.note(*filter(None, [backend.live.notice()]))
-    cost = quote.cost(device)
+def _spending(
+    run: StoredRun, backend: BraketBackend, quote: Quote, facts: Situation, survey: Survey | None
+) -> Section:
     work = f"{counted(quote.circuits, 'circuit')} in {counted(quote.tasks, 'task')}"
     rows = [
         ("Backend", describe_source(run.manifest.backend, run.manifest.source)),
         ("To send", f"{work}, {quote.shots:,} shots"),
-        ("Today's price", f"{dollars(cost)}, at ${device.shot_price} a shot"),
-        ("Budget", f"{dollars(purse.budget)}, with {dollars(purse.left)} left"),
+        ("Today's price", f"{dollars(facts.cost)}, at ${facts.asked.shot_price} a shot"),
+        ("Budget", f"{dollars(facts.asked.budget)}, with {dollars(facts.left)} left"),
     ]
-    sections = [*preview, Section(rows, "Spending")]
-    question = f"Spend {dollars(min(cost, purse.left))} on {run.manifest.backend}?"
+    if survey and not survey.searched:
+        unknown = (
+            "These credentials may not search the account (braket:SearchQuantumTasks), so a run "
+            "in another store may have paid for this already."
+        )
+        rows.append(("Warning", unknown))
+    return Section(rows, "Spending")
+
+
+def _ask(
+    run: StoredRun,
+    backend: BraketBackend,
+    terms: Terms,
+    sections: Sequence[Section],
+    facts: Situation,
+) -> None:
+    terms.watcher.note(*filter(None, [backend.live.notice()]))
+    question = f"Spend {dollars(min(facts.cost, facts.left))} on {run.manifest.backend}?"
     if terms.yes:
         terms.watcher.show(sections)
     elif not terms.watcher.confirm(sections, question):
         raise QjobsError("Not approved, so nothing was sent.")
+
+
+def _record_consent(ledger: Ledger, standing: Consent | None, terms: Terms) -> None:
+    ledger.set_facts(consented_at=time.time())
+    if terms.repeat:
+        ledger.set_facts(repeat=True)
+    if standing:
+        prices = [str(standing.task_price), str(standing.shot_price)]
+        ledger.set_facts(approved={"budget": str(standing.budget), "prices": prices})
 
 
 def _require_shot_range(run: StoredRun, orders: list[Order], device: Device) -> None:
@@ -174,7 +206,3 @@ def _require_shot_range(run: StoredRun, orders: list[Order], device: Device) -> 
                 f"That takes {fewest:,} shots a circuit, and {device.name} runs no fewer than "
                 f"{device.min_shots:,}. Give --shots {enough} or more. Nothing was sent."
             )
-
-
-def _prices(device: Device) -> list[str]:
-    return [str(device.task_price.normalize()), str(device.shot_price.normalize())]

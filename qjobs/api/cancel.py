@@ -1,8 +1,10 @@
 """`cancel`: the only thing that cancels paid tasks."""
 
+import itertools
 import time
 from contextlib import suppress
 
+from qjobs.api.dropping import drop_owed
 from qjobs.api.job import run_blocking
 from qjobs.api.status import Status, read_status
 from qjobs.backends.braket.backend import BraketBackend
@@ -21,16 +23,35 @@ from qjobs.store.run import Location, StoredRun
 POLL_DELAYS = (0, 0.5, 1.5, 4)
 
 
-def cancel(name: str, *, store: Location = None, faults: str | None = None) -> Status:
-    """Cancel a run's waiting tasks, and keep the results of those that it is too late to stop."""
+def cancel(
+    name: str, *, store: Location = None, drop: bool = False, faults: str | None = None
+) -> Status:
+    """Cancel a run's waiting tasks, and keep the results of those that it is too late to stop.
+
+    With `drop`, also give up the rows, shots and predictions that are still owed, so that the run
+    is complete with what it has measured.
+    """
     run = StoredRun.open(name, store)
     with run.writing():
         # First of all, so that whatever happens next, nothing is sent again unasked.
-        run.ledger.set_facts(approved=None)
-        left = _cancel_tasks(run, Access(faults=faults)) if run.manifest.paid else 0
-        reason = f"Tasks that may yet run and be billed: {left}. Cancel again to collect them."
-        run.ledger.set_facts(stop={"state": "cancelled", "reason": reason if left else None})
+        run.ledger.withdraw_approval()
+        left = _cancel_tasks(run, Access(faults=faults)) if run.manifest.paid else _forget(run)
+        reason = (
+            f"Tasks that may yet run and be billed: {left}. Cancel again to collect them."
+            if left
+            else "To give up the rest and keep what is measured, cancel with --drop."
+        )
+        run.ledger.set_facts(stop={"state": "cancelled", "reason": reason})
+        if drop:
+            drop_owed(run)
     return read_status(run)
+
+
+def _forget(run: StoredRun) -> int:
+    """A simulated task that was interrupted is not running anywhere, so none stays open."""
+    for attempt in run.ledger.open_attempts():
+        run.ledger.forget_free(attempt.name)
+    return 0
 
 
 def _cancel_tasks(run: StoredRun, access: Access) -> int:
@@ -40,8 +61,8 @@ def _cancel_tasks(run: StoredRun, access: Access) -> int:
         async def collect() -> None:
             scheduler = Scheduler(run, backend, wait=False)
             scheduler.dispatcher.halt(RunStoppedError("Cancelled."))
-            for controls in (True, False):
-                await scheduler.work_through(Backlog(run).batches(controls=controls))
+            backlog = Backlog(run)
+            await scheduler.work_through(itertools.chain(backlog.canary(), backlog.batches()))
 
         found = backend.find(run.manifest.created_at)
         ours = {each.task for each in run.ledger.attempts() if each.state != "foreign"}

@@ -1,13 +1,13 @@
 """From a table and options to samples and a circuit: everything that comes before the plan."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from qjobs.api.options import Options
+from qjobs.api.options import Options, identifying
 from qjobs.arrays import Floats, Ints
 from qjobs.circuits import FeatureMap
 from qjobs.data.options import READING
@@ -80,7 +80,9 @@ class Design:
         identity = circuit_identity(self.options, self.feature_map)
         if self.dataset:
             rows = (self.dataset.train, self.dataset.test)
-            identity |= {k: v for k, v in asdict(self.options.data).items() if k not in READING}
+            identity |= {
+                k: v for k, v in identifying(self.options.data).items() if k not in READING
+            }
             identity |= {"bandwidth": "auto"} if self.options.tune_bandwidth else {}
             # Rows rather than angles, whose last bits differ between machines.
             identity["data"] = digest(*(c.tobytes() for r in rows for c in (r.keys, r.targets)))
@@ -117,12 +119,15 @@ def require_same(run: StoredRun, identity: dict[str, Any]) -> None:
     held = run.manifest.identity
     if run.manifest.source == "imported":
         raise InputError(f"The run {run.name!r} holds imported counts. Choose another name.")
+    # A kernel's identity leaves out the options of a table, and may use a table's run.
+    names = identity | held if "data" in identity else identity
     differences = [
         f"the {name} differs"
         if name in ("data", "circuit", "noise")
-        else f"{name.replace('_', '-')} was {_shown(held.get(name))} and is now {_shown(value)}"
-        for name, value in identity.items()
-        if held.get(name) != value
+        else f"{name.replace('_', '-')} was {_shown(held, name)} "
+        f"and is now {_shown(identity, name)}"
+        for name in names
+        if held.get(name) != identity.get(name)
     ]
     if differences:
         raise InputError(
@@ -131,5 +136,5 @@ def require_same(run: StoredRun, identity: dict[str, Any]) -> None:
         )
 
 
-def _shown(value: Any) -> str:
-    return "not set" if value in (None, []) else json.dumps(value)
+def _shown(values: dict[str, Any], name: str) -> str:
+    return "not set" if values.get(name) in (None, []) else json.dumps(values[name])

@@ -10,6 +10,7 @@ from qjobs.data.rows import Target
 from qjobs.learn.metrics import alignment, concentration, target_alignment
 from qjobs.learn.models import Model
 from qjobs.learn.states import States
+from qjobs.store.canaries import Stretch
 
 DIAGNOSED_SAMPLES = 2_000
 
@@ -41,6 +42,9 @@ def diagnose(
         notes += filter(None, [fitted.fitted.warning()])
         if kernel.measured.plan.check_pairs:
             found["check_pairs"] = _check_pairs(kernel, fitted.fitted)
+    if stretches := kernel.measured.stretches:
+        found["controls"] = [_described(stretch) for stretch in stretches]
+        notes += [_failure(stretch) for stretch in stretches if not stretch.canary.passed]
     selection = kernel.selection
     if selection.measured_share < 1:
         notes.append(
@@ -51,6 +55,23 @@ def diagnose(
     elif not kernel.measured.finished:
         notes.append("The run is unfinished: more shots are ordered than are stored.")
     return found, notes
+
+
+def _described(stretch: Stretch) -> dict[str, Any]:
+    canary = stretch.canary
+    return {
+        "sent_after": stretch.before,
+        "wrong": canary.wrong_rate,
+        "expected": canary.expected,
+        "passed": canary.passed,
+    }
+
+
+def _failure(stretch: Stretch) -> str:
+    return (
+        f"The device was bad when {stretch.before:.0%} of the circuits had been sent, so counts "
+        f"from about then on are doubtful: {stretch.canary.evidence()}"
+    )
 
 
 def _check_pairs(kernel: TableKernel, states: States) -> dict[str, Any] | None:

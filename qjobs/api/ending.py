@@ -2,50 +2,18 @@
 
 from decimal import Decimal
 
+from qjobs.api.controls import AwaitingCanaryError, CanaryError
+from qjobs.api.decision import UnapprovedError
 from qjobs.api.status import command, read_status
 from qjobs.backends.protocol import Backend
 from qjobs.errors import BudgetError, QjobsError, RunStoppedError
 from qjobs.money import to_cents
-from qjobs.plan.pricing import Quote, canary_order, quote_order
+from qjobs.plan.control_orders import control_orders
+from qjobs.plan.pricing import Quote, quote_order
 from qjobs.schedule.backlog import Backlog
-from qjobs.schedule.scheduler import FailingError, HopelessError
+from qjobs.schedule.scheduler import HopelessError
 from qjobs.store import contents
-from qjobs.store.canaries import latest_canary
 from qjobs.store.run import StoredRun
-
-
-class CanaryError(RunStoppedError):
-    """The controls were far worse than calibration predicts."""
-
-
-class AwaitingCanaryError(RunStoppedError):
-    """The controls have not come back yet."""
-
-
-class UnapprovedError(RunStoppedError):
-    """Tasks in flight may be collected, but not sent again if they fail."""
-
-
-def judge_canary(run: StoredRun, *, overrule: bool) -> QjobsError | None:
-    """The reason, if there is one, that the latest controls hold everything else back."""
-    latest, ledger = latest_canary(run), run.ledger
-    if latest is None:
-        return None
-    key, canary = latest
-    if overrule:
-        ledger.set_facts(overruled=key)
-    overruled = ledger.fact("overruled") == key
-    if canary is None:
-        held_back = "The canary is queued; a resume sends the rest once it has passed."
-        return None if overruled else AwaitingCanaryError(held_back)
-    outcome = "passed" if canary.passed else "overruled" if overruled else "failed"
-    ledger.set_facts(canary=f"{outcome}: {canary.evidence()}")
-    if outcome != "failed":
-        return None
-    return CanaryError(
-        f"The canary failed: {canary.evidence()} The rest was not sent. Try the canary again "
-        "later, or resume with --ignore-canary to go on regardless."
-    )
 
 
 def conclude(
@@ -72,8 +40,7 @@ def conclude(
         )
     elif isinstance(halted, CanaryError):
         options = "--retry-canary"
-    elif isinstance(halted, FailingError):
-        ledger.set_facts(approved=None)  # Paying for more failures needs a fresh yes.
+
     queued = (
         "An earlier request is unfinished."
         if waited
@@ -87,16 +54,16 @@ def conclude(
 
 
 def _to_finish(run: StoredRun, backend: Backend, unsent: Quote) -> Decimal:
-    """The price of the rest, with the canary that a larger budget would make room for."""
+    """The price of the rest, with the controls that new money gets."""
 
     def price(quote: Quote) -> Decimal:
         return backend.price(quote.shots) + (quote.tasks - 1) * backend.price(0)
 
     plan, device = contents.plan(run), contents.device(run)
-    if device and plan.controls and latest_canary(run) is None:
-        canary = canary_order(device, run.manifest.qubits, plan.pack, price(unsent))
-        if canary:
-            unsent += quote_order(canary, [], contents.sharding(run), backend.max_circuits)
+    sharding = contents.sharding(run)
+    if device and plan.controls:
+        for order in control_orders(device, run.manifest.qubits, sharding, price(unsent)):
+            unsent += quote_order(order, [], sharding, backend.max_circuits)
     return price(unsent)
 
 

@@ -39,6 +39,7 @@ def export(
     path = checked_output(out, ".npz") if out is not None else None
     if read_number("gamma", gamma) <= 0:
         raise InputError(f"gamma must be above 0, not {gamma}.")
+    recipe = Measured(run).resolved(recipe)
     plan, target = contents.plan(run), contents.target(run)
     if repair == "none":
         train, test = contents.splits(run)

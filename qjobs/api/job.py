@@ -3,15 +3,18 @@
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, cast
 
 import anyio
 import numpy as np
 from anyio import from_thread, to_thread
 
-from qjobs.api.ending import conclude, explained, judge_canary, standing
+from qjobs.api.controls import awaits_canary, judge_controls
+from qjobs.api.ending import conclude, explained, standing
 from qjobs.api.terms import Terms
 from qjobs.arrays import Floats, State
 from qjobs.backends.connect import open_backend, open_braket
+from qjobs.backends.protocol import Backend
 from qjobs.errors import Interrupted, QjobsError, RunStoppedError
 from qjobs.money import dollars
 from qjobs.plan.orders import Order
@@ -22,6 +25,10 @@ from qjobs.schedule.scheduler import Scheduler
 from qjobs.show.sections import Section, counted
 from qjobs.store import contents
 from qjobs.store.run import StoredRun
+
+if TYPE_CHECKING:
+    from qjobs.api.approval import Approval
+    from qjobs.backends.braket.backend import BraketBackend
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,7 @@ class Job:
         self.run = run
         self._terms = terms
         self._need = demand.need
-        self._hold: QjobsError | None = None
+        self._approval: Approval | None = None
         segments = dict(demand.segments)
         self._angles = contents.angles(run)
         if demand.samples is not None and len(demand.samples):
@@ -71,10 +78,10 @@ class Job:
             from qjobs.api.approval import approve_spending
 
             with open_braket(run, self._angles, terms.access) as backend:
-                approval = approve_spending(
-                    run, backend, orders, demand.need, terms, demand.preview
+                self._approval = approve_spending(
+                    run, backend, self._angles, orders, demand.need, terms, demand.preview
                 )
-            orders, self._hold = approval.orders, approval.hold
+            orders = self._approval.orders
         else:
             with open_backend(run, self._angles, terms.access):
                 pass  # A circuit that it cannot run is refused before anything is written.
@@ -101,22 +108,7 @@ class Job:
             opening = open_backend(self.run, self._angles, self._terms.access)
             backend = await to_thread.run_sync(stack.enter_context, opening)
             refresh = stack.enter_context(self._terms.watcher.progress(self._reading))
-            waiting = not (self._terms.detach and self.run.manifest.paid)
-            scheduler = Scheduler(
-                self.run,
-                backend,
-                wait=waiting,
-                write_off=self._terms.resend_unsettled,
-                on_change=refresh,
-            )
-            backlog = Backlog(self.run, need=self._need)
-            if self._hold:
-                scheduler.dispatcher.halt(self._hold)
-            await scheduler.work_through(backlog.batches(controls=True))
-            if verdict := judge_canary(self.run, overrule=self._terms.ignore_canary):
-                scheduler.dispatcher.halt(verdict)
-            await scheduler.work_through(backlog.batches(controls=False))
-            conclude(self.run, backend, backlog, scheduler.dispatcher.halted, waited=waiting)
+            await self._measure(backend, refresh)
         except OSError as error:
             trouble = f"Could not write to the run: {error}. What was stored is safe."
             raise explained(self.run, RunStoppedError(trouble)) from error
@@ -125,6 +117,37 @@ class Job:
         finally:
             with anyio.CancelScope(shield=True):
                 await to_thread.run_sync(stack.close)
+
+    async def _measure(self, backend: Backend, refresh: Callable[[], None]) -> None:
+        run, terms, approval = self.run, self._terms, self._approval
+        waiting, just_read = not (terms.detach and run.manifest.paid), awaits_canary(run)
+
+        def judge() -> None:
+            if verdict := judge_controls(run, overrule=terms.ignore_canary, just_read=just_read):
+                scheduler.dispatcher.halt(verdict)
+
+        scheduler = Scheduler(
+            run,
+            backend,
+            wait=waiting,
+            write_off=terms.resend_unsettled,
+            shown_price=approval.shown_price if approval else None,
+            on_change=refresh,
+        )
+        if approval and approval.hold:
+            scheduler.dispatcher.halt(approval.hold)
+        if approval and approval.survey:
+            from qjobs.api.repeats import paid_elsewhere
+
+            account = cast("BraketBackend", backend).account
+            if twin := await to_thread.run_sync(account.claim, approval.survey):
+                run.ledger.withdraw_approval()
+                scheduler.dispatcher.halt(paid_elsewhere(twin))
+        backlog = Backlog(run, need=self._need)
+        await scheduler.work_through(backlog.canary())
+        judge()
+        await scheduler.work_through(backlog.batches(), on_controls=judge)
+        conclude(run, backend, backlog, scheduler.dispatcher.halted, waited=waiting)
 
     def _useful(self, orders: Sequence[Order]) -> list[Order]:
         """Name the orders that add something to those before them, and drop the rest."""

@@ -1,8 +1,7 @@
 """A run's kernel matrices, from its stored counts alone."""
 
 import functools
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,12 +13,11 @@ from qjobs.learn.kernels import Conditions, FittedKernel, Recipe, fit_kernel
 from qjobs.plan.controls import control_map
 from qjobs.simulate import Noise, kernel_matrix
 from qjobs.store import contents
+from qjobs.store.canaries import stretches
 from qjobs.store.contents import Split
 from qjobs.store.counts import Counts
+from qjobs.store.holdings import fewest_shots, holdings
 from qjobs.store.run import StoredRun
-
-# Matrices that repairing and fitting hold at once.
-WORKING_COPIES = 5
 
 
 class Measured:
@@ -31,26 +29,27 @@ class Measured:
         with run.ledger.transaction():
             self.counts = Counts(run)
             done, total = run.ledger.progress()
-            self._finished_orders = run.ledger.finished_orders()
+            self.stretches = stretches(run)
         self.finished = done >= total
 
-    @property
+    @functools.cached_property
     def shots(self) -> int | None:
-        """The shots that every cell has, which is fewer than ordered during a top-up."""
-        if self.finished or self.plan.shots is None:
-            return contents.shots(self.run)
-        orders = [each for each in contents.orders(self.run) if each.kind != "controls"]
-        owed = [each.shots for each in orders if each.key not in self._finished_orders]
-        held = (each.shots for each in orders if each.shots < min(owed, default=math.inf))
-        return max(held, default=self.plan.shots)
+        """The shots that every measured cell of the table has: fewer than ordered in a top-up."""
+        ordered = contents.shots(self.run)
+        if self.finished or ordered is None or self.run.manifest.table is None:
+            return ordered
+        return fewest_shots(contents.table_order(self.run, ordered), holdings(self.run))
+
+    def resolved(self, recipe: Recipe) -> Recipe:
+        """The recipe, for the kernel that the run was submitted with unless it names one."""
+        return replace(recipe, kernel=recipe.kernel or self.run.manifest.identity.get("kernel"))
 
     @functools.cached_property
     def conditions(self) -> Conditions:
         run, qubits = self.run, self.run.manifest.qubits
         if run.manifest.source == "imported":
-            return Conditions("pairs", qubits, readout=contents.noise(run).readout)
+            return Conditions("pairs", qubits)
         feature_map, device = contents.feature_map(run), contents.device(run)
-        calibration = device and device.calibration
         ours, controls = (
             sum(len(gate.qubits) == 2 for gate in circuit.gates)
             for circuit in (feature_map, control_map(qubits))
@@ -63,22 +62,22 @@ class Measured:
             angles = contents.angles(run)
             return kernel_matrix(feature_map, Noise(), angles[rows], angles[columns])
 
-        readout = 1 - calibration.readout_fidelity if calibration else contents.noise(run).readout
+        # The canary that most counts were sent under. A check is too small to correct by.
+        widest = max(self.stretches, key=lambda stretch: stretch.under, default=None)
+        survival = widest.canary.survival(gate_ratio) if widest and widest.under else None
         return Conditions(
             strategy=self.plan.strategy,
             qubits=qubits,
             inputs=feature_map.features,
             landmarks=self.plan.landmarks,
             bonds=self.plan.bonds,
-            readout=readout,
             trust_diagonal=not run.manifest.paid,
-            survival=1.0 if flawless else self.counts.guards.survival(gate_ratio),
-            slot_survival=self.counts.guards.slot_survival(gate_ratio),
+            survival=1.0 if flawless else survival,
             noiseless=noiseless,
         )
 
     def fit(self, recipe: Recipe, train: Ints) -> tuple[Floats, FittedKernel]:
-        return fit_kernel(self.counts, self.conditions, recipe, train)
+        return fit_kernel(self.counts, self.conditions, self.resolved(recipe), train)
 
     def against(self, kernel: FittedKernel, samples: Ints, columns: Ints) -> Floats:
         """Rows for `samples` against the training samples `columns`. Either may repeat."""
@@ -156,7 +155,7 @@ class TableKernel:
     def of(cls, run: StoredRun, recipe: Recipe, *, partial: bool) -> "TableKernel":
         # Rows first: any that a writer has added by now are ordered, so `finished` covers them.
         splits, measured = contents.splits(run), Measured(run)
-        limits.require_memory(sum(map(len, splits)), len(splits[0]), copies=WORKING_COPIES)
+        limits.require_memory(sum(map(len, splits)), len(splits[0]), copies=limits.WORKING_COPIES)
         selection = select_rows(measured, *splits, partial=partial)
         train, test = splits[0].take(selection.train), splits[1].take(selection.test)
         if not len(train):

@@ -1,6 +1,5 @@
 """`submit`, `resume` and `extend`: the commands that grow a run."""
 
-import re
 import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,10 +10,11 @@ from typing import Any
 import numpy as np
 from anyio import to_thread
 
-from qjobs.api.creation import create_run, require_name_and_budget, rows_state
-from qjobs.api.design import Design, Source, number_samples, require_same
+from qjobs.api.creation import create_run, require_fittable, require_name_and_budget, rows_state
+from qjobs.api.design import Source, number_samples, require_same
 from qjobs.api.estimate import data_summary, describe
 from qjobs.api.estimate_result import data_section
+from qjobs.api.finding import find_design
 from qjobs.api.handle import Run
 from qjobs.api.job import Demand, Job
 from qjobs.api.keywords import as_flags, read_shots, with_config
@@ -22,9 +22,8 @@ from qjobs.api.options import Options
 from qjobs.api.planning import make_plan
 from qjobs.api.tables import read_more, take_reading
 from qjobs.api.terms import Terms
-from qjobs.digest import digest
 from qjobs.errors import InputError
-from qjobs.plan.orders import order_for
+from qjobs.plan.orders import first_live, order_for
 from qjobs.store import contents
 from qjobs.store.contents import Split
 from qjobs.store.run import Location, StoredRun, checked_name, run_folder
@@ -97,6 +96,8 @@ def extend(
         )
         all_train = np.r_[held[0].samples, ids[0]]
         everyone = np.r_[all_train, held[1].samples, ids[1]]
+        if run.manifest.paid and any(map(len, ids)):
+            require_fittable(len(all_train), len(everyone), allowed)
         order = order_for(contents.plan(run), contents.shots(run), everyone, all_train)
         rows = {"rows": rows_state(*map(Split.of, added, ids))} if any(map(len, ids)) else {}
         Job(run, Demand([order], samples, rows), allowed).wait()
@@ -113,12 +114,13 @@ def top_up(run: StoredRun, shots: int | str | None, terms: Terms) -> Demand:
     if shots < held:
         terms.watcher.note(f"The run already has {held:,} shots, and keeps them.")
         return Demand()
-    if run.manifest.table is None:
-        earlier = [each for each in contents.orders(run) if each.kind != "controls"]
-        return Demand([replace(each, shots=shots, key="") for each in earlier], shots=shots)
-    train, test = contents.splits(run)
-    everyone = np.r_[train.samples, test.samples]
-    return Demand([order_for(contents.plan(run), shots, everyone, train.samples)], shots=shots)
+    if run.manifest.table:
+        return Demand([contents.table_order(run, shots)], shots=shots)
+    orders = contents.orders(run)
+    live = orders[first_live(orders) :]
+    more = [cells.order(shots) for order in live for cells in order.held]
+    more += [replace(each, shots=shots, key="") for each in live if each.kind in ("pairs", "bases")]
+    return Demand(more, shots=shots)
 
 
 @contextmanager
@@ -133,16 +135,19 @@ def _submission(data: Source, keywords: dict[str, Any]) -> Iterator[Job]:
     resuming = name is not None and run_folder(checked_name(name), store).exists()
     if options.device and not resuming:
         require_name_and_budget(options.backend, name, terms)
-    design = Design.of_table(data, options)
-    if name is None:
-        stem = re.sub(r"[^A-Za-z0-9_]+", "-", design.data_name).strip("-")[:60] or "run"
-        name = f"{stem}-{digest(design.identity())[:8]}"
+    name, design = find_design(data, keywords, name, store)
+
     if run_folder(name, store).exists():
         run = StoredRun.open(name, store)
         require_same(run, design.identity())
+        if any(run.ledger.fact("dropped_rows", {}).values()):
+            terms.watcher.note("Rows that were dropped stay out; `qjobs extend` adds them again.")
         with run.writing():
-            yield Job(run, top_up(run, options.wishes.shots, terms), terms)
+            yield Job(run, top_up(run, design.options.wishes.shots, terms), terms)
         return
+
+    if options.device:
+        require_fittable(len(design.train), len(design.train) + len(design.test), terms)
     planned = make_plan(design, explain=not terms.yes)
     preview = (
         replace(describe(planned, terms.budget), other_devices={}).sections()

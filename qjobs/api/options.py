@@ -1,7 +1,7 @@
 """The plan options, read the same way from the command line, a TOML file and Python."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +16,15 @@ from qjobs.simulate import Noise
 DEFAULT_QUBITS = 4
 FREE_BACKENDS = ("local", "aer")
 EMULATED = "emulator:"
+# An option's own default never changes, and is how runs behaved before the option existed. A
+# better default goes here. Each run stores these, so repeating its command keeps its settings.
+LATER_DEFAULTS: dict[str, Any] = {}
+# Fingerprints of format version 1 cover these, given or not. Never add to them.
+_FIRST_OPTIONS = """
+    strategy kernel shots landmarks bases error diagonal check_pairs target features drop
+    categorical classes task train test split split_seed seed reduce scale bandwidth impute
+    drop_duplicates drop_outliers outlier_columns balance
+""".split()  # noqa: SIM905
 _OWN = (
     *("qubits", "feature_map", "reps", "entanglement", "backend", "pack", "controls"),
     *("noise", "readout_error", "relaxation"),
@@ -28,11 +37,13 @@ class Options:
 
     Attributes:
         given: The keywords as the user gave them, with those of the config file.
+        defaults: The later defaults that stand behind them.
         feature_map: The name of a built-in map, which fits any width, or a user's own.
         pack: None packs as many blocks as fit.
     """
 
     given: dict[str, Any]
+    defaults: dict[str, Any]
     data: DataOptions
     wishes: Wishes
     tune_bandwidth: bool
@@ -45,11 +56,13 @@ class Options:
     controls: bool
 
     @classmethod
-    def parse(cls, keywords: Mapping[str, Any]) -> Self:
+    def parse(cls, keywords: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> Self:
+        """Check `keywords`, over today's later defaults or over a stored run's `defaults`."""
         given = with_config(keywords)
+        defaults = dict(LATER_DEFAULTS if defaults is None else defaults)
         data_names, wish_names = ([f.name for f in fields(each)] for each in (DataOptions, Wishes))
         require_known(given, [*data_names, *wish_names, *_OWN])
-        values = read_values(given)
+        values = read_values(defaults | given)
         backend, device = _backend(str(values.get("backend", "local")))
         values.setdefault("split_seed", values.get("seed", 0))
         values.setdefault("diagonal", device is None)  # It says little, but here it is free.
@@ -57,6 +70,7 @@ class Options:
         values |= {"bandwidth": 1.0} if tune_bandwidth else {}
         options = cls(
             given=given,
+            defaults=defaults,
             data=DataOptions(**{name: values[name] for name in data_names if name in values}),
             wishes=Wishes(**{name: values[name] for name in wish_names if name in values}),
             tune_bandwidth=tune_bandwidth,
@@ -94,7 +108,7 @@ class Options:
 
     def fixed(self) -> dict[str, Any]:
         """The measuring options that a run's fingerprint covers."""
-        wishes = asdict(self.wishes)
+        wishes = identifying(self.wishes)
         wishes["exact"] = wishes.pop("shots") == "exact"
         return wishes | {"seed": self.data.seed, "pack": self.pack, "controls": self.controls}
 
@@ -105,6 +119,15 @@ class Options:
             raise InputError(f"{self.backend} takes shots; exact values are for local and aer.")
         if isinstance(self.feature_map, FeatureMap) and {"reps", "entanglement"} & set(self.given):
             raise InputError("reps and entanglement shape the built-in feature maps only.")
+
+
+def identifying(options: DataOptions | Wishes) -> dict[str, Any]:
+    """The values that a fingerprint covers. A later option counts only once it is used."""
+    return {
+        field.name: getattr(options, field.name)
+        for field in fields(options)
+        if field.name in _FIRST_OPTIONS or getattr(options, field.name) != field.default
+    }
 
 
 def _backend(text: str) -> tuple[str, Device | None]:

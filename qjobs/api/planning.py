@@ -15,9 +15,10 @@ from qjobs.devices import Device
 from qjobs.errors import InputError
 from qjobs.plan.batches import Sharding
 from qjobs.plan.blocks import Blocks
+from qjobs.plan.control_orders import control_orders, quote_controls
 from qjobs.plan.orders import Kind, Order, check_order, order_for
 from qjobs.plan.plan import Plan
-from qjobs.plan.pricing import Quote, canary_order, device_sharding, quote_order
+from qjobs.plan.pricing import Quote, device_sharding, quote_order
 from qjobs.plan.search import free_plan
 from qjobs.simulate import Noise
 from qjobs.store.manifest import Manifest
@@ -77,8 +78,8 @@ class Fitter:
         quote = sum((quote_order(order, [], sharding) for order in self.orders(plan)), Quote())
         if self.device and plan.controls:
             qubits, cost = self.design.feature_map.qubits, quote.cost(self.device)
-            if canary := canary_order(self.device, qubits, plan.pack, cost):
-                quote += quote_order(canary, [], sharding)
+            controls = control_orders(self.device, qubits, sharding, cost)
+            quote += quote_controls(controls, self.device, sharding)
         return quote
 
     def cost(self, plan: Plan) -> Decimal:
@@ -119,6 +120,7 @@ class Planned:
                 "columns": dataset.columns,
                 "options": asdict(options.data),
                 "notes": dataset.notes,
+                "defaults": options.defaults,
             }
         )
         return Manifest(

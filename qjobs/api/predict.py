@@ -12,7 +12,7 @@ from qjobs import limits
 from qjobs.api.design import Source
 from qjobs.api.fit import DEFAULT_MODEL, load_model
 from qjobs.api.job import Demand, Job
-from qjobs.api.kernels import WORKING_COPIES, Measured
+from qjobs.api.kernels import Measured
 from qjobs.api.output import checked_output
 from qjobs.api.status import describe_source
 from qjobs.api.tables import read_more, take_reading
@@ -96,7 +96,7 @@ def predict(
     with run.writing():
         before = run.ledger.purse().spent
         ids, new = identify(contents.angles(run), rows.angles)
-        limits.require_memory(len(ids), len(saved["support"]), copies=WORKING_COPIES)
+        limits.require_memory(len(ids), len(saved["support"]), copies=limits.WORKING_COPIES)
         repeats = kernel.repeats(ids)
         need = order_for(plan, saved["shots"], ids[~repeats], kernel.needs(saved["support"]))
         Job(run, Demand([need] if need.size() else [], new, need=need), allowed).wait()

@@ -65,8 +65,8 @@ def _draw(found: Findings) -> dict[str, Plot]:
         drawn["spectrum"] = kernels.spectra(found.kernels)
     if status.budget_usd is not None and (attempts := run.ledger.attempts()):
         drawn["spending"] = device.spending(attempts, status.budget_usd)
-    if (latest := latest_canary(run)) and latest[1]:
-        drawn["canary"] = device.canary(latest[1])
+    if latest := latest_canary(run):
+        drawn["canary"] = device.canary(latest)
     signed = {name: plot for name, plot in drawn.items() if plot}
     for plot in signed.values():
         plot.sign(f"{describe_source(status.backend, status.source)} · {status.strategy}")

@@ -1,5 +1,6 @@
 """What the user allows a command to do."""
 
+import re
 from dataclasses import dataclass, field, fields
 from decimal import Decimal
 from typing import Any, Self
@@ -23,6 +24,8 @@ class Terms:
         ignore_canary: Go on although the controls were bad.
         retry_canary: Measure the controls again.
         resend_unsettled: Send again what has no task, or no results, that can be found.
+        fit_elsewhere: Pay for a kernel that is too large to fit on this machine.
+        collect: The id of a lost run, whose tasks a new one takes over.
         quiet: Show no notes or progress.
     """
 
@@ -34,6 +37,8 @@ class Terms:
     ignore_canary: bool = False
     retry_canary: bool = False
     resend_unsettled: bool = False
+    fit_elsewhere: bool = False
+    collect: str | None = None
     quiet: bool = False
     access: Access = field(default_factory=Access)
 
@@ -50,7 +55,11 @@ class Terms:
         for name, value in flags.items():
             if not isinstance(value, bool):  # The text "no" must not approve spending.
                 raise InputError(f"{name} must be True or False, not {value!r}.")
-        return cls(None if budget is None else parse_budget(budget), access=access, **flags)
+        collect = keywords.pop("collect", None)
+        if collect is not None and not re.fullmatch("[0-9a-f]{32}", str(collect)):
+            raise InputError(f"collect must be a run's id of 32 hex digits, not {collect!r}.")
+        dollars = None if budget is None else parse_budget(budget)
+        return cls(dollars, collect=collect, access=access, **flags)
 
     @classmethod
     def only(cls, keywords: dict[str, Any]) -> Self:

@@ -67,7 +67,7 @@ def open_backend(run: StoredRun, angles: Floats, access: Access) -> Iterator[Bac
 def open_braket(run: StoredRun, angles: Floats, access: Access) -> Iterator["BraketBackend"]:
     from qjobs.backends.braket.backend import AWS_PACE, BraketBackend
     from qjobs.backends.braket.service import Service
-    from qjobs.backends.braket.site import Site, live_device, locate
+    from qjobs.backends.braket.site import Site, locate
 
     manifest, listed = run.manifest, _listed_device(run)
     with ExitStack() as stack:
@@ -83,8 +83,8 @@ def open_braket(run: StoredRun, angles: Floats, access: Access) -> Iterator["Bra
         stack.callback(service.close)
         pinned = Site(**manifest.site) if manifest.site else None
         site = locate(service, listed.region, access.s3, pinned, emulated=url is not None)
-        live = live_device(service, listed)
-        yield BraketBackend(service, site, live, manifest.uuid, _experiment(run, angles), pace)
+        experiment = _experiment(run, angles)
+        yield BraketBackend(service, site, listed, manifest.uuid, run.name, experiment, pace)
 
 
 def _listed_device(run: StoredRun) -> Device:

@@ -44,6 +44,7 @@ class Pace:
         first_delay, longest_delay: The range of the backoff, for retries and for polling.
         search_delays: Waits before each search for a task whose fate is unknown.
         token_lifetime: How long after its first use a token is trusted to prevent a duplicate.
+        price_lifetime: How long a price is trusted after it was read.
     """
 
     window: int
@@ -53,6 +54,7 @@ class Pace:
     longest_delay: float = 2.0
     search_delays: tuple[float, ...] = ()
     token_lifetime: float = math.inf
+    price_lifetime: float = math.inf
 
     def delays(self) -> Iterator[float]:
         delay = self.first_delay
@@ -70,6 +72,7 @@ class Reply:
         measured: Which of the task's circuits have counts, ascending.
         counts: Their readings, or None when there are none.
         retryable: Whether the circuits without counts could work on another try.
+        ran_at: When the device finished it, if the service says.
     """
 
     state: str
@@ -77,6 +80,7 @@ class Reply:
     counts: State | None
     failure: str | None = None
     retryable: bool = True
+    ran_at: float | None = None
 
 
 class Backend(Protocol):
@@ -87,6 +91,9 @@ class Backend(Protocol):
     def price(self, shots: int) -> Decimal:
         """The price of one task with this many shots in all."""
 
+    def refresh(self) -> str | None:
+        """Read the price again, for `price` to give. Returns the device's calibration, as text."""
+
     def request(self, attempt: Attempt, batch: Batch) -> str:
         """Everything that `send` needs, as text that is stored before it is sent."""
 
@@ -94,7 +101,10 @@ class Backend(Protocol):
         """Start a task and return its id. The same request again gives the same task."""
 
     def find(self, since: float) -> list[Attempt]:
-        """The run's tasks that the service has made since then, whoever sent them."""
+        """The run's tasks that the service has made since then, whoever sent them.
+
+        Their state is `cancelled` if someone has asked for that, and else `queued`.
+        """
 
     def collect(self, attempt: Attempt, batch: Batch, keep: Keep) -> Reply | str:
         """The reply, or `queued` or `running`. A paid reply goes to `keep` before it is read."""

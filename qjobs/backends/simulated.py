@@ -94,6 +94,9 @@ class SimulatedBackend:
     def price(self, shots: int) -> Decimal:
         return Decimal(0)
 
+    def refresh(self) -> None:
+        return None
+
     def request(self, attempt: Attempt, batch: Batch) -> str:
         return attempt.token
 

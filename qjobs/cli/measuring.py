@@ -45,8 +45,10 @@ def compare(data: str, features: tuple[str, ...], **keywords: Any) -> "Shown":
 @options.plan()
 @option("--name", "RUN", "Needed on a paid backend. [default: from the data]")
 @option("--s3", "s3://BUCKET/PREFIX", "For results. [default: Braket's usual bucket]")
+@option("--collect", "ID", "Take over the tasks of a lost run, whose id a refusal gave.")
 @options.spending
 @options.stopping
+@options.fit_elsewhere
 @flag("--fit", "Fit a model once the run is complete.")
 def submit(data: str, fit: bool | None, **keywords: Any) -> None:
     """Measure a table's kernel. Repeat it to resume.
@@ -83,13 +85,15 @@ def resume(name: str, **keywords: Any) -> "Shown":
 @options.reading
 @options.spending
 @options.stopping
+@options.fit_elsewhere
 def extend(name: str, data: str, **keywords: Any) -> "Shown":
     """Add rows to a run, measuring only what is new."""
     return qjobs.extend(name, data, **given(keywords)).status()
 
 
-@command("qjobs cancel pilot")
+@command("qjobs cancel pilot", "qjobs cancel pilot --drop")
 @options.run_argument()
+@flag("--drop", "Also give up the rows, shots and predictions that are still owed.")
 @options.faults
 @options.store
 def cancel(name: str, **keywords: Any) -> "Shown":

@@ -147,6 +147,8 @@ stopping = together(
     flag("--partial", "Spend up to the budget and pause, if the work costs more."),
     flag("--detach", "Return once the tasks are queued; resume collects them."),
 )
+fit_elsewhere = flag("--fit-elsewhere", "Pay although this machine could not fit the kernel.")
+
 repair = together(
     choice(
         "--repair",

@@ -27,7 +27,6 @@ class Histograms:
         bases: One string per basis, such as "XZYY". Character q is the axis of qubit q.
         sample: Which sample each record belongs to, shape (records,).
         basis: Each record's index into `bases`.
-        slot: Where in a packed circuit the record was measured; 0 without packing.
         bits: The outcome, shape (records, qubits), uint8. 0 is the +1 eigenvalue.
         count: How often it was seen, or its probability when `exact`.
         exact: Whether the counts are probabilities, free of shot noise.
@@ -37,7 +36,6 @@ class Histograms:
     bases: tuple[str, ...]
     sample: Ints
     basis: Ints
-    slot: Ints
     bits: Array
     count: Floats
     exact: bool = False

@@ -22,9 +22,9 @@ from qjobs.learn.states import States, fit_states
 class Evidence(Protocol):
     """A run's counts, asked for by distinct sample ids."""
 
-    def pairs(
-        self, rows: Ints, columns: Ints, slot_survival: Floats | None = None
-    ) -> PairCounts: ...
+    def pairs(self, rows: Ints, columns: Ints) -> PairCounts: ...
+
+    def readout_errors(self, samples: Ints) -> Floats: ...
 
     def histograms(self, samples: Ints) -> Histograms: ...
 
@@ -37,7 +37,7 @@ class Conditions:
 
     Attributes:
         strategy, landmarks, bonds: As in the run's plan.
-        survival, slot_survival: What the controls measured, if there were any.
+        survival: What the controls measured, if there were any.
         noiseless: Gives the noiseless kernel of two sets of samples, for Suzuki's choice of rank.
     """
 
@@ -46,10 +46,8 @@ class Conditions:
     inputs: int | None = None
     landmarks: tuple[int, ...] = ()
     bonds: tuple[int, ...] = ()
-    readout: float = 0.0
     trust_diagonal: bool = False
     survival: float | None = None
-    slot_survival: Floats | None = None
     noiseless: Callable[[Ints, Ints], Floats] | None = None
 
 
@@ -114,16 +112,14 @@ class FittedKernel:
             return np.empty((len(samples), len(columns)))
         if isinstance(self.fitted, Repair):
             wanted = self.train[columns]
-            counts = _pairs(evidence, conditions, self.recipe, samples, wanted)
+            counts = evidence.pairs(samples, wanted)
             itself = (samples[:, None] == wanted) & (counts.shots == 0)
             noiseless = _noiseless(conditions, self.recipe, samples, wanted)
             if self.recipe.repair == "none":
                 return np.where(itself, 1.0, counts.values)
             return np.where(itself, 1.0, self.fitted.apply(counts, columns, noiseless))
         if isinstance(self.fitted, Nystrom):
-            counts = _pairs(
-                evidence, conditions, self.recipe, samples, np.array(conditions.landmarks)
-            )
+            counts = evidence.pairs(samples, np.array(conditions.landmarks))
             return self.fitted.apply(counts)[:, columns]
         if isinstance(self.fitted, States):
             return _states(evidence, conditions, samples).overlaps(self.fitted.take(columns))
@@ -173,12 +169,12 @@ def fit_kernel(
     fitted: Repair | Nystrom | States | Floats
     if method == "pairs":
         matrix, fitted = fit_repair(
-            _pairs(evidence, conditions, recipe, train, train),
+            evidence.pairs(train, train),
             recipe.repair,
             qubits=conditions.qubits,
             inputs=conditions.inputs,
             rank=recipe.rank,
-            readout=conditions.readout,
+            readout=float(evidence.readout_errors(train).mean()),
             survival=conditions.survival,
             trust_diagonal=conditions.trust_diagonal,
             noiseless=_noiseless(conditions, recipe, train, train),
@@ -186,7 +182,7 @@ def fit_kernel(
     elif method == "landmarks":
         landmarks = np.array(conditions.landmarks)
         matrix, fitted = fit_landmarks(
-            _pairs(evidence, conditions, recipe, train, landmarks),
+            evidence.pairs(train, landmarks),
             np.searchsorted(train, landmarks),
             qubits=conditions.qubits,
             inputs=conditions.inputs,
@@ -203,22 +199,9 @@ def fit_kernel(
     return matrix, FittedKernel(method, recipe, train, fitted)
 
 
-def _pairs(
-    evidence: Evidence, conditions: Conditions, recipe: Recipe, rows: Ints, columns: Ints
-) -> PairCounts:
-    return evidence.pairs(
-        rows, columns, conditions.slot_survival if recipe.repair == "auto" else None
-    )
-
-
 def _states(evidence: Evidence, conditions: Conditions, samples: Ints) -> States:
-    slot_noise = None if conditions.slot_survival is None else 1 - conditions.slot_survival
-    return fit_states(
-        evidence.histograms(samples),
-        bonds=conditions.bonds,
-        readout=conditions.readout,
-        slot_noise=slot_noise,
-    )
+    histograms, readout = evidence.histograms(samples), evidence.readout_errors(samples)
+    return fit_states(histograms, bonds=conditions.bonds, readout=readout)
 
 
 def _noiseless(conditions: Conditions, recipe: Recipe, rows: Ints, columns: Ints) -> Floats | None:

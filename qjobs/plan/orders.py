@@ -3,10 +3,14 @@
 A run is a list of orders. Each one owes only the shots that the orders before it did not ask for,
 whether those are stored, in flight or still to be sent. So the batches of a run depend on its
 orders alone, never on timing or on results, and every copy of a run derives the same ones.
+
+A `drop` in the list withdraws whatever the orders before it still owed. It lists the cells that
+were measured by then, and later orders subtract those instead.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
@@ -16,12 +20,55 @@ from qjobs.digest import digest
 from qjobs.plan.plan import Plan
 from qjobs.ranges import from_ranges, to_ranges
 
-Kind: TypeAlias = Literal["pairs", "bases", "controls"]
+Kind: TypeAlias = Literal["pairs", "bases", "controls", "drop"]
 
 # Part of the stored format: batches are numbered tile by tile.
 TILE = 512
 # An exact value is stored as one shot that holds the probability.
 EXACT_SHOTS = 1
+_RARE_FIELDS = ("before", "held")
+
+
+def cell_numbers(kind: Kind, first: Ints, second: Ints) -> Ints:
+    """One number for each cell, such that cells which are measured in turn are consecutive."""
+    major, minor = (second, first) if kind == "pairs" else (first, second)
+    return (major.astype(np.int64) << 32) + minor
+
+
+@dataclass(frozen=True, eq=False)
+class HeldCells:
+    """Cells that have `shots` each: those whose numbers are from a start up to before its stop."""
+
+    kind: Kind
+    shots: int
+    starts: Ints
+    stops: Ints
+
+    def covers(self, first: Ints, second: Ints) -> Bools:
+        numbers = cell_numbers(self.kind, first, second)
+        span = np.searchsorted(self.starts, numbers, side="right") - 1
+        covered: Bools = (span >= 0) & (numbers < self.stops[span])
+        return covered
+
+    def tiles(self) -> list[tuple[int, int]]:
+        """The tiles that it may touch."""
+        highest = max((self.stops >> 32).max(), (self.stops % 2**32).max())
+        side = range(highest // TILE + 1)
+        return list(itertools.product(side, side))
+
+    def order(self, shots: int) -> "Order":
+        """The order that brings these cells to a total of `shots`."""
+        numbers = np.concatenate(list(map(np.arange, self.starts, self.stops)))
+        major, minor = np.divmod(numbers, 2**32)
+        first, second = (minor, major) if self.kind == "pairs" else (major, minor)
+        return Order(self.kind, first, second, shots, listed=True)
+
+    def state(self) -> State:
+        return vars(self) | {"starts": self.starts.tolist(), "stops": self.stops.tolist()}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(state["kind"], state["shots"], *map(np.array, (state["starts"], state["stops"])))
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +80,12 @@ class Order:
 
     Attributes:
         rows, columns: Ascending ids; the order covers their product.
-        listed: Cover (rows[k], columns[k]) for each k instead, where rows[k] < columns[k].
+        listed: Cover (rows[k], columns[k]) for each k instead.
         diagonal: Whether `pairs` covers a sample against itself.
         expected_wrong: For controls, the rate of wrong answers that calibration predicts.
         key: Names the order's batches; see `keyed`.
+        before: For controls that go in the middle of the work, the batch that they precede.
+        held: For a drop, every cell that had been measured.
     """
 
     kind: Kind
@@ -47,6 +96,18 @@ class Order:
     diagonal: bool = False
     expected_wrong: float = 0.0
     key: str = ""
+    before: str = ""
+    held: tuple[HeldCells, ...] = ()
+
+    @classmethod
+    def drop(cls, held: Sequence[HeldCells]) -> Self:
+        """The entry that withdraws all earlier orders, of which `held` is what came."""
+        return cls("drop", np.arange(0), np.arange(0), 0, held=tuple(held))
+
+    @property
+    def is_canary(self) -> bool:
+        """Whether these are controls that must pass before any other work is sent."""
+        return self.kind == "controls" and not self.before
 
     def covers(self, first: Ints, second: Ints) -> Bools:
         """Which of the cells (first, second), broadcast together, this order asks for."""
@@ -79,9 +140,11 @@ class Order:
 
     def keyed(self, earlier: Sequence["Order"], angles: Floats) -> Self:
         """Name the order by its content, its samples and every order that it subtracts."""
-        before = [order.key for order in earlier if order.kind == self.kind]
+        before = [order.key for order in earlier if order.kind in (self.kind, "drop")]
         if self.kind == "controls":
             return replace(self, key="c" + digest(before, self.size())[:11])
+        if self.kind == "drop":
+            return replace(self, key="d" + digest(before, self.state())[:11])
         highest = max(self.rows.max(), self.columns.max() if self.kind == "pairs" else 0)
         content = digest(before, self.state(), angles[: highest + 1].tobytes())
         return replace(self, key=self.kind[0] + content[:11])
@@ -90,13 +153,17 @@ class Order:
         rows, columns = (
             ids.tolist() if self.listed else to_ranges(ids) for ids in (self.rows, self.columns)
         )
-        return asdict(self) | {"rows": rows, "columns": columns}
+        state = vars(self) | {"rows": rows, "columns": columns}
+        state["held"] = [cells.state() for cells in self.held]
+        # An order's key is a digest of this, so the fields that few orders use are left out.
+        return {key: value for key, value in state.items() if value or key not in _RARE_FIELDS}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         read = np.array if state["listed"] else from_ranges
         ids: State = {key: read(state[key]) for key in ("rows", "columns")}
-        return cls(**state | ids)
+        held: State = {"held": tuple(map(HeldCells.from_state, state.get("held", ())))}
+        return cls(**state | ids | held)
 
 
 def order_for(plan: Plan, shots: int | None, samples: Ints, against: Ints) -> Order:
@@ -152,12 +219,20 @@ def missing_counts(order: Order, earlier: Sequence[Order]) -> dict[int, int]:
     return counts
 
 
-def _rivals(order: Order, earlier: Sequence[Order]) -> list[Order]:
-    """The earlier orders that may cover the same cells, the most precise first."""
+def first_live(orders: Sequence[Order]) -> int:
+    """The index of the last drop, or 0. Nothing is owed for the orders before it."""
+    return max((at for at, order in enumerate(orders) if order.kind == "drop"), default=0)
+
+
+def _rivals(order: Order, earlier: Sequence[Order]) -> list[Order | HeldCells]:
+    """What earlier orders ask for or left of the same kind of cell, the most precise first."""
     if order.kind == "controls":
         return []
-    same_kind = [other for other in earlier if other.kind == order.kind]
-    return sorted(same_kind, key=lambda other: -other.shots)
+    rivals: list[Order | HeldCells] = []
+    for other in earlier[first_live(earlier) :]:
+        rivals += [other, *other.held]
+    same_kind = [rival for rival in rivals if rival.kind == order.kind]
+    return sorted(same_kind, key=lambda rival: -rival.shots)
 
 
 def _among(ids: Ints, members: Ints) -> Bools:

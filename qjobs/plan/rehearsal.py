@@ -197,7 +197,7 @@ class Rehearsal:
             is_lost = rng.random(len(bits)) > kept
             bits[is_lost] = rng.integers(2, size=(is_lost.sum(), qubits))
         exact = plan.shots is None and qubits <= _LISTED_QUBITS
-        return Histograms(len(ids), plan.bases, sample, basis, 0 * sample, bits, count, exact)
+        return Histograms(len(ids), plan.bases, sample, basis, bits, count, exact)
 
     def _pairs(self, simulator: Simulator, rows: Ints, columns: Ints) -> Floats:
         """Remembered, because plans that differ only in shots need the same entries."""

@@ -2,14 +2,15 @@
 
 import bisect
 import functools
+import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from qjobs.arrays import Ints
 from qjobs.plan.batches import Batch, batches_of
-from qjobs.plan.orders import Order, missing_counts
+from qjobs.plan.orders import Order, first_live, missing_counts
 from qjobs.plan.pricing import Quote, quote_order, tasks_for
 from qjobs.ranges import from_ranges
 from qjobs.store import contents
@@ -29,7 +30,7 @@ def unsent_circuits(batch: Batch, attempts: Iterable[Attempt]) -> Ints:
 class Backlog:
     """The unfinished batches of a run with `new` orders added.
 
-    With a `need`, only the batches that bring its cells up to its shots, and the controls.
+    With a `need`, only the batches that bring its cells up to its shots, and their controls.
     """
 
     def __init__(self, run: StoredRun, new: Sequence[Order] = (), need: Order | None = None):
@@ -39,10 +40,24 @@ class Backlog:
         self._new = set(new)
         self._need = need
 
-    def batches(self, *, controls: bool) -> Iterator[Batch]:
+    def canary(self) -> Iterator[Batch]:
+        """The controls that must pass before anything else is sent."""
+        return self._batches(lambda order: order.is_canary)
+
+    def measurements(self) -> Iterator[Batch]:
+        """Every batch but the controls."""
+        return self._batches(lambda order: order.kind != "controls")
+
+    def batches(self) -> Iterator[Batch]:
+        """All that follows the canary, with each check just before the batch that it names."""
+        checks: dict[str, list[Batch]] = defaultdict(list)
         for order, earlier in self._unfinished():
-            if (order.kind == "controls") == controls:
-                yield from filter(self._wanted, batches_of(order, earlier, self._sharding))
+            if order.before:
+                checks[order.before] += batches_of(order, earlier, self._sharding)
+        for batch in self.measurements():
+            yield from checks.pop(batch.key, ())
+            yield batch
+        yield from itertools.chain.from_iterable(checks.values())
 
     def unsent(self, task_limit: int | None = None) -> Quote:
         """The work that is neither done nor in flight."""
@@ -70,23 +85,40 @@ class Backlog:
         return all(
             sum(each.measured_count for each in self._run.ledger.attempts(batch.key))
             == batch.circuits
-            for batch in self.batches(controls=False)
+            for batch in self.measurements()
         )
 
-    def _unfinished(self) -> Iterator[tuple[Order, list[Order]]]:
+    def _batches(self, is_chosen: Callable[[Order], bool]) -> Iterator[Batch]:
+        for order, earlier in self._unfinished(is_chosen):
+            yield from filter(self._wanted, batches_of(order, earlier, self._sharding))
+
+    def _unfinished(
+        self, is_chosen: Callable[[Order], bool] = lambda order: True
+    ) -> Iterator[tuple[Order, list[Order]]]:
         finished = self._run.ledger.finished_orders()
         for index, order in enumerate(self._orders):
-            if order.key not in finished and (order.kind == "controls" or index < self._enough):
+            if order.key not in finished and is_chosen(order) and self._serves_need(index):
                 yield order, self._orders[:index]
+
+    def _serves_need(self, index: int) -> bool:
+        order = self._orders[index]
+        if self._need is None or order.is_canary:
+            return True
+        return order.before in self._needed_batches if order.before else index < self._enough
+
+    @functools.cached_property
+    def _needed_batches(self) -> set[str]:
+        return {batch.key for batch in self.measurements()}
 
     @functools.cached_property
     def _enough(self) -> int:
         """How many of the orders it takes to cover the need."""
         need, orders = self._need, self._orders
-        if need is None:
-            return len(orders)
-        counts = range(len(orders))
-        return bisect.bisect_left(counts, True, key=lambda n: not missing_counts(need, orders[:n]))
+        assert need is not None
+        least = min(first_live(orders) + 1, len(orders))
+        return bisect.bisect_left(
+            range(len(orders)), True, least, key=lambda n: not missing_counts(need, orders[:n])
+        )
 
     def _wanted(self, batch: Batch) -> bool:
         if self._need is None or batch.kind == "controls":

@@ -10,6 +10,7 @@ import bisect
 import itertools
 import time
 from dataclasses import replace
+from decimal import Decimal
 
 import anyio
 from anyio import to_thread
@@ -19,7 +20,7 @@ from qjobs.backends.protocol import Backend, BusyError, RefusedError, UnknownOut
 from qjobs.errors import BudgetError, QjobsError, RunStoppedError
 from qjobs.money import to_micros
 from qjobs.plan.batches import Batch
-from qjobs.ranges import to_ranges
+from qjobs.ranges import from_ranges, to_ranges
 from qjobs.rate import RateLimit
 from qjobs.schedule.recovery import adopt
 from qjobs.store.ledger import Attempt
@@ -32,9 +33,16 @@ SEND_BURST = 10
 
 
 class Dispatcher:
-    """Sends attempts until `halt` is called. `halted` then holds the first reason."""
+    """Sends attempts until `halt` is called. `halted` then holds the first reason.
 
-    def __init__(self, run: StoredRun, backend: Backend) -> None:
+    Args:
+        shown_price: What a task of one shot cost when the work was approved. By default, the
+            backend's present price.
+    """
+
+    def __init__(
+        self, run: StoredRun, backend: Backend, shown_price: Decimal | None = None
+    ) -> None:
         self.halted: QjobsError | None = None
         self._run = run
         self._ledger = run.ledger
@@ -44,9 +52,15 @@ class Dispatcher:
         self._till = anyio.Lock()
         self._searching = anyio.Lock()
         self._searched_at = -float("inf")
+        self._shown_price = backend.price(1) if shown_price is None else shown_price
+        self._priced_at = -float("inf")
 
     def halt(self, reason: QjobsError) -> None:
         self.halted = self.halted or reason
+
+    def doubt_price(self) -> None:
+        """Have the price read again before the next task is sent."""
+        self._priced_at = -float("inf")
 
     async def send(self, batch: Batch, circuits: Ints, number: int) -> None:
         """Send as many of `circuits` as the budget allows, as try `number` of the batch."""
@@ -57,6 +71,7 @@ class Dispatcher:
                 async with self._till:
                     if not self.halted:
                         await anyio.sleep(self._rate.delay())
+                        await self._check_price()
                     if self.halted:
                         return None
                     with anyio.CancelScope(shield=True):
@@ -67,14 +82,14 @@ class Dispatcher:
                     with anyio.CancelScope(shield=True):
                         return await to_thread.run_sync(self._deliver, attempt)
                 except UnknownOutcomeError:
-                    return await self.trace(attempt)
+                    return await self.trace(attempt, batch)
                 except (BusyError, RefusedError) as error:
                     self._ledger.release(attempt)
                     if isinstance(error, RefusedError) or tries == PATIENCE:
                         return self.halt(RunStoppedError(str(error)))
                 await anyio.sleep(delay)
 
-    async def trace(self, attempt: Attempt) -> None:
+    async def trace(self, attempt: Attempt, batch: Batch) -> None:
         """Find out what became of an attempt that has no task yet."""
         pace = self._backend.pace
         for delay in itertools.islice(pace.delays(), REPLAYS):
@@ -84,7 +99,11 @@ class Dispatcher:
                 if attempt not in self._ledger.attempts(attempt.batch):
                     return None
             await anyio.sleep(self._rate.delay())
-            if not self._replayable(attempt):
+            if self._replayable(attempt):
+                async with self._till:
+                    await self._check_price()
+            # A replay may be the first copy to arrive, and is then billed at today's price.
+            if not self._replayable(attempt) or self._price_has_changed(attempt, batch):
                 return None
             try:
                 return await to_thread.run_sync(self._deliver, attempt)
@@ -93,6 +112,24 @@ class Dispatcher:
                 return self.halt(RunStoppedError(str(error)))
             except (BusyError, UnknownOutcomeError):
                 await anyio.sleep(delay)
+
+    async def _check_price(self) -> None:
+        """Halt unless the price is known, and no higher than the one that was approved."""
+        if anyio.current_time() - self._priced_at > self._backend.pace.price_lifetime:
+            try:
+                calibration = await to_thread.run_sync(self._backend.refresh)
+            except QjobsError as error:
+                self.halted = RunStoppedError(f"Today's price could not be read. {error}")
+                return
+            self._priced_at = anyio.current_time()
+            if calibration:
+                self._ledger.add_calibration(calibration)
+        if self._backend.price(1) > self._shown_price:
+            self.halt(RunStoppedError("The price has risen, so the rest needs a new approval."))
+
+    def _price_has_changed(self, attempt: Attempt, batch: Batch) -> bool:
+        shots = len(from_ranges(attempt.circuits)) * batch.shots
+        return to_micros(self._backend.price(shots)) != attempt.price
 
     def _replayable(self, attempt: Attempt) -> bool:
         fresh = abs(time.time() - attempt.sent_at) < self._backend.pace.token_lifetime

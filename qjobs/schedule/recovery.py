@@ -13,6 +13,7 @@ from decimal import Decimal
 from qjobs.digest import digest
 from qjobs.errors import BudgetError
 from qjobs.money import dollars, from_micros, to_cents
+from qjobs.plan.orders import Order, first_live
 from qjobs.store.ledger import Attempt, Ledger
 
 
@@ -42,15 +43,21 @@ def adopt(ledger: Ledger, found: Iterable[Attempt], budget: Decimal | None = Non
             )
         if needed > purse.budget:
             ledger.set_budget(needed)
-        orders = {order["key"] for order in ledger.orders()}
+        orders = _live_order_keys(ledger)
         for attempt in new:
-            ledger.reserve(attempt)
+            ledger.reserve(replace(attempt, state="queued"))
             if attempt.order not in orders:
                 ledger.update(attempt, state="foreign", ended_at=time.time(), charged=attempt.price)
 
 
+def has_unrecorded_cancellation(ledger: Ledger, found: Iterable[Attempt]) -> bool:
+    """Whether the service says that someone has cancelled a task which the ledger still awaits."""
+    awaited = {attempt.task for attempt in ledger.open_attempts()}
+    return any(each.state == "cancelled" and each.task in awaited for each in found)
+
+
 def foreign_attempts(ledger: Ledger) -> list[Attempt]:
-    """Tasks that another copy sent for orders which this copy does not have."""
+    """Tasks that another copy sent for orders which this copy does not have, or has dropped."""
     return [attempt for attempt in ledger.attempts() if attempt.state == "foreign"]
 
 
@@ -59,3 +66,8 @@ def claim(ledger: Ledger, order_key: str) -> None:
     for attempt in foreign_attempts(ledger):
         if attempt.order == order_key:
             ledger.update(attempt, state="queued", ended_at=None, charged=0)
+
+
+def _live_order_keys(ledger: Ledger) -> set[str]:
+    orders = [Order.from_state(order) for order in ledger.orders()]
+    return {order.key for order in orders[first_live(orders) :]}

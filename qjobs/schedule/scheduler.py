@@ -1,8 +1,10 @@
 """Working through batches: a window of them at once, each sent, awaited, stored and retried."""
 
 import functools
+import math
 import time
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 
 import anyio
 import numpy as np
@@ -48,6 +50,7 @@ class Scheduler:
     Args:
         wait: Whether to wait for tasks. Without it each one already in flight is polled once.
         write_off: Whether to give up on tasks whose results were missing before and still are.
+        shown_price: As for `Dispatcher`.
         on_change: Called whenever the ledger has changed.
     """
 
@@ -58,9 +61,10 @@ class Scheduler:
         *,
         wait: bool = True,
         write_off: bool = False,
+        shown_price: Decimal | None = None,
         on_change: Callable[[], None] = lambda: None,
     ) -> None:
-        self.dispatcher = Dispatcher(run, backend)
+        self.dispatcher = Dispatcher(run, backend, shown_price)
         self._run = run
         self._ledger = run.ledger
         self._backend = backend
@@ -72,13 +76,19 @@ class Scheduler:
         # A detached run meets each failure in another process, so the ledger keeps the count.
         self._failures_since = run.ledger.fact("consented_at", time.time())
 
-    async def work_through(self, batches: Iterable[Batch]) -> None:
+    async def work_through(
+        self, batches: Iterable[Batch], on_controls: Callable[[], None] = lambda: None
+    ) -> None:
+        """Finish `batches`, calling `on_controls` after each that holds controls."""
+        self.dispatcher.doubt_price()
         window = anyio.Semaphore(self._backend.pace.window)
         in_flight = {attempt.batch for attempt in self._ledger.open_attempts()}
 
         async def work(batch: Batch) -> None:
             try:
                 await self._finish(batch)
+                if batch.kind == "controls":
+                    on_controls()
             finally:
                 window.release()
 
@@ -98,7 +108,7 @@ class Scheduler:
         backoff = self._backend.pace.delays()
         for attempt in self._ledger.attempts(batch.key):
             if attempt.task is None:
-                await self.dispatcher.trace(attempt)
+                await self.dispatcher.trace(attempt, batch)
         polled: set[str] = set()
         while True:
             attempts = self._ledger.attempts(batch.key)
@@ -180,12 +190,14 @@ class Scheduler:
         with self._ledger.transaction():
             if digest is not None:
                 self._ledger.seal(part, digest)
+            if reply.state == "cancelled":
+                self._ledger.withdraw_approval()
             # A duplicate task's shots are kept, but its circuits are not progress.
             before = ".".join(each.measured for each in self._ledger.attempts(attempt.batch))
             self._ledger.update(
                 attempt,
                 state=reply.state,
-                ended_at=time.time(),
+                ended_at=min(time.time(), reply.ran_at or math.inf),
                 charged=0 if free else attempt.price,
                 measured=to_ranges(measured),
                 measured_count=int(np.isin(measured, from_ranges(before), invert=True).sum()),
@@ -200,7 +212,12 @@ class Scheduler:
             if each.state == "failed" and (each.ended_at or 0) >= self._failures_since
         ]
         empty = sum(not each.measured for each in failures)
+        stop: FailingError
         if not reply.retryable:
-            self.dispatcher.halt(HopelessError(f"A circuit failed and would fail again: {reason}."))
+            stop = HopelessError(f"A circuit failed and would fail again: {reason}.")
         elif empty >= EMPTY_FAILURES or len(failures) >= FAILURES or self._streak >= FAILURE_STREAK:
-            self.dispatcher.halt(FailingError(f"Tasks keep failing: {reason}."))
+            stop = FailingError(f"Tasks keep failing: {reason}.")
+        else:
+            return
+        self._ledger.withdraw_approval()  # Paying for more failures needs a fresh yes.
+        self.dispatcher.halt(stop)

@@ -1,82 +1,100 @@
-"""A run's control readings, and which of them speaks for which counts."""
+"""What a run's controls read, and how much of the run each speaks for."""
 
 import bisect
 from dataclasses import dataclass
 
 import numpy as np
 
-from qjobs.arrays import Floats, State
 from qjobs.plan.controls import Canary
+from qjobs.plan.orders import Order, first_live
 from qjobs.store import contents
 from qjobs.store.run import StoredRun
 
 
-def latest_canary(run: StoredRun) -> tuple[str, Canary | None] | None:
-    """The key of the last order of controls, with its readings once it is finished."""
-    orders = _control_orders(run)
-    if not orders:
-        return None
-    key = orders[-1]["key"]
-    return key, _read(run, orders[-1]) if key in run.ledger.finished_orders() else None
+@dataclass(frozen=True)
+class Reading:
+    """One order of controls.
+
+    Attributes:
+        is_check: Whether it went in the middle of the work, and not before it.
+        canary: What it read; None until it is finished.
+        sent_at, ran_at: When its first task was sent, and when its last one ended.
+    """
+
+    key: str
+    is_check: bool
+    canary: Canary | None
+    sent_at: float = 0.0
+    ran_at: float = 0.0
 
 
 @dataclass(frozen=True)
-class Guards:
-    """Each part of counts was taken under the last canary that was sent before it.
+class Stretch:
+    """A reading, with the shares of the run's measured circuits sent before it and under it."""
 
-    Attributes:
-        canaries: Those that guard any counts.
-        of_part: Each part's canary, numbered from 1; 0 for none.
-        circuits: How many circuits each canary guards.
+    canary: Canary
+    is_check: bool
+    before: float
+    under: float
+
+
+def current_readings(run: StoredRun) -> list[Reading]:
+    """The latest canary and then its checks; none if the run has had no canary since a drop."""
+    orders = contents.orders(run)
+    controls = [order for order in orders[first_live(orders) :] if order.kind == "controls"]
+    latest = max((at for at, order in enumerate(controls) if order.is_canary), default=0)
+    return _read(run, controls[latest:])
+
+
+def latest_canary(run: StoredRun) -> Canary | None:
+    """What the last finished canary read."""
+    canaries = [order for order in contents.orders(run) if order.is_canary]
+    return next((each.canary for each in reversed(_read(run, canaries)) if each.canary), None)
+
+
+def stretches(run: StoredRun) -> list[Stretch]:
+    """Every check, and every canary that any counts were sent under, in the order of sending.
+
+    Counts are under the last canary that was sent before them.
     """
-
-    pack: int
-    canaries: list[Canary]
-    of_part: dict[str, int]
-    circuits: list[int]
-
-    @classmethod
-    def of(cls, run: StoredRun) -> "Guards":
-        pack, finished = run.manifest.plan["pack"], run.ledger.finished_orders()
-        orders = {each["key"]: each for each in _control_orders(run) if each["key"] in finished}
-        attempts = [each for each in run.ledger.attempts() if each.measured] if orders else []
-        sent = sorted((each.sent_at, each.order) for each in attempts if each.order in orders)
-        keys: list[str] = []
-        of_part, circuits = {}, []
-        for attempt in attempts:
-            before = bisect.bisect(sent, (attempt.sent_at, ""))
-            if before and not attempt.order.startswith("c"):
-                if (key := sent[before - 1][1]) not in keys:
-                    keys.append(key)
-                    circuits.append(0)
-                of_part[f"counts/{attempt.name}"] = keys.index(key) + 1
-                circuits[keys.index(key)] += attempt.measured_count
-        return cls(pack, [_read(run, orders[key]) for key in keys], of_part, circuits)
-
-    def first_slot(self, part: str) -> int:
-        """Slots are numbered on from one canary to the next, since each has its own noise."""
-        return self.of_part.get(part, 0) * self.pack
-
-    def slot_survival(self, gate_ratio: float) -> Floats | None:
-        if not self.canaries:
-            return None
-        survivals = (canary.slot_survival(gate_ratio) for canary in self.canaries)
-        return np.concatenate([np.ones(self.pack), *survivals])
-
-    def survival(self, gate_ratio: float) -> float | None:
-        """That of the canary which guards the most circuits."""
-        if not self.canaries:
-            return None
-        return self.canaries[int(np.argmax(self.circuits))].survival(gate_ratio)
+    controls = [order for order in contents.orders(run) if order.kind == "controls"]
+    readings = sorted(_read(run, controls), key=lambda reading: reading.sent_at)
+    if not readings:
+        return []
+    keys = {order.key for order in controls}
+    attempts = sorted(
+        (each.sent_at, each.measured_count)
+        for each in run.ledger.attempts()
+        if each.order not in keys
+    )
+    times, done = [at for at, _ in attempts], np.cumsum([0, *(count for _, count in attempts)])
+    found, end = [], 1.0
+    for reading in reversed(readings):
+        if reading.canary is None:
+            continue
+        before = float(done[bisect.bisect(times, reading.sent_at)] / max(done[-1], 1))
+        if reading.is_check:
+            found.append(Stretch(reading.canary, True, before, 0.0))
+        elif before < end:
+            found.append(Stretch(reading.canary, False, before, end - before))
+            end = before
+    return found[::-1] if done[-1] else []
 
 
-def _control_orders(run: StoredRun) -> list[State]:
-    return [order for order in run.ledger.orders() if order["kind"] == "controls"]
-
-
-def _read(run: StoredRun, order: State) -> Canary:
-    parts = contents.read_parts(run, f"counts/{order['key']}")
-    _, _, shots, slot = np.concatenate([part["cells"] for part in parts], axis=1)
-    right = np.concatenate([part["zeros"] for part in parts])
-    right, shots = (np.bincount(slot, weights).astype(float) for weights in (right, shots))
-    return Canary(right, shots, order["expected_wrong"])
+def _read(run: StoredRun, orders: list[Order]) -> list[Reading]:
+    finished = run.ledger.finished_orders() if orders else set()
+    attempts = [each for each in run.ledger.attempts() if each.measured] if orders else []
+    readings = []
+    for order in orders:
+        own = [each for each in attempts if each.order == order.key]
+        if not own or order.key not in finished:
+            readings.append(Reading(order.key, not order.is_canary, None))
+            continue
+        parts = contents.read_parts(run, f"counts/{order.key}")
+        _, _, shots, slot = np.concatenate([part["cells"] for part in parts], axis=1)
+        right = np.concatenate([part["zeros"] for part in parts])
+        right, shots = (np.bincount(slot, weights).astype(float) for weights in (right, shots))
+        times = min(each.sent_at for each in own), max(each.ended_at or 0 for each in own)
+        canary = Canary(right, shots, order.expected_wrong)
+        readings.append(Reading(order.key, not order.is_canary, canary, *times))
+    return readings

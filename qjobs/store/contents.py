@@ -11,8 +11,9 @@ from qjobs.data.rows import Rows, Target
 from qjobs.devices import Device
 from qjobs.errors import InputError
 from qjobs.plan.batches import Sharding
-from qjobs.plan.orders import Order
+from qjobs.plan.orders import Order, order_for
 from qjobs.plan.plan import Plan
+from qjobs.ranges import from_ranges
 from qjobs.simulate import Noise
 from qjobs.store.run import StoredRun
 from qjobs.store.states import save_state
@@ -96,14 +97,22 @@ def angles(run: StoredRun) -> Floats:
 
 
 def splits(run: StoredRun) -> tuple[Split, Split]:
-    """The training rows and the test rows."""
+    """The training rows and the test rows, without those that were dropped unmeasured."""
     table(run)
-    segments = read_parts(run, "rows/")
-    train, test = (
-        Split(*(np.concatenate([each[role][f.name] for each in segments]) for f in fields(Split)))
-        for role in ("train", "test")
-    )
-    return train, test
+    segments, dropped = read_parts(run, "rows/"), run.ledger.fact("dropped_rows", {})
+
+    def rows(role: str) -> Split:
+        columns = (np.concatenate([each[role][f.name] for each in segments]) for f in fields(Split))
+        whole = Split(*columns)
+        return whole.take(np.delete(np.arange(len(whole)), from_ranges(dropped.get(role, ""))))
+
+    return rows("train"), rows("test")
+
+
+def table_order(run: StoredRun, total_shots: int | None) -> Order:
+    """All that the kernel of the run's table needs."""
+    train, test = splits(run)
+    return order_for(plan(run), total_shots, np.r_[train.samples, test.samples], train.samples)
 
 
 def read_parts(run: StoredRun, prefix: str) -> list[State]:

@@ -7,9 +7,8 @@ import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.learn.evidence import Histograms, PairCounts
-from qjobs.plan.controls import level
 from qjobs.store import contents
-from qjobs.store.canaries import Guards
+from qjobs.store.calibrations import readout_errors
 from qjobs.store.run import StoredRun
 
 # A part's name starts with the first letter of its order's kind. Imported pairs are numbered.
@@ -24,19 +23,13 @@ class Counts:
         self._plan = contents.plan(run)
         with run.ledger.transaction():
             self._sealed = {prefix: run.ledger.parts(prefix) for prefix in (_PAIRS, _BASES)}
-            self.guards = Guards.of(run)
 
-    def pairs(self, rows: Ints, columns: Ints, slot_survival: Floats | None = None) -> PairCounts:
-        """Distinct samples against distinct samples, pooling both orders of a pair.
-
-        With `slot_survival`, counts from weak slots are corrected, and count for less.
-        """
+    def pairs(self, rows: Ints, columns: Ints) -> PairCounts:
+        """Distinct samples against distinct samples, pooling both orders of a pair."""
         zeros, shots = np.zeros((2, len(rows) * len(columns)))
         for part in self._parts(_PAIRS):
-            first, second, taken, slot = part["cells"]
+            first, second, taken, _ = part["cells"]
             seen, taken = part["zeros"].astype(float), taken.astype(float)
-            if slot_survival is not None:
-                seen, taken = level(seen, taken, slot_survival[slot], self._run.manifest.qubits)
             for one, other, counted in ((first, second, True), (second, first, first != second)):
                 row, column = _positions(one, rows), _positions(other, columns)
                 wanted = np.flatnonzero((row >= 0) & (column >= 0) & counted)
@@ -49,6 +42,24 @@ class Counts:
             shots[shots > 0] = np.inf
         shape = (len(rows), len(columns))
         return PairCounts(zeros.reshape(shape), shots.reshape(shape))
+
+    def readout_errors(self, samples: Ints) -> Floats:
+        """The chance of a misread bit on the days that each of these samples was measured."""
+        by_part, usual = readout_errors(self._run)
+        if len(set(by_part.values())) <= 1:
+            return np.full(len(samples), next(iter(by_part.values()), usual))
+        prefix = _BASES if self._plan.bases else _PAIRS
+        shots, errors = np.zeros((2, len(samples)))
+        for name, part in zip(self._sealed[prefix], self._parts(prefix), strict=True):
+            first, second, taken, _ = part["cells"]
+            # A pair counts for the sample that came later, so later rows leave earlier ones alone.
+            row = _positions(first if self._plan.bases else np.maximum(first, second), samples)
+            weights = np.bincount(row[row >= 0], taken[row >= 0], len(samples))
+            shots += weights
+            errors += weights * by_part[name]
+        # Rounded, so that samples of the same days are fitted together.
+        means: Floats = np.divide(errors, shots, out=np.full(len(samples), usual), where=shots > 0)
+        return means.round(5)
 
     def basis_shots(self, samples: Ints) -> Floats:
         """Shots for each of these distinct samples in each basis."""
@@ -66,14 +77,14 @@ class Counts:
     def histograms(self, samples: Ints) -> Histograms:
         records = []
         for part in self._parts(_BASES):
-            sample, basis, _, slot = part["cells"][:, part["cell"]].astype(np.int64)
+            sample, basis = part["cells"][:2, part["cell"]].astype(np.int64)
             row = _positions(sample, samples)
-            columns = (row, basis, slot, part["outcome"], part["count"].astype(float))
+            columns = (row, basis, part["outcome"], part["count"].astype(float))
             records.append([column[row >= 0] for column in columns])
-        row, basis, slot, packed, count = map(np.concatenate, zip(*records, strict=True))
+        row, basis, packed, count = map(np.concatenate, zip(*records, strict=True))
         bits = np.unpackbits(packed, axis=1, count=self._run.manifest.qubits)
         exact = self._plan.shots is None
-        return Histograms(len(samples), self._plan.bases, row, basis, slot, bits, count, exact)
+        return Histograms(len(samples), self._plan.bases, row, basis, bits, count, exact)
 
     def _basis_sums(self, samples: Ints) -> tuple[Floats, Floats]:
         shots = np.zeros((len(samples), len(self._plan.bases)))
@@ -89,18 +100,12 @@ class Counts:
     def _parts(self, prefix: str) -> Iterator[State]:
         if prefix == _BASES:
             return iter(self._basis_parts)
-        return (self._read(*sealed) for sealed in self._sealed[prefix].items())
-
-    def _read(self, name: str, digest: str) -> State:
-        part = self._run.parts.read(name, digest)
-        if first_slot := self.guards.first_slot(name):
-            part["cells"][3] += first_slot
-        return part
+        return (self._run.parts.read(*sealed) for sealed in self._sealed[prefix].items())
 
     @functools.cached_property
     def _basis_parts(self) -> list[State]:
         # These grow with the samples, not with their square, so they are worth keeping.
-        return [self._read(*sealed) for sealed in self._sealed[_BASES].items()]
+        return [self._run.parts.read(*sealed) for sealed in self._sealed[_BASES].items()]
 
 
 def _positions(ids: Array, wanted: Ints) -> Ints:

@@ -101,6 +101,13 @@ class Ledger:
             with self._db:
                 yield
 
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Make changes only to see what they would lead to. They are undone at the end."""
+        with self.transaction():
+            yield
+            self._db.rollback()
+
     def query(self, sql: str, *values: Any) -> list[Any]:
         with self._lock, self._translated():
             return self._db.execute(sql, values).fetchall()
@@ -141,6 +148,17 @@ class Ledger:
         return [
             json.loads(row[0]) for row in self.query("SELECT document FROM orders ORDER BY rowid")
         ]
+
+    def cut_orders_short(self) -> None:
+        """Count every order as finished with the circuits that it has."""
+        self.query(
+            "UPDATE orders SET circuits = (SELECT total(measured_count) FROM attempts "
+            "WHERE batch > key AND batch < key || '.')"
+        )
+
+    def withdraw_approval(self) -> None:
+        """From now on nothing is sent until the user has said yes again."""
+        self.set_facts(approved=None)
 
     def progress(self) -> tuple[int, int]:
         """Circuits measured, and circuits ordered."""
@@ -199,6 +217,10 @@ class Ledger:
 
     def add_calibration(self, capabilities: str) -> None:
         self.query("INSERT OR IGNORE INTO calibrations VALUES (?, ?)", time.time(), capabilities)
+
+    def calibrations(self) -> list[tuple[float, str]]:
+        """When each capabilities document was first seen, and its text, oldest first."""
+        return self.query("SELECT seen_at, capabilities FROM calibrations ORDER BY 1")
 
     def problems(self) -> list[str]:
         """Damage that SQLite finds, and totals that disagree with the attempts."""

@@ -130,14 +130,17 @@ def test_the_canary_pauses_a_bad_day(braket, trouble):
     assert qjobs.resume("paid", retry_canary=True, yes=True).status().state == "complete"
 
 
-def test_an_overruled_canary_still_levels_a_bad_slot(braket):
+def test_a_bad_slot_is_reported_but_not_corrected_since_its_ions_are_not_fixed(braket):
     braket.faults = faults(bad_ion=17, bad_ion_rate=0.3)
     with pytest.raises(qjobs.RunStoppedError, match="slot 4"):
-        submit(shots=1000)
+        submit(TABLE[:24], strategy="states", bases=9)
+    braket.faults = faults()  # The next tasks get other ions.
     run = qjobs.resume("paid", ignore_canary=True)
-    plain, repaired = run.export(repair="none"), run.export()
-    exact = qiskit_kernel(*[plain["X_train"]] * 2)
-    assert rmse(repaired["K_train"], exact) < 0.7 * rmse(plain["K_train"], exact)
+    assert "slot 4" in run.fit().notes[0]
+
+    with_controls = run.export()["K_train"]
+    sql(run.path, "DELETE FROM orders WHERE key LIKE 'c%'")
+    assert np.array_equal(run.export()["K_train"], with_controls)
 
 
 @pytest.mark.parametrize("forgotten", [False, True], ids=["search", "s3 alone"])

@@ -22,7 +22,7 @@ def histograms(bases):
                 chance = np.vdot(state.data, np.kron(second, first) @ state.data).real
                 records.append((sample, index, bits, chance))
     sample, basis, bits, count = map(np.array, zip(*records, strict=True))
-    return Histograms(3, bases, sample, basis, 0 * sample, bits.astype(np.uint8), count, True)
+    return Histograms(3, bases, sample, basis, bits.astype(np.uint8), count, True)
 
 
 @pytest.mark.parametrize("bases", [("XX", "YY", "ZZ"), ("XY", "YZ", "ZX", "XX")])

@@ -53,7 +53,7 @@ def measure(states, bases=18, shots=None, spoil=lambda table: table):
     sample, basis, outcome = np.nonzero(table)
     bits = np.array(list(product((0, 1), repeat=qubits)), dtype=np.uint8)[outcome]
     count = table[sample, basis, outcome].astype(float)
-    return Histograms(len(states), bases, sample, basis, basis % 3, bits, count, shots is None)
+    return Histograms(len(states), bases, sample, basis, bits, count, shots is None)
 
 
 def rmse(fitted, states):
@@ -86,15 +86,14 @@ def test_depolarising_is_measured_and_drops_out():
 
 
 @pytest.mark.parametrize("bonds", [(), (2,) * 4])
-def test_known_readout_and_slot_noise_drop_out(bonds):
-    states, slot_noise = chain_states(5, 3), np.array([0, 0.4, 0.1])
+def test_each_samples_known_readout_error_drops_out(bonds):
+    states, readout = chain_states(5, 3), np.array([0.03, 0.01, 0.03])
     differing = np.bitwise_count(np.arange(32)[:, None] ^ np.arange(32))
-    lost = slot_noise[np.arange(18) % 3, None]
+    flips = readout[:, None, None]
     counts = measure(
-        states,
-        spoil=lambda p: ((1 - lost) * p + lost / 32) @ (0.03**differing * 0.97 ** (5 - differing)),
+        states, spoil=lambda p: p @ (flips**differing * (1 - flips) ** (5 - differing))
     )
-    assert rmse(fit_states(counts, bonds=bonds, readout=0.03, slot_noise=slot_noise), states) < 1e-5
+    assert rmse(fit_states(counts, bonds=bonds, readout=readout), states) < 1e-5
     assert rmse(fit_states(counts, bonds=bonds), states) > 1e-4
 
 
@@ -114,7 +113,7 @@ def test_shots_give_a_close_and_valid_kernel(qubits, bonds):
 def test_a_fit_ignores_other_samples_and_the_order_of_records(qubits, bonds):
     counts = measure(chain_states(qubits, 6), bases=12, shots=100)
     own = np.random.default_rng(0).permutation(np.flatnonzero(counts.sample == 4))
-    records = {name: getattr(counts, name)[own] for name in ("basis", "slot", "bits", "count")}
+    records = {name: getattr(counts, name)[own] for name in ("basis", "bits", "count")}
     alone = fit_states(replace(counts, samples=1, sample=0 * own, **records), bonds=bonds)
     together = fit_states(counts, bonds=bonds)
     np.testing.assert_allclose(

@@ -74,7 +74,7 @@ def test_the_predicted_error_is_obtained_on_aer(default):
     bits = np.stack([aer.sample(X, b, plan.shots, seed) for seed, b in enumerate(plan.bases)], 1)
     sample, basis, _ = np.indices(bits.shape[:3]).reshape(3, -1)
     ones = np.ones(len(sample))
-    counts = Histograms(80, plan.bases, sample, basis, 0 * sample, bits.reshape(-1, 4), ones)
+    counts = Histograms(80, plan.bases, sample, basis, bits.reshape(-1, 4), ones)
     kernel = fit_states(counts, bonds=plan.bonds, readout=FORTE.readout).overlaps()
     obtained = np.sqrt(np.mean((kernel - qiskit_kernel(X))[:, :40] ** 2))
     assert obtained <= 0.03

@@ -8,13 +8,14 @@ forgotten a task, as it does after 90 days.
 import functools
 import json
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
+from qjobs.backends.braket.account import Account
 from qjobs.backends.braket.results import (
     STATES,
     Document,
@@ -23,9 +24,10 @@ from qjobs.backends.braket.results import (
     read_reply,
 )
 from qjobs.backends.braket.service import MissingError, Service
-from qjobs.backends.braket.site import LiveDevice, Site
+from qjobs.backends.braket.site import Site, live_device
 from qjobs.backends.protocol import Keep, MissingResultsError, Pace, RefusedError, Reply
 from qjobs.backends.simulated import Experiment
+from qjobs.devices import Device
 from qjobs.plan.batches import Batch
 from qjobs.plan.blocks import Blocks
 from qjobs.store.ledger import Attempt
@@ -33,7 +35,8 @@ from qjobs.store.ledger import Attempt
 if TYPE_CHECKING:
     from qjobs.backends.braket.programs import Programs
 
-# Braket allows 20 creations a second. It does not publish how long a token lasts.
+# Braket allows 20 creations and 5 looks at a device a second.
+# It does not publish how long a token lasts.
 AWS_PACE = Pace(
     window=2_000,
     workers=16,
@@ -42,10 +45,9 @@ AWS_PACE = Pace(
     longest_delay=30,
     search_delays=(0.5, 1.5, 4),
     token_lifetime=300,
+    price_lifetime=1,
 )
 WAITING = ("CREATED", "QUEUED")
-# How far this machine's clock may be from the service's.
-CLOCK_SKEW = 24 * 3600
 # Seconds for which a failed program set is given to show results, when it does not say how many
 # shots it ran and when it says none: that count is promised only for a task that completed.
 RESULT_GRACE = 30
@@ -57,16 +59,19 @@ class BraketBackend:
         self,
         service: Service,
         site: Site,
-        live: LiveDevice,
+        listed: Device,
         run_id: str,
+        run_name: str,
         experiment: Experiment,
         pace: Pace = AWS_PACE,
     ) -> None:
         self.service = service
         self.site = site
-        self.live = live
+        self.live = live_device(service, listed)
         self.pace = pace
-        self.max_circuits: int | None = live.device.max_programs
+        self.max_circuits: int | None = self.live.device.max_programs
+        self.account = Account(service, site, listed.arn, run_id, run_name, experiment)
+        self._listed = listed
         self._run_id = run_id
         self._experiment = experiment
         self._prefix = f"{site.prefix}/{run_id}"
@@ -82,6 +87,10 @@ class BraketBackend:
     def price(self, shots: int) -> Decimal:
         return self.live.device.price(shots)
 
+    def refresh(self) -> str:
+        self.live = live_device(self.service, self._listed)
+        return self.live.capabilities
+
     def request(self, attempt: Attempt, batch: Batch) -> str:
         label = _label(attempt)
         request = {
@@ -91,7 +100,7 @@ class BraketBackend:
             "action": self._programs.action(batch),
             "outputS3Bucket": self.site.bucket,
             "outputS3KeyPrefix": f"{self._prefix}/{label}",
-            "tags": {"qjobs-run": self._run_id, "qjobs-attempt": label},
+            "tags": self.account.tags | {"qjobs-attempt": label},
         }
         return json.dumps(request)
 
@@ -132,7 +141,9 @@ class BraketBackend:
             raise MissingResultsError(f"The results of {attempt.task} are not in S3.")
         saved = {"task": task, "files": files}
         keep(saved)
-        return read_reply(saved, batch, self._experiment.plan, self._experiment.feature_map.qubits)
+        reply = read_reply(saved, batch, self._experiment.plan, self._experiment.feature_map.qubits)
+        is_dated = reply.state == "done" and "endedAt" in task
+        return replace(reply, ran_at=task["endedAt"].timestamp()) if is_dated else reply
 
     def cancel(self, attempt: Attempt) -> None:
         """Ask for a task to be cancelled. Only collecting it tells whether that worked."""
@@ -140,7 +151,8 @@ class BraketBackend:
         if task["status"] in WAITING:
             self._stopped_in_queue.add(task["quantumTaskArn"])
         if task["status"] in (*WAITING, "RUNNING"):
-            names = {"quantumTaskArn": attempt.task, "clientToken": attempt.token}
+            # A token that was used before may be answered from memory, without any effect.
+            names = {"quantumTaskArn": attempt.task, "clientToken": uuid.uuid4().hex}
             self.service.call("braket", "cancel_quantum_task", **names)
 
     def _task(self, attempt: Attempt) -> Document:
@@ -171,26 +183,12 @@ class BraketBackend:
         return batch.circuits == 1 or time.time() - ended_at > grace
 
     def _search(self, since: float) -> Iterator[Attempt]:
-        start = datetime.fromtimestamp(since - CLOCK_SKEW, UTC)
-        filters = [
-            {"name": "deviceArn", "operator": "EQUAL", "values": [self.live.device.arn]},
-            {"name": "createdAt", "operator": "GTE", "values": [f"{start:%Y-%m-%dT%H:%M:%S}Z"]},
-        ]
-        paging: dict[str, str] = {}
-        while True:
-            page = self.service.ask(
-                "braket", "search_quantum_tasks", filters=filters, maxResults=100, **paging
-            )
-            for task in page["quantumTasks"]:
-                tags = task.get("tags", {})
-                if tags.get("qjobs-run") == self._run_id:
-                    sent_at = task["createdAt"].timestamp()
-                    yield from self._labelled(
-                        tags["qjobs-attempt"], task["quantumTaskArn"], sent_at
-                    )
-            if not page.get("nextToken"):
-                return
-            paging = {"nextToken": page["nextToken"]}
+        for task in self.account.tasks(since):
+            if task["tags"]["qjobs-run"] == self._run_id:
+                label, arn = task["tags"]["qjobs-attempt"], task["quantumTaskArn"]
+                state = "cancelled" if task["status"] in ("CANCELLING", "CANCELLED") else "queued"
+                found = self._labelled(label, arn, task["createdAt"].timestamp())
+                yield from (replace(attempt, state=state) for attempt in found)
 
     def _labelled(self, label: str, task: str, sent_at: float) -> list[Attempt]:
         """The attempt that `label` describes; none if a stranger's folder gave the label."""

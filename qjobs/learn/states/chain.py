@@ -22,14 +22,11 @@ class ChainModel:
     """How well tensors, shape (n, qubits, 2, bond, bond), explain the counts of some samples.
 
     Args:
-        survival: What the slots' own noise leaves of each state, shape (samples, bases).
         readout: The probability that a bit is misread.
         bonds: The bond dimension at each cut.
     """
 
-    def __init__(
-        self, histograms: Histograms, survival: Floats, readout: float, bonds: tuple[int, ...]
-    ) -> None:
+    def __init__(self, histograms: Histograms, readout: float, bonds: tuple[int, ...]) -> None:
         readings = readings_of(histograms)
         blocks = range(0, readings.shape[1], contract.BLOCK)
         nodes = [as_number(readings[:, q : q + contract.BLOCK] + 1, 6) for q in blocks]
@@ -41,7 +38,6 @@ class ChainModel:
         sample = histograms.sample[kept]
         self._nodes = np.ascontiguousarray(records[:-1, kept].T)
         self._shares = counts / np.bincount(sample, counts)[sample]
-        self._survival = survival[sample, histograms.basis[kept]]
         ends = np.searchsorted(sample, np.arange(histograms.samples + 1))
         self._spans = np.column_stack([ends[:-1], ends[1:]])
         self._readout = readout
@@ -75,7 +71,6 @@ class ChainModel:
             self._spans[samples],
             self._nodes,
             self._shares,
-            self._survival,
             (0,) * bond**2,
         )
         by_flips = np.vecdot(pull.reshape(count, -1), change.reshape(count, -1))

@@ -24,7 +24,6 @@ def likelihood(
     spans: Ints,
     nodes: Array,
     shares: Floats,
-    survival: Floats,
     unrolled: tuple[int, ...],
 ) -> tuple[Floats, Array, Floats, Floats]:
     """Return minus the log-likelihood a shot, with its gradients in the first three arguments.
@@ -37,7 +36,6 @@ def likelihood(
         spans: The first and the past-last record of each state, shape (n, 2).
         nodes: Each record's place in the table of each block, shape (records, blocks).
         shares: Each record's share of its sample's shots.
-        survival: What the noise of each record's slot leaves of the state.
     """
     side, last = len(unrolled), nodes.shape[1] - 1
     values, by_scale, by_noise = np.zeros(len(noise)), np.zeros(len(noise)), np.zeros(len(noise))
@@ -64,12 +62,12 @@ def likelihood(
                 total += left[last - 1, i] * table[last, closing, i, 0]
 
             pure = max(total, 0.0) * scales[state]
-            kept = (1 - noise[state]) * survival[record]
+            kept = 1 - noise[state]
             odds = 1 + kept * (pure - 1)
             ratio = shares[record] / odds
             values[state] -= shares[record] * np.log(odds)
             by_scale[state] -= ratio * kept * pure
-            by_noise[state] += ratio * survival[record] * (pure - 1)
+            by_noise[state] += ratio * (pure - 1)
 
             slope = -ratio * kept * scales[state]
             for i in range(side):

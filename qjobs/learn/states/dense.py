@@ -19,11 +19,10 @@ class DenseModel:
     """How well vectors, shape (n, 2**qubits), explain the counts of some samples.
 
     Args:
-        survival: What the slots' own noise leaves of each state, shape (samples, bases).
         readout: The probability that a bit is misread.
     """
 
-    def __init__(self, histograms: Histograms, survival: Floats, readout: float) -> None:
+    def __init__(self, histograms: Histograms, readout: float) -> None:
         axes = axes_of(histograms.bases)
         bases, self._qubits = axes.shape
         size = 2**self._qubits
@@ -33,7 +32,6 @@ class DenseModel:
         seen = seen.reshape(histograms.samples, -1)
         self.parameters = 2 * size - 2
         self._shares = seen / seen.sum(axis=1, keepdims=True)
-        self._survival = survival.repeat(size, axis=1)
         # A wide change of basis is far cheaper as one for each half of the qubits.
         half = self._qubits // 2 if self._qubits > 4 else self._qubits
         self._head = np.concatenate([_product(BRAS[basis[:half]]) for basis in axes])
@@ -53,11 +51,11 @@ class DenseModel:
         size = states.shape[1]
         amplitudes = self._rotate(states)
         pure = (amplitudes.real**2 + amplitudes.imag**2) * (size / norms)
-        shares, survival = self._shares[samples], self._survival[samples]
-        contrast = (self._misread(pure) - 1) * survival
+        shares = self._shares[samples]
+        contrast = self._misread(pure) - 1
         odds = 1 + (1 - noise[:, None]) * contrast
         ratios = shares / odds
-        pull = self._misread(ratios * survival)
+        pull = self._misread(ratios)
         gradient = np.vecdot(pull, pure)[:, None] * states - size * self._undo(pull * amplitudes)
         gradient *= 2 * (1 - noise[:, None]) / norms
         return -np.vecdot(shares, np.log(odds)), gradient, np.vecdot(ratios, contrast)
@@ -106,8 +104,8 @@ class SplitModel(DenseModel):
     A state has shape (2, 2**(qubits / 2), rank): two factors of its matrix of amplitudes.
     """
 
-    def __init__(self, histograms: Histograms, survival: Floats, readout: float, rank: int) -> None:
-        super().__init__(histograms, survival, readout)
+    def __init__(self, histograms: Histograms, readout: float, rank: int) -> None:
+        super().__init__(histograms, readout)
         self._rank, self._side = rank, 2 ** (self._qubits // 2)
         self.parameters = 2 * rank * (2 * self._side - rank) - 2
 

@@ -12,7 +12,7 @@ would no longer be positive semidefinite with a unit diagonal.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Protocol
@@ -52,70 +52,57 @@ def fit_states(
     histograms: Histograms,
     *,
     bonds: tuple[int, ...] = (),
-    readout: float = 0.0,
-    slot_noise: Floats | None = None,
+    readout: Floats | float = 0.0,
 ) -> States:
     """Fit a pure state to each sample's counts, deterministically and independently of the rest.
 
     Args:
         histograms: The counts.
         bonds: The bond dimension at each cut of a chain. Empty fits every amplitude.
-        readout: The calibrated probability that a bit is misread.
-        slot_noise: Extra depolarising probability in each slot of a packed circuit.
+        readout: The calibrated probability that a bit is misread, for all samples or for each.
     """
 
-    def fit_some(some: Histograms) -> States:
-        survival = _survival(some, slot_noise)
+    def fit_some(samples: Ints) -> States:
+        some, misread = _take(histograms, records, samples), float(readouts[samples[0]])
         if is_chain:
             from qjobs.learn.states.chain import ChainModel
 
-            return _fit(ChainModel(some, survival, readout, tuple(bonds)), some)
+            return _fit(ChainModel(some, misread, tuple(bonds)), some)
         if bonds and qubits == 4 and bonds[1] < 4:
-            return _fit(SplitModel(some, survival, readout, bonds[1]), some)
-        return _fit(DenseModel(some, survival, readout), some)
+            return _fit(SplitModel(some, misread, bonds[1]), some)
+        return _fit(DenseModel(some, misread), some)
 
     qubits = histograms.bits.shape[1]
     is_chain = bool(bonds) and qubits > 4
     outcomes = len(histograms.bases) * 2**qubits
     size = _CHAINS_AT_ONCE if is_chain else 1 + _OUTCOMES_AT_ONCE // outcomes
+    readouts = np.broadcast_to(readout, histograms.samples)
+    order = np.argsort(histograms.sample, kind="stable")
+    records = np.split(order, np.searchsorted(histograms.sample[order], range(1, len(readouts))))
+    alike = [np.flatnonzero(readouts == value) for value in np.unique(readouts)]
+    groups = [ids[at : at + size] for ids in alike for at in range(0, len(ids), size)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        parts = list(pool.map(fit_some, _split(histograms, size)))
-    return States(
+        parts = list(pool.map(fit_some, groups))
+    fitted = States(
         np.concatenate([part.amplitudes for part in parts]),
         np.concatenate([part.depolarising for part in parts]),
         np.concatenate([part.misfit for part in parts]),
     )
+    return fitted.take(np.argsort(np.concatenate(groups)))
 
 
-def _split(histograms: Histograms, size: int) -> Iterator[Histograms]:
-    """Yield the records of `size` samples at a time."""
-    order = np.argsort(histograms.sample, kind="stable")
-    ends = np.searchsorted(histograms.sample[order], np.arange(histograms.samples + 1))
-    for first in range(0, histograms.samples, size):
-        last = min(first + size, histograms.samples)
-        records = order[ends[first] : ends[last]]
-        yield replace(
-            histograms,
-            samples=last - first,
-            sample=histograms.sample[records] - first,
-            basis=histograms.basis[records],
-            slot=histograms.slot[records],
-            bits=histograms.bits[records],
-            count=histograms.count[records],
-        )
-
-
-def _survival(histograms: Histograms, slot_noise: Floats | None) -> Floats:
-    """What the slots' own noise leaves of each sample in each basis, averaged over its shots."""
-    shape = (histograms.samples, len(histograms.bases))
-    if slot_noise is None:
-        return np.ones(shape)
-    cells = np.ravel_multi_index((histograms.sample, histograms.basis), shape)
-    noise = np.clip(slot_noise, 0, 1)[histograms.slot]
-    lost = np.bincount(cells, histograms.count * noise, shape[0] * shape[1])
-    shots = np.bincount(cells, histograms.count, shape[0] * shape[1])
-    survival: Floats = 1 - lost / shots.clip(1e-12)
-    return survival.reshape(shape)
+def _take(histograms: Histograms, records: Sequence[Ints], samples: Ints) -> Histograms:
+    """The histograms of some samples, numbered from 0, given where each sample's records are."""
+    own = [records[sample] for sample in samples]
+    at = np.concatenate(own)
+    return replace(
+        histograms,
+        samples=len(samples),
+        sample=np.repeat(np.arange(len(samples)), [len(each) for each in own]),
+        basis=histograms.basis[at],
+        bits=histograms.bits[at],
+        count=histograms.count[at],
+    )
 
 
 def _fit(model: _Model, histograms: Histograms) -> States:
