@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,9 @@ from qjobs.api.diagnostics import diagnose
 from qjobs.api.fit_result import Fit
 from qjobs.api.kernels import TableKernel
 from qjobs.api.keywords import read_number, split_list
+from qjobs.api.saved_models import DEFAULT_MODEL, model_path, table_extent
 from qjobs.api.screening import exact_kernel
-from qjobs.api.status import command
-from qjobs.arrays import Array, Floats, State
+from qjobs.arrays import Array, Floats
 from qjobs.data.rows import Target
 from qjobs.errors import InputError
 from qjobs.learn.classical import TUNING_ROWS, fit_classical
@@ -21,11 +20,9 @@ from qjobs.learn.kernels import Recipe
 from qjobs.learn.metrics import scores
 from qjobs.learn.models import Model, ModelOptions, fit_model
 from qjobs.simulate import Noise
-from qjobs.store import contents
-from qjobs.store.run import Location, StoredRun, checked_name
-from qjobs.store.states import load_state, save_state
-
-DEFAULT_MODEL = "default"
+from qjobs.store import contents, staleness
+from qjobs.store.run import Location, StoredRun
+from qjobs.store.states import save_state
 
 
 @dataclass(frozen=True)
@@ -55,10 +52,17 @@ def fit(
     """
     run = StoredRun.open(name, store)
     path = model_path(run, model_name)
+    extent = table_extent(
+        run
+    )  # First, so that whatever a writer adds meanwhile outdates the model.
     analysis = analyse(run, model_name, options)
     kernel, model = analysis.kernel, analysis.model
     saved = {
         "options": {key: value for key, value in options.items() if value is not None},
+        "contents": {
+            "learnt_from": staleness.learnt_from(run, int(kernel.fitted.train.max())),
+            "extent": extent,
+        },
         "fit": analysis.fit.to_dict(),
         "model": model.state(),
         "kernel": kernel.fitted.state(),
@@ -73,21 +77,6 @@ def fit(
     except OSError as error:  # A read-only copy of a run still gives its scores.
         analysis.fit.notes.append(f"The model was not kept: {error.strerror}.")
     return analysis.fit
-
-
-def model_path(run: StoredRun, model_name: str) -> Path:
-    return run.path / "models" / f"{checked_name(model_name, 'model')}.npz"
-
-
-def load_model(run: StoredRun, model_name: str) -> State:
-    if not model_path(run, model_name).exists():
-        held = ", ".join(sorted(path.stem for path in run.path.glob("models/*.npz"))) or "none"
-        naming = "" if model_name == DEFAULT_MODEL else f"--name {model_name}"
-        raise InputError(
-            f"{run.name!r} has no model {model_name!r} (it has: {held}). "
-            f"Make it with: {command(run, 'fit', naming)}"
-        )
-    return load_state(model_path(run, model_name))
 
 
 def analyse(run: StoredRun, model_name: str, options: dict[str, Any]) -> Analysis:

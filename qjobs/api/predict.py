@@ -2,7 +2,8 @@
 
 import csv
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -10,24 +11,27 @@ import numpy as np
 
 from qjobs import limits
 from qjobs.api.design import Source
-from qjobs.api.fit import DEFAULT_MODEL, load_model
 from qjobs.api.job import Demand, Job
 from qjobs.api.kernels import Measured
 from qjobs.api.output import checked_output
+from qjobs.api.saved_models import DEFAULT_MODEL, fit_command, load_model, model_standing
 from qjobs.api.status import describe_source
 from qjobs.api.tables import read_more, take_reading
 from qjobs.api.terms import Terms
+from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.errors import InputError
 from qjobs.learn.kernels import FittedKernel
 from qjobs.learn.metrics import scores
 from qjobs.learn.models import Model
 from qjobs.money import dollars
-from qjobs.plan.orders import order_for
+from qjobs.plan.orders import Order, order_for
+from qjobs.schedule.backlog import Backlog
 from qjobs.show.sections import Section, Shown, number
 from qjobs.store import contents
 from qjobs.store.files import write_whole
 from qjobs.store.run import Location, StoredRun
 from qjobs.store.samples import identify
+from qjobs.store.staleness import EXPLANATIONS
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,63 @@ class Prediction(Shown):
         return [Section([*rows, ("Written to", self.out)] if self.out else rows)]
 
 
+@dataclass(frozen=True)
+class _Request:
+    """Rows to predict, matched with a model and with the run as it was at one moment.
+
+    Attributes:
+        ids: Each row's sample. `new` holds the angles of those that the run lacks.
+        need: The cells that the answers take.
+    """
+
+    run: StoredRun
+    saved: State
+    kernel: FittedKernel
+    outdated: bool
+    ids: Ints
+    new: Floats
+    need: Order
+
+    @classmethod
+    def of(cls, run: StoredRun, model_name: str, angles: Floats) -> "_Request":
+        saved = load_model(run, model_name)
+        standing = model_standing(run, saved)
+        if standing == "invalid":
+            raise InputError(
+                f"The model {model_name!r} cannot be used: {EXPLANATIONS[standing]}, as happens "
+                "when an older ledger is put back. Nothing was measured or spent. "
+                f"Fit it again with: {fit_command(run, model_name)}"
+            )
+        kernel, support = FittedKernel.from_state(saved["kernel"]), saved["support"]
+        ids, new = identify(contents.angles(run), angles)
+        limits.require_memory(len(ids), len(support), copies=limits.WORKING_COPIES)
+        unseen = ids[~kernel.repeats(ids)]
+        need = order_for(contents.plan(run), saved["shots"], unseen, kernel.needs(support))
+        return cls(run, saved, kernel, standing == "outdated", ids, new, need)
+
+    def is_stored(self) -> bool:
+        """Whether the run can answer as it is."""
+        if len(self.new):
+            return False
+        if self.kernel.repeats(self.ids).all() or not self.need.size():
+            return True
+        return Backlog(self.run, [replace(self.need, key="unplaced")], self.need).all_stored()
+
+    def measure(self, terms: Terms) -> Decimal:
+        """Measure what the run lacks, and return the cost. The caller holds the run's lock."""
+        before, orders = self.run.ledger.purse().spent, [self.need] if self.need.size() else []
+        Job(self.run, Demand(orders, self.new, need=self.need), terms).wait()
+        return self.run.ledger.purse().spent - before
+
+    def answers(self) -> Array:
+        ids, kernel, known = self.ids, self.kernel, self.saved["train_predictions"]
+        predicted, repeats = np.empty(len(ids), known.dtype), kernel.repeats(ids)
+        predicted[repeats] = known[np.searchsorted(kernel.train, ids[repeats])]
+        rows = Measured(self.run).against(kernel, ids[~repeats], self.saved["support"])
+        predicted[~repeats] = Model.from_state(self.saved["model"]).predict(rows)
+        return predicted
+
+
 def predict(
     name: str,
     data: Source,
@@ -78,34 +139,31 @@ def predict(
     model_name: str = DEFAULT_MODEL,
     **terms: Any,
 ) -> Prediction:
-    """Predict every row of `data` with a fitted model, and write them to the CSV file `out`."""
+    """Predict every row of `data` with a fitted model, and write them to the CSV file `out`.
+
+    Rows that are already measured need no network and write nothing to the run.
+    """
     reading = take_reading(terms)
     allowed, run = Terms.only(terms), StoredRun.open(name, store)
     if allowed.detach or allowed.partial:
         raise InputError("predict needs all its results, so it takes neither detach nor partial.")
     path = checked_output(out, ".csv", keep=data) if out is not None else None
     table, _, preprocessor = read_more(run, data, reading)
-    saved, plan, target = load_model(run, model_name), contents.plan(run), contents.target(run)
-    model, kernel = Model.from_state(saved["model"]), FittedKernel.from_state(saved["kernel"])
+    plan, target = contents.plan(run), contents.target(run)
     rows, notes = preprocessor.transform(table)
-    if saved["fit"]["train_rows"] < len(contents.splits(run)[0]) or saved[
-        "shots"
-    ] != contents.shots(run):
-        notes.append("The run has grown since this model was fitted; fit it again to use the rest.")
+    request, cost = _Request.of(run, model_name, rows.angles), Decimal(0)
+    if request.outdated:
+        notes.append(
+            f"The model {model_name!r} is outdated: {EXPLANATIONS['outdated']}. It still answers "
+            "rightly; fit it again to use the run as it is now."
+        )
     allowed.watcher.note(*notes)
-    with run.writing():
-        before = run.ledger.purse().spent
-        ids, new = identify(contents.angles(run), rows.angles)
-        limits.require_memory(len(ids), len(saved["support"]), copies=limits.WORKING_COPIES)
-        repeats = kernel.repeats(ids)
-        need = order_for(plan, saved["shots"], ids[~repeats], kernel.needs(saved["support"]))
-        Job(run, Demand([need] if need.size() else [], new, need=need), allowed).wait()
-        spent = run.ledger.purse().spent
-    predicted = np.empty(len(ids), saved["train_predictions"].dtype)
-    predicted[repeats] = saved["train_predictions"][np.searchsorted(kernel.train, ids[repeats])]
-    predicted[~repeats] = model.predict(
-        Measured(run).against(kernel, ids[~repeats], saved["support"])
-    )
+    if not request.is_stored():
+        with run.writing():
+            # Until now a writer could add samples, and the model or the ledger could be replaced.
+            request = _Request.of(StoredRun.open(name, store), model_name, rows.angles)
+            cost = request.measure(allowed)
+    predicted = request.answers()
     values = (
         [target.classes[int(index)] for index in predicted]
         if target.classes
@@ -120,9 +178,9 @@ def predict(
         source=run.manifest.source,
         strategy=plan.strategy,
         predictions=values,
-        new_samples=len(new),
-        cost_usd=float(spent - before),
-        spent_usd=float(spent),
+        new_samples=len(request.new),
+        cost_usd=float(cost),
+        spent_usd=float(request.run.ledger.purse().spent),
         scores=scores(target.task, rows.targets, predicted, target.classes) if known else None,
         out=str(path) if path else None,
     )

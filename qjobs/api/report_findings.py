@@ -1,31 +1,26 @@
 """The model and the kernels that a report shows, from as much of a run as there is."""
 
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from qjobs.api.diagnostics import DIAGNOSED_SAMPLES, as_kernel
-from qjobs.api.fit import (
-    DEFAULT_MODEL,
-    analyse,
-    load_model,
-    model_path,
-)
+from qjobs.api.fit import analyse
 from qjobs.api.fit_result import Fit
 from qjobs.api.kernels import Measured, TableKernel
+from qjobs.api.saved_models import DEFAULT_MODEL, load_model, model_path, model_standing
 from qjobs.api.screening import exact_kernel
 from qjobs.api.status import Status, read_status
 from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.errors import InputError, NotMeasuredError
-from qjobs.learn.kernels import Recipe
-from qjobs.learn.metrics import scores, target_alignment
+from qjobs.learn.kernels import FittedKernel, Recipe
 from qjobs.learn.models import Model
 from qjobs.reporting.kernels import Kernels
 from qjobs.simulate import Noise
 from qjobs.store import contents
 from qjobs.store.run import StoredRun
+from qjobs.store.staleness import EXPLANATIONS
 
 # A heat map on the page is about this many pixels wide.
 MOST_ROWS = 300
@@ -72,13 +67,17 @@ def examine(run: StoredRun, model_name: str | None) -> Findings:
     if run.manifest.table is None:
         notes.append("A QuantumKernel made this run. It holds no targets, so there is no model.")
     else:
+        standing = model_standing(run, saved) if saved else None
+        if standing and standing != "current":
+            notes.append(
+                f"The saved model is {standing}: {EXPLANATIONS[standing]}. Any scores here are "
+                "those of a model fitted again with its options, which is not kept."
+            )
         try:
-            outcome = _restored(run, saved) if saved else None
+            outcome = _restored(run, saved) if saved and standing == "current" else None
             if outcome is None:
                 made = analyse(run, name, options | {"partial": True})
                 outcome = Outcome(made.fit, made.kernel, made.model, made.predictions)
-                again = "The run has changed since its model was saved, so it was fitted again."
-                notes += [again] if saved else []
             notes += outcome.fit.notes
         except NotMeasuredError:
             notes.append("Too little is measured to fit a model.")
@@ -88,25 +87,13 @@ def examine(run: StoredRun, model_name: str | None) -> Findings:
 
 
 def _restored(run: StoredRun, saved: State) -> Outcome | None:
-    """The saved model, if today's counts still give the figures that were saved with it."""
-    fit, model, options = Fit(**saved["fit"]), Model.from_state(saved["model"]), saved["options"]
-    if saved["shots"] != contents.shots(run):
+    """A current model with its kernel. None if a writer has just changed the rows."""
+    fit, model = Fit(**saved["fit"]), Model.from_state(saved["model"])
+    fitted = FittedKernel.from_state(saved["kernel"])
+    kernel = replace(TableKernel.of(run, fitted.recipe, partial=True), fitted=fitted)
+    if (len(kernel.train), len(kernel.test)) != (fit.train_rows, fit.test_rows):
         return None
-    recipe = Recipe(**{f.name: options[f.name] for f in fields(Recipe) if f.name in options})
-    kernel = TableKernel.of(run, recipe, partial=True)
-    extent = len(kernel.train), len(kernel.test), kernel.selection.measured_share
-    if extent != (fit.train_rows, fit.test_rows, fit.measured_share):
-        return None
-    some = slice(DIAGNOSED_SAMPLES)
-    matrix = as_kernel(kernel.train_matrix[some, some], model)
-    aligned = target_alignment(matrix, kernel.train.targets[some], fit.task)
-    predictions = model.predict(kernel.test_matrix(model.support))
-    tested = scores(fit.task, kernel.test.targets, predictions, contents.target(run).classes)
-    key = "accuracy" if fit.task == "classify" else "rmse"
-    now = aligned, tested[key] or 0
-    then = fit.diagnostics["target_alignment"], (fit.test or {}).get(key) or 0
-    same = np.allclose(now, then, rtol=1e-9, atol=0)
-    return Outcome(fit, kernel, model, predictions) if same else None
+    return Outcome(fit, kernel, model, model.predict(kernel.test_matrix(model.support)))
 
 
 def _kernels(run: StoredRun, outcome: Outcome | None) -> Kernels | None:

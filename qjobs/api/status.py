@@ -1,4 +1,4 @@
-"""Where a run stands. Reads the ledger alone: no network, no arrays, no heavy imports."""
+"""Where a run stands. Reads the ledger and JSON: no network, arrays or heavy imports."""
 
 import shlex
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from qjobs.errors import QjobsError
 from qjobs.money import dollars
 from qjobs.show.sections import Section, Shown
 from qjobs.store.run import Location, StoredRun, run_names, store_folder
+from qjobs.store.staleness import EXPLANATIONS, standings
 
 SOURCES = {
     "simulated": "simulated",
@@ -27,6 +28,7 @@ class Status(Shown):
         tasks: Tasks by state. `unsettled` ones may or may not have reached the service.
         source: `simulated`, `emulated`, `another endpoint`, `hardware` or `imported`.
         budget_usd, left_usd: None for a free run.
+        models: Each saved model: `current`, `outdated`, `invalid` or `unreadable`.
     """
 
     name: str
@@ -45,6 +47,7 @@ class Status(Shown):
     left_usd: float | None
     canary: str | None
     next: str | None
+    models: dict[str, str]
 
     @property
     def running(self) -> bool:
@@ -62,6 +65,7 @@ class Status(Shown):
             tasks = ", ".join(f"{count:,} {state}" for state, count in self.tasks.items() if count)
             rows += [("Tasks", tasks or "none"), ("Money", self.money())]
         rows += [("Canary", self.canary)] if self.canary else []
+        rows += [("Model", _describe_model(*model)) for model in self.models.items()]
         return [Section([*rows, ("Next", self.next)] if self.next else rows)]
 
     def money(self) -> str:
@@ -99,6 +103,12 @@ class Listing(Shown):
         ]
         header = ("Run", "State", "Counts", "Strategy", "Done", "Spent")
         return [Section(rows, header=header), Section(list(self.unreadable.items()), "Unreadable")]
+
+
+def _describe_model(name: str, standing: str) -> str:
+    if standing == "current":
+        return f"{name}: current"
+    return f"{name}: {standing}; {EXPLANATIONS[standing]}. Fit it again."
 
 
 def describe_source(backend: str, source: str) -> str:
@@ -153,6 +163,7 @@ def read_status(run: StoredRun, *, running: bool | None = None) -> Status:
         left_usd=float(purse.left) if manifest.paid else None,
         canary=canary,
         next=follow_up,
+        models=standings(run),
     )
 
 

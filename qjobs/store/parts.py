@@ -15,6 +15,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 from qjobs.arrays import Array, State
 from qjobs.digest import digest
 from qjobs.errors import DamagedRunError
+from qjobs.store.displaced import displaced_folder
 from qjobs.store.files import sync
 from qjobs.store.states import join_state, split_state
 
@@ -24,7 +25,7 @@ CHUNK_VALUES = 2**22
 
 class Parts(Protocol):
     def write(self, name: str, state: State) -> str:
-        """Store a part durably, over any unsealed remains, and return its digest."""
+        """Store a part durably, in place of any unsealed one, and return its digest."""
 
     def read(self, name: str, sealed: str) -> State: ...
 
@@ -50,6 +51,12 @@ class ZarrParts:
         return True
 
     def write(self, name: str, state: State) -> str:
+        if not name.startswith("counts/"):  # Counts are named by their content, not in turn.
+            self._displace(name)
+        return self.rewrite(name, state)
+
+    def rewrite(self, name: str, state: State) -> str:
+        """Write over whatever has this name, and return the digest."""
         folder = self.root / name
         shutil.rmtree(folder, ignore_errors=True)
         document, arrays = split_state(state)
@@ -80,6 +87,24 @@ class ZarrParts:
     def intact(self, name: str, sealed: str) -> bool:
         return self._digest(name) == sealed
 
+    def damaged(self, seals: dict[str, str]) -> list[str]:
+        return [name for name, sealed in seals.items() if not self.intact(name, sealed)]
+
+    def bring_back(self, name: str, sealed: str) -> bool:
+        """Restore a part that was displaced. Returns whether it is now intact."""
+        kept = displaced_folder(self.root.parent, name) / sealed
+        if not kept.is_dir():
+            return False
+        self._displace(name)
+        _move(kept, self.root / name)
+        return self.intact(name, sealed)
+
+    def _displace(self, name: str) -> None:
+        if (self.root / name).is_dir():
+            kept = displaced_folder(self.root.parent, name) / self._digest(name)
+            shutil.rmtree(kept, ignore_errors=True)  # An earlier copy of the same bytes.
+            _move(self.root / name, kept)
+
     def _digest(self, name: str) -> str:
         folder = self.root / name
         files = {
@@ -106,6 +131,14 @@ class MemoryParts:
 
     def read(self, name: str, sealed: str) -> State:
         return self._states[name]
+
+
+def _move(folder: Path, target: Path) -> None:
+    made = [parent for parent in target.parents if not parent.exists()]
+    target.parent.mkdir(parents=True, exist_ok=True)
+    folder.rename(target)
+    for path in (target, *made, folder):
+        sync(path.parent)
 
 
 def _chunks(array: Array) -> tuple[int, ...]:

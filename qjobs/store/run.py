@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self, TypeAlias
 from filelock import FileLock, Timeout
 
 from qjobs.digest import digest
-from qjobs.errors import DamagedRunError, InputError, RunBusyError
+from qjobs.errors import DamagedRunError, InputError, QjobsError, RunBusyError
 from qjobs.store.files import sync, user_path, write_whole
 from qjobs.store.ledger import Ledger
 from qjobs.store.manifest import Manifest
@@ -134,18 +134,25 @@ class StoredRun:
             return
         lock = self._lock()
         try:
-            lock.acquire(timeout=patience)  # A second outwaits a reader's `has_writer`.
+            lock.acquire(timeout=patience)  # `has_writer` may hold the lock for a moment.
         except Timeout:
             raise RunBusyError(
                 f"Another process is writing to {self.name!r}. Wait for it or stop it; "
                 f"follow it with: qjobs status {self.name} --watch"
             ) from None
+        except OSError as error:
+            raise QjobsError(
+                f"This needs to write to {self.folder}, and cannot: {error.strerror}. "
+                "Nothing was changed or spent. Work on a copy of the run that can be written."
+            ) from error
         try:
             yield
         finally:
             lock.release()
 
     def has_writer(self) -> bool:
+        if not (self.path / "writer.lock").exists():
+            return False  # Trying the lock would make its file.
         try:
             with self._lock().acquire(timeout=0.05, poll_interval=0.01):
                 return False

@@ -9,7 +9,7 @@ import pytest
 import qjobs
 from qjobs.emulator import Emulator
 from qjobs.store.manifest import FORMAT_VERSION
-from tests.support import angle_table, qiskit_kernel, rmse
+from tests.support import angle_table, qiskit_kernel, rmse, sql
 
 TABLE = angle_table(16, qubits=3)
 
@@ -71,3 +71,28 @@ def test_an_interrupted_run_collects_its_tasks_and_pays_once(unpack):
         assert sum(len(task.sources) for task in emulator.tasks()) == status.total
     arrays = run.export(repair="none")
     assert rmse(arrays["K_test"], qiskit_kernel(arrays["X_test"], arrays["X_train"])) < 0.05
+
+
+@pytest.mark.parametrize("name", ["pairs", "exact", "landmarks", "projected", "states"])
+def test_a_stored_model_is_current(unpack, name):
+    assert unpack(name).status().models == {"default": "current"}
+
+
+def test_a_stored_model_is_refused_by_a_ledger_without_its_rows(unpack):
+    run = unpack("pairs")
+    sql(run.path, "DELETE FROM parts WHERE name IN ('rows/000001', 'samples/000001')")
+    assert run.status().models == {"default": "invalid"}
+    assert list(run.verify().problems) == ["models/default.npz"]
+    with pytest.raises(qjobs.InputError, match="Fit it again"):
+        run.predict(angle_table(3, qubits=3, seed=1))
+
+
+def test_old_replies_are_fetched_again(unpack):
+    run = unpack("states")
+    before = run.export()["K_train"]
+    for folder in ("results/*.json.gz", "data.zarr/*/*/zarr.json"):
+        for path in run.path.glob(folder):
+            path.unlink()
+    assert run.verify(rebuild=True).ok
+    assert np.array_equal(run.export()["K_train"], before)
+    assert run.status().models == {"default": "current"}
