@@ -31,6 +31,10 @@ os.environ.update(
 )
 
 
+def pytest_addoption(parser):
+    parser.addoption("--stories", type=int, default=8, help="How many mixes of commands to try.")
+
+
 @pytest.fixture(autouse=True)
 def store(tmp_path, monkeypatch):
     monkeypatch.setenv("QJOBS_STORE", str(tmp_path / "store"))

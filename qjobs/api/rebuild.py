@@ -1,8 +1,5 @@
 """Restoring a run's damaged files. Nothing here creates a paid task."""
 
-import itertools
-from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,10 +11,11 @@ from qjobs.backends.braket.results import read_reply
 from qjobs.backends.connect import Access, open_backend, open_braket
 from qjobs.backends.protocol import Backend, MissingResultsError, Reply
 from qjobs.errors import DamagedRunError, QjobsError
-from qjobs.plan.batches import Batch, batches_of
+from qjobs.plan.batches import Batch
 from qjobs.ranges import from_ranges
 from qjobs.schedule.scheduler import Scheduler
 from qjobs.store import contents, staleness
+from qjobs.store.holdings import batches_tried
 from qjobs.store.ledger import Attempt
 from qjobs.store.parts import ZarrParts
 from qjobs.store.replies import load_reply, lost_replies, reply_file, save_reply
@@ -108,7 +106,7 @@ def _fetch_replies(run: StoredRun) -> dict[str, str]:
     try:
         # Collecting needs no angles, and they may be damaged too.
         with open_braket(run, np.empty((0, 0)), Access()) as backend:
-            for batch, attempts in _batches(run, lost):
+            for batch, attempts in batches_tried(run, lost):
                 for attempt in attempts:
                     try:
                         _fetch(run, backend, attempt, batch)
@@ -133,7 +131,7 @@ def _fetch(run: StoredRun, backend: Backend, attempt: Attempt, batch: Batch) -> 
 def _recount(run: StoredRun, parts: ZarrParts, damaged: list[Attempt]) -> dict[str, str]:
     """Read counts from their saved replies. Returns why each of the others could not be."""
     plan, failures = contents.plan(run), {}
-    for batch, attempts in _batches(run, damaged):
+    for batch, attempts in batches_tried(run, damaged):
         for attempt in attempts:
             name, sent = f"counts/{attempt.name}", batch.only(from_ranges(attempt.circuits))
             try:
@@ -151,20 +149,5 @@ def _simulate_again(run: StoredRun, damaged: list[Attempt]) -> None:
     with open_backend(run, contents.angles(run), Access()) as backend:
         for attempt in damaged:
             run.ledger.forget_free(attempt.name)
-        batches = (batch for batch, _ in _batches(run, damaged))
+        batches = (batch for batch, _ in batches_tried(run, damaged))
         run_blocking(lambda: Scheduler(run, backend).work_through(batches))
-
-
-def _batches(run: StoredRun, attempts: list[Attempt]) -> Iterator[tuple[Batch, list[Attempt]]]:
-    """The batches of these attempts. An order may be huge, so each is cut only that far."""
-    by_batch, reach = defaultdict(list), defaultdict[str, int](int)
-    for attempt in attempts:
-        by_batch[attempt.batch].append(attempt)
-        reach[attempt.order] = max(reach[attempt.order], int(attempt.batch.partition("-")[2]) + 1)
-    orders, sharding = contents.orders(run), contents.sharding(run)
-    for index, order in enumerate(orders):
-        for batch in itertools.islice(
-            batches_of(order, orders[:index], sharding), reach[order.key]
-        ):
-            if batch.key in by_batch:
-                yield batch, by_batch[batch.key]

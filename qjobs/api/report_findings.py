@@ -119,7 +119,9 @@ def _kernels(run: StoredRun, outcome: Outcome | None) -> Kernels | None:
         repaired = estimate
     if plain is None or (np.isnan(plain).all() and repaired is None):
         return None
-    projected = (outcome.fit.kernel if outcome else measured.plan.strategy) == "projected"
+    projected = (
+        outcome.fit.kernel if outcome else measured.resolved(Recipe()).kernel
+    ) == "projected"
     noiseless = None
     with suppress(InputError):  # Imported, or too wide to simulate.
         noiseless = exact_kernel(contents.feature_map(run), Noise(), angles[shown], None, projected)

@@ -48,7 +48,7 @@ def status(name: str | None, watch: bool | None, store: str | None) -> "Shown":
 
 @command("qjobs verify pilot --rebuild")
 @options.run_argument()
-@flag("--rebuild", "Restore damaged counts from the saved replies, or simulate them again.")
+@flag("--rebuild", "Fetch lost replies from S3 for nothing, and restore damaged arrays.")
 @options.store
 def verify(name: str, rebuild: bool | None, store: str | None) -> None:
     """Check a run for damage."""

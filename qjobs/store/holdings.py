@@ -14,25 +14,25 @@ from qjobs.store.ledger import Attempt
 from qjobs.store.run import StoredRun
 
 
-def measured_batches(run: StoredRun) -> Iterator[tuple[Batch, list[Attempt]]]:
-    """Each batch that has counts, with the attempts that gave them."""
+def batches_tried(run: StoredRun, attempts: list[Attempt]) -> Iterator[tuple[Batch, list[Attempt]]]:
+    """The batches of these attempts, each with those of them that belong to it."""
     by_order: dict[str, dict[str, list[Attempt]]] = defaultdict(lambda: defaultdict(list))
-    for attempt in run.ledger.attempts():
-        if attempt.measured:
-            by_order[attempt.order][attempt.batch].append(attempt)
+    for attempt in attempts:
+        by_order[attempt.order][attempt.batch].append(attempt)
     orders, sharding = contents.orders(run), contents.sharding(run)
     for index, order in enumerate(orders):
         left, batches = by_order[order.key], batches_of(order, orders[:index], sharding)
         while left:  # Stops early, since an order may be huge and barely begun.
             batch = next(batches)
-            if attempts := left.pop(batch.key, None):
-                yield batch, attempts
+            if own := left.pop(batch.key, None):
+                yield batch, own
 
 
 def holdings(run: StoredRun) -> Order:
     """The drop that lists every measured cell, with the shots that were asked for in it."""
     spans: dict[Kind, list[Ints]] = defaultdict(list)
-    for batch, attempts in measured_batches(run):
+    measured = [attempt for attempt in run.ledger.attempts() if attempt.measured]
+    for batch, attempts in batches_tried(run, measured):
         if batch.kind != "controls":
             part = batch.only(np.unique(from_ranges(".".join(each.measured for each in attempts))))
             numbers = np.sort(cell_numbers(batch.kind, part.first, part.second))

@@ -1,0 +1,51 @@
+"""A run is what its command asked for, under the defaults of the day that it was made."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+import qjobs
+from qjobs.api import options
+from qjobs.data.options import DataOptions
+
+COMMAND = {"train": 12, "test": 4, "quiet": True}
+
+
+@pytest.mark.parametrize("name", [None, "named"])
+def test_repeating_a_command_resumes_its_run_under_later_defaults(monkeypatch, name):
+    first = qjobs.submit("iris", name=name, **COMMAND)
+    monkeypatch.setattr(options, "LATER_DEFAULTS", {"feature_map": "zz", "bandwidth": 0.5})
+    assert qjobs.submit("iris", name=name, shots=800, **COMMAND).name == first.name
+    assert first.status().shots == 800
+
+    second = qjobs.submit("wine", name=name and "other", **COMMAND)
+    assert np.abs(second.export()["X_train"]).max() == 0.5
+    monkeypatch.setattr(options, "LATER_DEFAULTS", {"bandwidth": 2})
+    assert qjobs.submit("wine", name=name and "other", **COMMAND).name == second.name
+    assert len(qjobs.list_runs().runs) == 2
+
+
+def test_another_command_is_still_another_experiment(monkeypatch):
+    qjobs.submit("iris", name="run", bandwidth=0.5, **COMMAND)
+    monkeypatch.setattr(options, "LATER_DEFAULTS", {"bandwidth": 0.5})
+    with pytest.raises(qjobs.InputError, match=r"bandwidth was 0\.5"):
+        qjobs.submit("iris", name="run", **COMMAND)
+
+
+def test_a_new_option_changes_no_fingerprint_until_it_is_used(monkeypatch):
+    @dataclass(frozen=True)
+    class LaterOptions(DataOptions):
+        whiten: bool = False
+
+    name = qjobs.submit("iris", **COMMAND).name
+    monkeypatch.setattr(options, "DataOptions", LaterOptions)
+    assert qjobs.submit("iris", **COMMAND).name == name
+    with pytest.raises(qjobs.InputError, match="whiten was not set"):
+        qjobs.submit("iris", name=name, whiten=True, **COMMAND)
+
+
+def test_fit_and_export_use_the_kernel_that_was_submitted():
+    run = qjobs.submit("iris", kernel="projected", strategy="states", **COMMAND)
+    assert (run.fit().kernel, run.fit(kernel="fidelity").kernel) == ("projected", "fidelity")
+    assert np.array_equal(run.export()["K_test"], run.export(kernel="projected")["K_test"])
