@@ -1,7 +1,9 @@
 """Control circuits, whose answer is known, and the canary's verdict on them.
 
-A control builds a GHZ state and takes it apart by other gates than those that built it, so that it
-reads all zeros although a compiler finds no inverse pair to cancel.
+A control makes a Bell pair, passes it along the block and takes it apart, so it reads all zeros.
+A compiler that shortened it would make a bad device look good, so each link's two CX gates have a
+non-Clifford `ry` on both qubits between them. That leaves the pair as it is, but commutes with
+neither gate. An `rz` would not do: it commutes out, or merges its two neighbours into one `zz`.
 """
 
 import math
@@ -24,23 +26,31 @@ LEVELLING_DOUBT = 0.1
 
 
 def control_map(qubits: int) -> FeatureMap:
-    links = range(qubits - 1)
-    gates = (
-        Gate("h", (0,)),
-        *(Gate("cx", (qubit, qubit + 1)) for qubit in links),
-        *(Gate("cx", (qubit + 1, qubit)) for qubit in links),
-        Gate("h", (qubits - 1,)),
-    )
-    return FeatureMap(qubits, 0, gates, "control")
+    """A circuit with two CX gates on each pair of neighbours, which reads all zeros."""
+    gates = [Gate("h", (0,))]
+    for qubit in range(qubits):
+        has_next = qubit + 1 < qubits
+        if has_next:
+            gates.append(Gate("cx", (qubit, qubit + 1)))
+        if qubit > 0:
+            gates.append(Gate("cx", (qubit, qubit - 1)))
+        if has_next:
+            gates += [Gate("ry", (each,), ("pi/4",)) for each in (qubit, qubit + 1)]
+    gates.append(Gate("h", (qubits - 1,)))
+    return FeatureMap(qubits, 0, tuple(gates), "control")
 
 
 def expected_wrong(qubits: int, calibration: Calibration) -> float:
     """The rate of wrong answers that calibration predicts, to first order in each error."""
-    noise = calibration.noise_parameters()
+    noise, links = calibration.noise_parameters(), qubits - 1
     # Of the 16 Pauli errors after a CX, 4 leave the state alone at the first and last, else 2.
-    harmful = 2 * (12 / 16) + (2 * qubits - 4) * (14 / 16)
-    hazard = harmful * noise["two_qubit"] + noise["one_qubit"] + qubits * noise["readout"]
-    return 1 - math.exp(-hazard)
+    two_qubit = (2 * (12 / 16) + (2 * links - 2) * (14 / 16)) * noise["two_qubit"]
+    # Of the 4 after a one-qubit gate, 2 do harm at an H, and 3 at an RY.
+    one_qubit = (2 * (2 / 4) + 2 * links * (3 / 4)) * noise["one_qubit"]
+    # A phase flip harms both qubits of a link's first CX, the control of its second, and each RY.
+    exposed_seconds = links * (3 * noise["two_qubit_seconds"] + 2 * noise["one_qubit_seconds"])
+    dephasing = exposed_seconds / (2 * noise["t2"])
+    return 1 - math.exp(-(two_qubit + one_qubit + dephasing + qubits * noise["readout"]))
 
 
 @dataclass(frozen=True)
