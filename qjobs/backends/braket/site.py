@@ -6,10 +6,17 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from qjobs.backends.braket.service import DeniedError, MissingError, Service
+from qjobs.backends.protocol import RefusedError
 from qjobs.devices import Device, known_devices, next_window, with_capabilities
 from qjobs.errors import InputError
 
 EMULATOR = "emulator"
+# What the policy of Braket's service role, AmazonBraketServiceRolePolicy, allows.
+_BUCKET_PREFIX = "amazon-braket-"
+_BUCKET_RULE = (
+    f"Braket writes only to a bucket of your own account that is named {_BUCKET_PREFIX}*, "
+    "or that has ABAC enabled and the tag AmazonBraket=true."
+)
 
 
 @dataclass(frozen=True)
@@ -61,22 +68,21 @@ def locate(
     )
     if not found or len(found[2]) > 200:
         raise InputError(
-            f"--s3 must look like s3://bucket/prefix, in letters, digits and ._=-, not {s3!r}."
+            f"--s3 must look like s3://bucket/prefix, in letters, digits and ._=-, not {s3!r}. "
+            f"{_BUCKET_RULE}"
         )
     return Site(endpoint, account, region, found[1], found[2][1:] or "qjobs")
 
 
 def ensure_bucket(service: Service, site: Site) -> None:
-    """Make Braket's usual bucket if it is missing. Any other must exist."""
-    usual = site.bucket == site.default_bucket
-    # Anyone can take a bucket's name, and results must not go to a stranger.
-    owner = {"ExpectedBucketOwner": site.account} if usual else {}
+    """Make Braket's usual bucket if it is missing. Any other must exist, and be open to Braket."""
     try:
-        service.ask("s3", "head_bucket", Bucket=site.bucket, **owner)
+        # Anyone can take a bucket's name, and results must not go to a stranger.
+        service.ask("s3", "head_bucket", Bucket=site.bucket, ExpectedBucketOwner=site.account)
     except MissingError:
-        if not usual and site.endpoint != EMULATOR:
+        if site.bucket != site.default_bucket and site.endpoint != EMULATOR:
             raise InputError(
-                f"The bucket {site.bucket!r} does not exist. Nothing was sent."
+                f"The bucket {site.bucket!r} does not exist. {_BUCKET_RULE} Nothing was sent."
             ) from None
         located = {"CreateBucketConfiguration": {"LocationConstraint": site.region}}
         # S3 refuses to be told its default region.
@@ -84,9 +90,28 @@ def ensure_bucket(service: Service, site: Site) -> None:
         service.ask("s3", "create_bucket", Bucket=site.bucket, **place)
     except DeniedError:
         raise InputError(
-            f"These credentials may not list the bucket {site.bucket!r}, so results could not be "
-            "collected. Grant s3:ListBucket on it, or give another with --s3. Nothing was sent."
+            f"These credentials may not list the bucket {site.bucket!r}, or the account "
+            f"{site.account} does not own it, so results could not be collected. Grant "
+            "s3:ListBucket on it, or give another with --s3. Nothing was sent."
         ) from None
+    if not site.bucket.startswith(_BUCKET_PREFIX) and _lacks_braket_tag(service, site.bucket):
+        raise InputError(
+            f"Braket could not write results to the bucket {site.bucket!r}. {_BUCKET_RULE} "
+            "Tag it, or give another with --s3. Nothing was sent."
+        )
+
+
+def _lacks_braket_tag(service: Service, bucket: str) -> bool:
+    """Whether the tag is known to be absent. AWS's own policy for users cannot read tags."""
+    try:
+        tags = service.ask("s3", "get_bucket_tagging", Bucket=bucket)["TagSet"]
+    except MissingError:  # S3's answer for a bucket without any tags.
+        return True
+    except (RefusedError, KeyError):  # Not allowed, or an endpoint that keeps no tags.
+        return False
+    return not any(
+        (tag["Key"].lower(), tag["Value"].lower()) == ("amazonbraket", "true") for tag in tags
+    )
 
 
 def live_device(service: Service, listed: Device) -> LiveDevice:
