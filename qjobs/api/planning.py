@@ -57,7 +57,7 @@ class Fitter:
 
     def sharding(self, plan: Plan) -> Sharding:
         if self.blocks:
-            gates = len(self.blocks.gates(_longest_kind(plan)))
+            gates = self.blocks.most_gates(_longest_kind(plan), "bases" if plan.bases else "pairs")
             return device_sharding(self.blocks.device, plan.pack, gates)
         if self.design.options.backend == "aer":
             circuits = max(8, min(2048, AER_BATCH_AMPLITUDES >> self.design.feature_map.qubits))

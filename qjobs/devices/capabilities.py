@@ -21,7 +21,7 @@ Document = dict[str, Any]
 def with_capabilities(device: Device, capabilities: Document) -> Device:
     """The table's entry, brought up to date from a parsed `deviceCapabilities` document.
 
-    The higher of the two shot prices stands. So do the table's gate limit and task fee, which
+    The higher of the two shot prices stands. So do the table's gate limits and task fee, which
     the document omits, and its calibration when the document has no complete one.
     """
     if PROGRAM not in (capabilities.get("action") or {}):

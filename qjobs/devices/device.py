@@ -66,6 +66,7 @@ class Device:
         task_price: US dollars for each task.
         shot_price: US dollars for each shot.
         priced_on: The ISO date of the prices.
+        max_gate_shots: Most gates × shots in one task, over all its circuits; None for no limit.
     """
 
     name: str
@@ -83,9 +84,11 @@ class Device:
     shot_price: Decimal
     priced_on: str
     calibration: Calibration | None = None
+    max_gate_shots: int | None = None
 
     def __post_init__(self) -> None:
-        for name in _COUNTS:
+        optional = () if self.max_gate_shots is None else ("max_gate_shots",)
+        for name in _COUNTS + optional:
             count = getattr(self, name)
             if type(count) is not int or count < 1:
                 raise InputError(f"{name} must be a whole number of 1 or more, not {count!r}.")
@@ -104,6 +107,20 @@ class Device:
     def provider(self) -> str:
         """The maker as the ARN spells it, such as "ionq"."""
         return self.arn.split("/")[-2]
+
+    @property
+    def usable_gates(self) -> int:
+        """The most gates in a circuit that can be measured to any number of shots."""
+        if self.max_gate_shots is None:
+            return self.max_gates
+        # Shots are cut into equal rounds, and half of the longest must still be enough to send.
+        return min(self.max_gates, self.max_gate_shots // (2 * self.min_shots))
+
+    def task_shots(self, gates: int) -> int:
+        """The most shots in one task, over all its circuits, if each has this many gates."""
+        if self.max_gate_shots is None:
+            return self.max_total_shots
+        return min(self.max_total_shots, self.max_gate_shots // gates)
 
     def price(self, total_shots: int) -> Decimal:
         """US dollars for one task."""

@@ -50,7 +50,9 @@ def check_action(text: str, shots: int, device: Device) -> Action:
             reason="ProgramSetValidationFailed",
             programSetValidationFailures=failures,
         )
-    return Action(kind, documents, programs)
+    action = Action(kind, documents, programs)
+    _check_gate_shots(action, shots, device)
+    return action
 
 
 def split_action(text: str) -> tuple[str, list[Document]]:
@@ -95,6 +97,15 @@ def _check_shots(shots: int, executables: int, device: Device) -> None:
         )
     if shots > device.max_total_shots:
         raise ValidationError(f"A task takes at most {device.max_total_shots} shots in total.")
+
+
+def _check_gate_shots(action: Action, shots: int, device: Device) -> None:
+    gates = sum(len(program.circuit.steps) * len(program.angles) for program in action.programs)
+    gate_shots = gates * shots // action.executables
+    if device.max_gate_shots is not None and gate_shots > device.max_gate_shots:
+        raise ValidationError(
+            f"The task has {gate_shots} gates × shots; the limit is {device.max_gate_shots}."
+        )
 
 
 def _program(source: str, inputs: dict[str, list[float]], device: Device) -> Program:

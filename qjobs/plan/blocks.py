@@ -1,6 +1,6 @@
 """The circuit that measures one cell, in a device's own gates, and how many fit side by side."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from qjobs.circuits import FeatureMap, Gate, basis_gates, translate
@@ -34,7 +34,8 @@ class Blocks:
                 f"{device.qubits}. Lower --qubits."
             )
         maps = (feature_map, feature_map.inverse(), control_map(feature_map.qubits))
-        return cls(device, *(translate(each, _gate_names(device)) for each in maps))
+        forward, backward, control = (translate(each, _gate_names(device)) for each in maps)
+        return cls(device, _touching_every_qubit(forward), backward, control)
 
     def rotation(self, basis: str) -> FeatureMap:
         gates = FeatureMap(self.forward.qubits, 0, basis_gates(basis))
@@ -49,12 +50,15 @@ class Blocks:
         endings = (self.rotation(axis * self.forward.qubits).gates for axis in "XY")
         return self.forward.gates + max(endings, key=len)
 
+    def most_gates(self, *kinds: Kind) -> int:
+        """Gates in the longest block of these kinds, or in the control if that is longer."""
+        return max(len(self.control.gates), *(len(self.gates(kind)) for kind in kinds))
+
     def most_packed(self, kind: Kind) -> int:
         """How many blocks fit in one circuit; 0 if even one has too many gates."""
         # Without all-to-all coupling the compiler would route blocks through one another.
         by_width = self.device.qubits // self.forward.qubits if self.device.all_to_all else 1
-        longest = max(len(self.gates(kind)), len(self.control.gates))
-        return min(by_width, self.device.max_gates // longest)
+        return min(by_width, self.device.usable_gates // self.most_gates(kind))
 
     def two_qubit_gates(self, kind: Kind) -> int:
         return sum(len(gate.qubits) == 2 for gate in self.gates(kind))
@@ -68,6 +72,13 @@ class Blocks:
         singles = len(self.gates(kind)) - pairs
         block = singles * timing.one_qubit_seconds + pairs * timing.two_qubit_seconds
         return pack * block + timing.readout_seconds + timing.reset_seconds
+
+
+def _touching_every_qubit(circuit: FeatureMap) -> FeatureMap:
+    """Braket may drop a qubit that no gate touches, which would shift every later bit."""
+    idle = set(range(circuit.qubits)).difference(*(gate.qubits for gate in circuit.gates))
+    padding = tuple(Gate("rz", (qubit,), ("0",)) for qubit in sorted(idle))
+    return replace(circuit, gates=circuit.gates + padding)
 
 
 def _gate_names(device: Device) -> list[str]:

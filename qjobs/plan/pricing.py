@@ -78,9 +78,12 @@ def baseline_quote(train: int, test: int) -> Quote:
 
 
 def device_sharding(device: Device, pack: int, block_gates: int) -> Sharding:
-    circuits = max(1, min(device.max_programs, TASK_GATES // (pack * block_gates)))
-    shots = min(device.max_total_shots, int(TASK_DOLLARS / device.shot_price))
-    return Sharding(pack, device.max_shots, circuits, shots)
+    """Batches that each fit in one task, at any shots, if no block has more than `block_gates`."""
+    gates = pack * block_gates
+    circuits = max(1, min(device.max_programs, TASK_GATES // gates))
+    task_shots = device.task_shots(gates)
+    batch_shots = min(task_shots, int(TASK_DOLLARS / device.shot_price))
+    return Sharding(pack, min(device.max_shots, task_shots), circuits, batch_shots)
 
 
 def canary_order(device: Device, qubits: int, pack: int, guarded: Decimal) -> Order | None:

@@ -80,6 +80,7 @@ def test_a_senseless_price_is_refused(override, key, price):
         ("[forte-1]\nshot_price = 1", "unknown key 'forte-1'"),
         ("[devices.forte-1]\nshotprice = 1", "unknown key 'shotprice'"),
         ("[devices.forte-1]\nqubits = 0", "qubits"),
+        ("[devices.forte-1]\nmax_gate_shots = 0", "max_gate_shots"),
         ("[devices.forte-1]\nmin_shots = 9000", "min_shots"),
         ("[devices.forte-1]\narn = 'forte'", "arn must"),
         ("[devices.forte-1]\ngates = 'rx'", "gates must"),

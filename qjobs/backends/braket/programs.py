@@ -73,10 +73,6 @@ class Programs:
             (_SDK_GATES[BRAKET_NAMES[gate.name]](*[_BLANK] * len(gate.params)), gate.qubits)
             for gate in circuit.gates
         ]
-        if stage == 0:
-            # Braket may drop a qubit that no gate touches, which would shift every later bit.
-            idle = set(range(self._qubits)).difference(*(gate.qubits for gate in circuit.gates))
-            gates += [(Gate.Rz(0.0), (qubit,)) for qubit in sorted(idle)]
         style = OpenQASMSerializationProperties()
         lines = (
             Instruction(gate, [offset + qubit for qubit in qubits]).to_ir(IRType.OPENQASM, style)
