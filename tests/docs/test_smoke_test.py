@@ -1,0 +1,40 @@
+"""The smoke test of the first hardware run, command for command as the page gives it."""
+
+import re
+from decimal import Decimal
+from pathlib import Path
+
+from qjobs.devices import find_device
+from tests.support import faults
+
+PAGE = (Path(__file__).parents[2] / "docs" / "first-hardware-run.md").read_text(encoding="utf-8")
+SECTION = PAGE.split("## 3.")[1].split("## 4.")[0]
+FORTE = find_device("forte-1")
+
+
+def test_it_does_what_a_real_run_does_at_the_price_given(braket, cli):
+    submit, resume, status, verify, fit = re.findall(
+        r"^\$ qjobs (.*)", SECTION.replace("\\\n", ""), re.MULTILINE
+    )
+    braket.faults = faults(queue_seconds=3600)
+    assert "Spend $16.30" in cli(submit, answer="y\n").output
+    (task,) = braket.tasks()
+    assert task.status in ("CREATED", "QUEUED")
+    assert len(task.sources) == 2
+    assert all(source.count("measure") == FORTE.qubits for source in task.sources)
+
+    braket.faults, before = faults(), braket.requests()
+    cli(resume)
+    asked = braket.requests() - before
+    assert asked["SearchQuantumTasks", 200]
+    assert asked["GetObject", 200]
+    assert not asked["CreateQuantumTask", 201]
+
+    cli(verify)
+    standing = cli(f"{status} --json").json
+    assert (standing["state"], standing["spent_usd"]) == ("complete", 16.30)
+    assert "another endpoint" in cli(status).output
+    # No program set can cost less.
+    assert braket.bill() == FORTE.price(2 * FORTE.min_shots) == Decimal("16.30")
+    assert PAGE.count(f"${braket.bill()}") == 3
+    assert cli(f"{fit} --json").json["diagnostics"]["alignment"] > 0.99
