@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qjobs.arrays import Array, Floats, Ints
+from qjobs.arrays import Array, Bools, Floats, Ints
 from qjobs.data.cells import Table
 from qjobs.data.columns import Column
 from qjobs.data.features import choose_features
@@ -16,7 +16,7 @@ from qjobs.data.outliers import Fences, fit_fences
 from qjobs.data.preprocessor import Preprocessor
 from qjobs.data.rows import Rows, Target
 from qjobs.data.spelling import counted, listing
-from qjobs.data.split import deal, line_up, require_few_enough, sizes
+from qjobs.data.split import deal, evening_out, line_up, require_few_enough, sizes
 from qjobs.data.targets import find_target, fit_target, read_targets
 from qjobs.errors import InputError
 
@@ -105,7 +105,8 @@ def grow(
 ) -> tuple[Rows, Rows, list[str]]:
     """Choose more rows for a run, with its preprocessing frozen.
 
-    The table may repeat the rows that the run holds, in any order, or have only new ones.
+    The table may repeat the rows that the run holds, in any order, or have only new ones. A run
+    that has taken the result gets nothing more from the same call.
 
     Args:
         train: The total of training rows wanted; None leaves them as they are.
@@ -124,22 +125,31 @@ def grow(
     if fences and fences.rejected is not None:
         rejected = set(map(bytes, fences.rejected))
         fresh = fresh[[bytes(key) not in rejected for key in keys[fresh]]]
-    fresh = line_up(fresh, targets, target.task, options)
+    if options.balance:
+        fresh = evening_out(fresh, targets, held.targets, options.split_seed)
+        notes.append(f"Balancing the classes leaves {counted(len(fresh), 'new row')}.")
+    fresh = line_up(fresh, targets, target.task, replace(options, balance=False))
+    measures = _measures(columns, targets, target)
+    outside = fences.outside(measures)[fresh] if fences else np.zeros(len(fresh), dtype=bool)
 
-    if train is None and test is None:
+    if train is not None or test is not None:
+        more_train, more_test = _more("train", train, held_train), _more("test", test, held_test)
+    elif outside.all():
+        # Outliers alone are what this call leaves over. They must not return as test rows.
+        more_train, more_test = len(fresh), 0
+    else:
         more_train = round(len(fresh) * len(held_train) / len(held))
         more_test = len(fresh) - more_train
-    else:
-        more_train, more_test = _more("train", train, held_train), _more("test", test, held_test)
     if more_train + more_test > len(fresh):
         raise InputError(
             f"Those totals need {counted(more_train + more_test, 'new row')}, but {table.name!r} "
-            f"has {len(fresh):,} that the run does not hold. Lower --train or --test."
+            f"has {len(fresh):,} that the run does not hold and can use. Lower --train or --test."
         )
     require_few_enough(len(held) + more_train + more_test)
-    new_train, new_test = deal(fresh, more_train, more_test, options.split)
+    dealt = _rows_to_deal(outside[: len(fresh) - more_test], more_train)
+    new_train, new_test = deal(fresh, dealt, more_test, options.split)
     if fences:
-        new_train = _within(fences, _measures(columns, targets, target), new_train, notes)
+        new_train = _within(fences, measures, new_train, notes)
     if options.split == "ordered" and len(new_train) and len(held_test):
         notes.append("The new training rows come after test rows that the run already holds.")
 
@@ -202,6 +212,15 @@ def _within(fences: Fences, measures: list[Column], train: Ints, notes: list[str
     outside = fences.outside([column.take(train) for column in measures])
     notes.append(f"Left out {counted(int(outside.sum()), 'training row')} as outliers.")
     return train[~outside]
+
+
+def _rows_to_deal(outside: Bools, wanted: int) -> int:
+    """How many rows from the front hold `wanted` that are no outliers; all, if they hold fewer.
+
+    A total that was left short would be made up by the next call, at a price.
+    """
+    kept_so_far = np.r_[0, np.cumsum(~outside)]
+    return min(int(np.searchsorted(kept_so_far, wanted)), len(outside))
 
 
 def _check_training(

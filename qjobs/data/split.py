@@ -32,6 +32,22 @@ def line_up(rows: Ints, targets: Floats, task: str, options: DataOptions) -> Int
     return np.sort(rows) if options.split == "ordered" else rows
 
 
+def evening_out(rows: Ints, targets: Floats, held: Floats, seed: int) -> Ints:
+    """Those of `rows` that bring every class of a run up to the same size, as large as can be.
+
+    Args:
+        targets: The class of every row of the table.
+        held: The class of each row that the run holds.
+    """
+    # The whole table is shuffled, so a row keeps its turn whichever others the run has taken.
+    shuffled = np.random.default_rng(seed).permutation(len(targets))
+    rows = shuffled[np.isin(shuffled, rows)]
+    labels, counts = np.unique(np.r_[held, targets[rows]], return_counts=True)
+    lacking = [max(counts.min() - np.count_nonzero(held == label), 0) for label in labels]
+    chosen = [rows[targets[rows] == label][:n] for label, n in zip(labels, lacking, strict=True)]
+    return np.sort(np.concatenate(chosen))
+
+
 def sizes(available: int, train: int | None, test: int | None) -> tuple[int, int]:
     """How many rows each set gets: 80/20, or the rest when only the other's size is given.
 
