@@ -5,7 +5,6 @@ from decimal import Decimal
 
 import numpy as np
 
-from qjobs import limits
 from qjobs.api.creation import create_run
 from qjobs.api.design import Design, circuit_identity, require_same
 from qjobs.api.job import Demand, Job
@@ -55,36 +54,26 @@ class Question:
         patience = 1 if self.options.device else WRITER_PATIENCE
         run = self.open_run(name, store)
         if run is None:
-            planned, order = self._first_plan()
+            planned, order = self.first_plan()
             job = create_run(planned, [order], name, store, terms)
             with job.run.writing(patience=patience):
                 job.wait()
             return job.run
         with run.writing(patience=patience):
-            Job(run, self._demand(run), terms).wait()
-        return run
-
-    def measure_in_memory(self, run: StoredRun | None) -> StoredRun:
-        terms = Terms(quiet=True)
-        if run and len(contents.angles(run)) + len(self.rows) + len(self.columns) <= limits.SAMPLES:
-            Job(run, self._demand(run), terms).wait()
-            return run
-        planned, order = self._first_plan()
-        run = StoredRun.in_memory(planned.manifest())
-        Job(run, Demand([order], planned.design.angles), terms).wait()
+            Job(run, self.demand(run), terms).wait()
         return run
 
     def answer(self, run: StoredRun | None) -> Floats:
         """The kernel from stored counts alone; squared distances for the projected kernel."""
         if run is None:
-            planned, _ = self._first_plan()
+            planned, _ = self.first_plan()
             raise self._missing(
                 planned.fitter.cost(planned.plan),
                 "The kernel's run does not exist yet. If it should, check its name and store.",
             )
         rows, columns, new = self._ids(run)
         if run.manifest.paid:
-            need = self._demand(run).orders[0]
+            need = self.demand(run).orders[0]
             backlog = Backlog(run, [replace(need, key="unplaced")], need)
             if len(new) or not backlog.all_stored():
                 hint = f"{len(new):,} of the rows are new angles. {_PIPELINE}" if len(new) else ""
@@ -110,7 +99,8 @@ class Question:
         """Whether the columns need not be measured among themselves."""
         return strategy == "pairs" and self.recipe.repair == "none"
 
-    def _first_plan(self) -> tuple[Planned, Order]:
+    def first_plan(self) -> tuple[Planned, Order]:
+        """The plan for a run that begins with this question, and its first order."""
         design = Design.of_angles(self.options, self.columns, self.rows)
         planned = make_plan(design, explain=False).ready()
         plan, design = planned.plan, planned.design
@@ -123,7 +113,8 @@ class Question:
         ids, new = identify(contents.angles(run), np.r_[self.columns, self.rows])
         return ids[len(self.columns) :], ids[: len(self.columns)], new
 
-    def _demand(self, run: StoredRun) -> Demand:
+    def demand(self, run: StoredRun) -> Demand:
+        """What this question adds to a run that exists."""
         rows, columns, new = self._ids(run)
         plan, wanted = contents.plan(run), self.options.wishes.shots
         rows = rows if self._rows_suffice(plan.strategy) else np.r_[rows, columns]

@@ -1,7 +1,9 @@
 """A quantum kernel that scikit-learn and qiskit-machine-learning can call."""
 
+from copy import deepcopy
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,11 +17,13 @@ from qjobs.arrays import Floats
 from qjobs.circuits import FeatureMap
 from qjobs.digest import digest
 from qjobs.errors import InputError, RunBusyError
+from qjobs.estimators.locations import Locations
 from qjobs.simulate import kernel_matrix
 
 if TYPE_CHECKING:
     from qjobs.api.angles import Question
     from qjobs.api.terms import Terms
+    from qjobs.estimators.memory import Memory
 
 _NOT_PLAN_OPTIONS = ("gamma", "repair", "store", "name", "budget", "s3", "cluster")
 
@@ -122,17 +126,11 @@ class QuantumKernel(BaseEstimator):
             )
         question = self._question(options, rows, columns)
         if options.device:
-            run = question.open_run(self._run_name(question), self.store)
+            run = question.open_run(self._run_name(question), self._store())
         elif kept:
             run = self._measure_free(question)
         else:
-            # Kept between calls, so that asking twice gives the same counts and takes no longer.
-            identity, held = question.identity(), getattr(self, "_memory", None)
-            same = held and (held.manifest.identity, held.manifest.plan["shots"]) == (
-                identity,
-                self.shots,
-            )
-            run = self._memory = question.measure_in_memory(held if same else None)
+            run = self._memory.measure(question)
         return self._finished(question.answer(run))
 
     __call__ = evaluate
@@ -152,17 +150,39 @@ class QuantumKernel(BaseEstimator):
                     f"Measuring on {options.backend} needs budget=, the most dollars that the run "
                     "may ever spend, and waits for its results."
                 )
-            question.measure(self._run_name(question), self.store, allowed)
+            question.measure(self._run_name(question), self._store(), allowed)
         return self.evaluate(X, Y)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in super().__getstate__().items() if key != "_memory"}
+        locations = deepcopy(self._locations)  # Pickling leaves this kernel as it is.
+        locations.pack(self.feature_map, self.store, self.name)
+        return {**super().__getstate__(), "_locations": locations}
+
+    def __sklearn_clone__(self) -> Self:
+        """A clone finds the same files, but has no counts in memory: they may be of test rows."""
+        twin: Self = super().__sklearn_clone__()
+        twin._locations = deepcopy(self._locations)
+        return twin
+
+    @cached_property
+    def _locations(self) -> Locations:
+        return Locations()
+
+    @cached_property
+    def _memory(self) -> "Memory":
+        from qjobs.estimators.memory import Memory
+
+        return Memory()
+
+    def _store(self) -> Path:
+        return self._locations.store(self.store, self.name)
 
     def _parse(self, X: ArrayLike, Y: ArrayLike | None) -> tuple[Options, Floats, Floats]:
         keywords = self.get_params(deep=False)
         plan_options = {
             key: value for key, value in keywords.items() if key not in _NOT_PLAN_OPTIONS
         }
+        plan_options["feature_map"] = self._locations.feature_map(self.feature_map)
         if (
             self.shots is None
             and self.error is None
@@ -203,7 +223,7 @@ class QuantumKernel(BaseEstimator):
         return self.name or f"kernel-{digest(question.identity())[:8]}"
 
     def _measure_free(self, question: "Question") -> Any:
-        arguments = (self._run_name(question), self.store, self._terms({"quiet": True}))
+        arguments = (self._run_name(question), self._store(), self._terms({"quiet": True}))
         try:
             return question.measure(*arguments)
         except RunBusyError:  # Another worker made the run at the same moment.

@@ -1,0 +1,99 @@
+"""The counts of a free kernel that has no store.
+
+A model is sound only if predicting sees the plan and the counts that training saw. So a kernel
+plans once for each choice of settings, and then adds to that run.
+
+A run in memory cannot be pickled, and it holds a limited number of samples. But a simulator's
+draws follow from the seed and the orders alone. So the demands are written down, and making them
+again gives the same counts: after unpickling, on returning to earlier settings, or in a full run
+that has to start again from its training rows.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qjobs import limits
+from qjobs.api.angles import Question
+from qjobs.api.job import Demand, Job
+from qjobs.api.terms import Terms
+from qjobs.arrays import Floats, Ints
+from qjobs.digest import digest
+from qjobs.store.manifest import Manifest
+from qjobs.store.run import StoredRun
+from qjobs.store.samples import first_matches
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """A run's manifest, and the demands that added to it, in order."""
+
+    manifest: Manifest
+    demands: list[Demand]
+
+    @classmethod
+    def begin(cls, question: Question) -> "History":
+        planned, order = question.first_plan()
+        return cls(planned.manifest(), [Demand([order], planned.design.angles)])
+
+    def replay(self) -> StoredRun:
+        run = StoredRun.in_memory(self.manifest)
+        for demand in self.demands:
+            Job(run, demand, Terms(quiet=True)).wait()
+        return run
+
+    def with_room_for(self, question: Question) -> "History":
+        """This history if the question fits. Otherwise as much of its start as training needs."""
+        if self._fits(question):
+            return self
+        held, wanted = self._sample_ids(question.columns)
+        columns = np.flatnonzero(np.isin(held, wanted))
+        ends = np.cumsum([len(samples) for samples in self._samples()])
+        needed = np.searchsorted(ends, columns.max(initial=0), side="right") + 1
+        start = History(self.manifest, self.demands[:needed])
+        return start if start._fits(question) else History.begin(question)
+
+    def _fits(self, question: Question) -> bool:
+        ids = self._sample_ids(np.r_[question.rows, question.columns])
+        return len(np.union1d(*ids)) <= limits.SAMPLES
+
+    def _sample_ids(self, angles: Floats) -> list[Ints]:
+        """An id for each held sample, and for each row of `angles`. Equal samples share one."""
+        ids = first_matches(np.concatenate([*self._samples(), angles]))
+        return np.split(ids, [len(ids) - len(angles)])
+
+    def _samples(self) -> list[Floats]:
+        return [demand.samples for demand in self.demands if demand.samples is not None]
+
+
+class Memory:
+    """A history for each choice of settings, and the run of the one that was used last."""
+
+    def __init__(self) -> None:
+        self._histories: dict[str, History] = {}
+        self._latest: tuple[History, StoredRun] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_latest": None}
+
+    def measure(self, question: Question) -> StoredRun:
+        """Return a run that holds what `question` needs, measuring only what is new."""
+        options = question.options
+        settings = digest(question.identity(), [options.wishes.shots, options.data.bandwidth])
+        known = self._histories.get(settings)
+        history = known.with_room_for(question) if known else History.begin(question)
+        if self._latest is None or self._latest[0] is not history:
+            self._latest = history, history.replay()
+        self._histories[settings] = history
+        run = self._latest[1]
+        demand, placed = question.demand(run), len(run.ledger.orders())
+        job = Job(run, demand, Terms(quiet=True))
+        if len(run.ledger.orders()) > placed or _adds_samples(demand):
+            history.demands.append(demand)
+        job.wait()
+        return run
+
+
+def _adds_samples(demand: Demand) -> bool:
+    return demand.samples is not None and len(demand.samples) > 0
