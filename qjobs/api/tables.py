@@ -1,9 +1,11 @@
 """Reading more rows for a run that exists."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from qjobs.api.design import Source
 from qjobs.data.options import READING, DataOptions
+from qjobs.data.rows import Rows
 from qjobs.errors import InputError
 from qjobs.store import contents
 from qjobs.store.run import StoredRun
@@ -19,8 +21,9 @@ def take_reading(keywords: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_more(
-    run: StoredRun, data: Source, reading: dict[str, Any]
+    run: StoredRun, data: Source, reading: dict[str, Any], *, every_row: bool = False
 ) -> "tuple[Table, DataOptions, Preprocessor]":
+    """Read `data` as the run's first table was. `read_table` explains `every_row`."""
     from qjobs.data.preprocessor import Preprocessor
     from qjobs.data.table import read_table
 
@@ -30,4 +33,10 @@ def read_more(
         )
     options = DataOptions(**contents.table(run)["options"] | reading)
     (fitted,) = contents.read_parts(run, "preprocessing/")
-    return read_table(data, options), options, Preprocessor.from_state(fitted)
+    return read_table(data, options, every_row=every_row), options, Preprocessor.from_state(fitted)
+
+
+def lined_up(answers: Sequence[Any], rows: Rows, table: "Table") -> list[Any]:
+    """One item for each row of `table`: the answer if it is among `rows`, and otherwise None."""
+    by_position = dict(zip(rows.positions.tolist(), answers, strict=True))
+    return [by_position.get(position) for position in range(len(table))]

@@ -19,14 +19,16 @@ _HEAD_CHARACTERS = 2**22
 _DECIMAL_EVIDENCE = 2_000
 
 
-def read_delimited(name: str, content: bytes, options: DataOptions) -> Table:
-    """Read a file's bytes as a table."""
+def read_delimited(
+    name: str, content: bytes, options: DataOptions, *, every_row: bool = False
+) -> Table:
+    """Read a file's bytes as a table. `read_table` explains `every_row`."""
     try:
         text = io.TextIOWrapper(io.BytesIO(content), options.encoding or "utf-8-sig", newline="")
     except LookupError:
         raise InputError(f"--encoding {options.encoding!r} is not a known encoding.") from None
     try:
-        return _read(name, text, content, options)
+        return _read(name, text, content, options, every_row)
     except UnicodeError:
         raise InputError(
             f"The table {name!r} is not {options.encoding or 'UTF-8'} text. Save it as UTF-8, or "
@@ -34,7 +36,9 @@ def read_delimited(name: str, content: bytes, options: DataOptions) -> Table:
         ) from None
 
 
-def _read(name: str, text: io.TextIOWrapper, content: bytes, options: DataOptions) -> Table:
+def _read(
+    name: str, text: io.TextIOWrapper, content: bytes, options: DataOptions, every_row: bool
+) -> Table:
     opening = list(islice(io.StringIO(text.read(_HEAD_CHARACTERS), newline=""), HEAD_ROWS))
     separator = options.separator or _find_separator(name, opening)
     require_size(
@@ -42,19 +46,25 @@ def _read(name: str, text: io.TextIOWrapper, content: bytes, options: DataOption
         cells=content.count(separator.encode()),
     )
     head = list(_split(name, opening, separator, strict=False))
-    layout = find_layout(name, head, options)
+    layout = find_layout(name, head, options, every_row=every_row)
     body = [row for line, row in head if line > layout.skip]
     marked = list(dict.fromkeys(cell for row in body for cell in row if not cell.isdigit()))
     decimal = options.decimal or decimal_mark(marked[:_DECIMAL_EVIDENCE])
     if decimal is None and separator == ";":
         _refuse_unsure_points(name, marked)
 
-    lines = None
-    text.seek(0)
-    cells = _numbers(text, separator, layout) if decimal != "," and any(body) else None
+    # Only in a table of one column is a blank line a row. numpy would skip it.
+    keep_blank_lines = every_row and len(layout.headers) == 1
+    cells = lines = None
+    if decimal != "," and any(body) and not keep_blank_lines:
+        text.seek(0)
+        cells = _numbers(text, separator, layout)
     if cells is None:
         text.seek(0)
-        cells, lines = gather(name, _split(name, text, separator, strict=True), layout)
+        rows = _split(name, text, separator, strict=True)
+        if not keep_blank_lines:
+            rows = ((line, row) for line, row in rows if row not in ([], [""]))
+        cells, lines = gather(name, rows, layout, every_row=every_row)
     return Table(name, layout.headers, cells, lines, decimal, options.dates, notes=layout.notes)
 
 

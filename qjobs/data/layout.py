@@ -31,8 +31,8 @@ class Layout:
     notes: tuple[str, ...]
 
 
-def find_layout(name: str, head: list[Line], options: DataOptions) -> Layout:
-    """Work out the layout from a file's first rows."""
+def find_layout(name: str, head: list[Line], options: DataOptions, *, every_row: bool) -> Layout:
+    """Work out the layout from a file's first rows. `read_table` explains `every_row`."""
     head = [(line, row) for line, row in head if not _is_blank(row)]
     if not head:
         raise InputError(f"The table {name!r} is empty.")
@@ -40,25 +40,41 @@ def find_layout(name: str, head: list[Line], options: DataOptions) -> Layout:
     require_size(columns=max(map(len, rows)))
     start = _first_row(rows, options.target)
     first, body = rows[start], rows[start + 1 :]
+    headed = _is_header(first, body, options.target) if options.header is None else options.header
+    if every_row and not headed:
+        while start and _is_sparse_data(rows[start - 1], first):
+            start -= 1
     above = head[start - 1][0] if start else 0
     notes = [f"Skipped {counted(above, 'line')} above the table."] if start else []
 
-    if _is_header(first, body, options.target) if options.header is None else options.header:
+    if headed:
         return Layout(name_columns(_fit_header(first, body)), head[start][0], tuple(notes))
     width = max(map(_used_width, rows[start:]))
     notes.append("The table has no header, so its columns are numbered. --header overrules that.")
     return Layout(tuple(f"column{index + 1}" for index in range(width)), above, tuple(notes))
 
 
-def gather(name: str, rows: Iterable[Line], layout: Layout) -> tuple[tuple[Array, ...], Ints]:
-    """Collect the data rows into columns of text, with each row's line number."""
+def gather(
+    name: str, rows: Iterable[Line], layout: Layout, *, every_row: bool
+) -> tuple[tuple[Array, ...], Ints]:
+    """Collect the data rows into columns of text, with each row's line number.
+
+    With `every_row`, empty rows are kept, except for any at the end that have no cells at all.
+    """
     width = len(layout.headers)
     blocks: list[Array] = []
     block: list[list[str]] = []
     lines: list[int] = []
-    size = 0
+    empty_lines: list[int] = []
+    size = last_line = 0
     for line, row in rows:
-        if line <= layout.skip or _is_blank(row):
+        if line <= layout.skip:
+            continue
+        if row:
+            last_line = line
+        if _is_blank(row):
+            if every_row:
+                empty_lines.append(line)
             continue
         if len(row) < width or not _is_blank(row[width:]):
             raise InputError(
@@ -75,7 +91,10 @@ def gather(name: str, rows: Iterable[Line], layout: Layout) -> tuple[tuple[Array
             block = []
     cells = np.concatenate([*blocks, np.array(block, dtype=TEXT).reshape(-1, width)])
     _refuse_summary(name, cells, lines)
-    return tuple(cells.T), np.array(lines, dtype=np.int64)
+    if empty_lines := [line for line in empty_lines if line <= last_line]:
+        require_size(rows=len(lines) + len(empty_lines), columns=width)
+        cells = np.insert(cells, np.searchsorted(lines, empty_lines), "", axis=0)
+    return tuple(cells.T), np.array(sorted(lines + empty_lines), dtype=np.int64)
 
 
 def _refuse_summary(name: str, cells: Array, lines: list[int]) -> None:
@@ -103,6 +122,13 @@ def _first_row(rows: list[list[str]], target: str | None) -> int:
         if filled[wide[0]] < filled[index] == max(filled) and all(map(_is_word, rows[index][1:])):
             return index
     return wide[0]
+
+
+def _is_sparse_data(row: list[str], below: list[str]) -> bool:
+    """Whether a row that is as empty as a title has the cells of the data row `below` it."""
+    if len(row) != len(below):
+        return False
+    return all(_is_word(under) for cell, under in zip(row, below, strict=True) if _is_word(cell))
 
 
 def _is_header(first: list[str], body: list[list[str]], target: str | None) -> bool:

@@ -42,14 +42,23 @@ class Preprocessor:
     fences: Fences | None = None
 
     def transform(self, table: Table) -> tuple[Rows, list[str]]:
-        """Every row of `table`, in order. Its target column is optional."""
+        """The rows of `table` that have a value in some feature, in order, and notes.
+
+        Any other row would be made of filled gaps alone. The target column is optional.
+        """
         columns = self.read(table)
         index = table.find(self.target.name)
         targets = np.full(len(table), np.nan)
         if index is not None:
             with suppress(InputError):  # Rows to predict may hold any placeholder there.
                 targets = read_targets(table, index, self.target)
-        rows, notes = self.apply(columns, targets, np.arange(len(table)))
+        empty = np.all([np.isnan(column.values) for column in columns], axis=0)
+        rows, notes = self.apply(columns, targets, np.flatnonzero(~empty))
+        if empty.any():
+            notes.append(
+                f"No prediction for {counted(int(empty.sum()), 'row')} with no value in any "
+                f"feature, starting at row {empty.argmax() + 1:,}."
+            )
         return rows, [*table.notes, *notes, *self.range_notes(rows)]
 
     def read(self, table: Table) -> list[Column]:

@@ -36,8 +36,14 @@ _DECOMPRESSORS: dict[str, Callable[..., Any]] = {
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".zip", ".json", ".jsonl", ".npy", ".npz", ".pkl")
 
 
-def read_table(source: "str | Path | DataFrame", options: DataOptions | None = None) -> Table:
+def read_table(
+    source: "str | Path | DataFrame", options: DataOptions | None = None, *, every_row: bool = False
+) -> Table:
     """Read a file, a DataFrame, or the bundled set of that name.
+
+    Args:
+        every_row: Keep a file's empty rows, and nearly empty first ones that could be a title,
+            so that answers line up with the user's table.
 
     >>> table = read_table("iris")
     >>> len(table), table.headers[-1]
@@ -51,7 +57,7 @@ def read_table(source: "str | Path | DataFrame", options: DataOptions | None = N
         bundled = str(source).lower().replace("_", "-")
         if bundled in BUNDLED and not path.is_file():
             return read_bundled(bundled)
-        return _read_file(path, options)
+        return _read_file(path, options, every_row)
     except FileNotFoundError:
         raise InputError(
             f"There is no file {str(source)!r}. Give the path of a table, or one of the bundled "
@@ -62,10 +68,10 @@ def read_table(source: "str | Path | DataFrame", options: DataOptions | None = N
         raise InputError(f"Cannot read {str(source)!r}: {reason}.") from None
 
 
-def _read_file(path: Path, options: DataOptions) -> Table:
+def _read_file(path: Path, options: DataOptions, every_row: bool) -> Table:
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
-        return _read_workbook(path, options)
+        return _read_workbook(path, options, every_row)
     if suffix in (".parquet", ".pq"):
         return _read_parquet(path, options)
     if suffix in _OTHER_FORMATS:
@@ -78,10 +84,10 @@ def _read_file(path: Path, options: DataOptions) -> Table:
             size += len(block)
             require_size(size=size)
             blocks.append(block)
-    return read_delimited(name, b"".join(blocks), options)
+    return read_delimited(name, b"".join(blocks), options, every_row=every_row)
 
 
-def _read_workbook(path: Path, options: DataOptions) -> Table:
+def _read_workbook(path: Path, options: DataOptions, every_row: bool) -> Table:
     import openpyxl
 
     try:
@@ -92,14 +98,16 @@ def _read_workbook(path: Path, options: DataOptions) -> Table:
             warnings.catch_warnings(action="ignore"),
             closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
         ):
-            return _read_sheet(path.stem, {sheet.title: sheet for sheet in book}, options)
+            return _read_sheet(
+                path.stem, {sheet.title: sheet for sheet in book}, options, every_row
+            )
     except InputError:
         raise
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise InputError(f"{path.name!r} is not a readable Excel workbook: {error}.") from None
 
 
-def _read_sheet(name: str, sheets: dict[str, Any], options: DataOptions) -> Table:
+def _read_sheet(name: str, sheets: dict[str, Any], options: DataOptions, every_row: bool) -> Table:
     if options.sheet is None:
         titles = [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"]
     else:
@@ -113,12 +121,13 @@ def _read_sheet(name: str, sheets: dict[str, Any], options: DataOptions) -> Tabl
         for line, values in enumerate(sheet.iter_rows(values_only=True), start=1):
             require_size(rows=line - HEAD_ROWS, columns=len(values))
             row = [_as_text(value, options.decimal) for value in values]
-            yield line, row + [""] * (width - len(row))
+            # Formatting alone gives a sheet cells, often far below its table.
+            yield line, (row + [""] * (width - len(row)) if any(row) else [])
 
     head = list(islice(lines(0), HEAD_ROWS))
     width = max((len(row) for _, row in head), default=0)
-    layout = find_layout(name, list(islice(lines(width), HEAD_ROWS)), options)
-    cells, numbers = gather(name, lines(width), layout)
+    layout = find_layout(name, list(islice(lines(width), HEAD_ROWS)), options, every_row=every_row)
+    cells, numbers = gather(name, lines(width), layout, every_row=every_row)
     notes = layout.notes
     if len(titles) > 1:
         notes += (f"Read the sheet {titles[0]!r}; --sheet chooses from {listing(titles[1:])}.",)
