@@ -16,7 +16,7 @@ from qjobs.api.kernels import Measured
 from qjobs.api.output import checked_output
 from qjobs.api.saved_models import DEFAULT_MODEL, fit_command, load_model, model_standing
 from qjobs.api.status import describe_source
-from qjobs.api.tables import read_more, take_reading
+from qjobs.api.tables import lined_up, read_more, take_reading
 from qjobs.api.terms import Terms
 from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.errors import InputError
@@ -39,7 +39,7 @@ class Prediction(Shown):
     """A prediction for each row of a table, in its order.
 
     Attributes:
-        predictions: Class names, or targets in their own units.
+        predictions: Class names, or targets in their own units. None for a row with no values.
         scores: Metrics over the rows that came with a target, which may include training rows.
         cost_usd: What this call spent. `spent_usd` is the run's total.
     """
@@ -48,7 +48,7 @@ class Prediction(Shown):
     backend: str
     source: str
     strategy: str
-    predictions: list[str] | list[float]
+    predictions: list[str | None] | list[float | None]
     new_samples: int
     cost_usd: float
     spent_usd: float
@@ -56,8 +56,9 @@ class Prediction(Shown):
     out: str | None
 
     def sections(self) -> list[Section]:
+        predicted = sum(value is not None for value in self.predictions)
         rows = [
-            ("Rows", f"{len(self.predictions):,} predicted; {self.new_samples:,} new samples"),
+            ("Rows", f"{predicted:,} predicted; {self.new_samples:,} new samples"),
             ("Counts", f"{describe_source(self.backend, self.source)}, {self.strategy}"),
         ]
         if self.spent_usd:
@@ -148,7 +149,7 @@ def predict(
     if allowed.detach or allowed.partial:
         raise InputError("predict needs all its results, so it takes neither detach nor partial.")
     path = checked_output(out, ".csv", keep=data) if out is not None else None
-    table, _, preprocessor = read_more(run, data, reading)
+    table, _, preprocessor = read_more(run, data, reading, every_row=True)
     plan, target = contents.plan(run), contents.target(run)
     rows, notes = preprocessor.transform(table)
     request, cost = _Request.of(run, model_name, rows.angles), Decimal(0)
@@ -169,8 +170,9 @@ def predict(
         if target.classes
         else predicted.tolist()
     )
+    values = lined_up(values, rows, table)
     if path:
-        write_whole(path, _csv(rows.positions.tolist(), values))
+        write_whole(path, _csv(values))
     known = not np.isnan(rows.targets).all()
     return Prediction(
         name=name,
@@ -186,15 +188,15 @@ def predict(
     )
 
 
-def _csv(positions: list[int], values: list[Any]) -> bytes:
+def _csv(values: list[Any]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(("row", "prediction"))
-    writer.writerows((at + 1, _inert(value)) for at, value in zip(positions, values, strict=True))
+    writer.writerows((row, _inert(value)) for row, value in enumerate(values, start=1))
     return text.getvalue().encode()
 
 
-def _inert(value: str | float) -> str | float:
+def _inert(value: str | float | None) -> str | float | None:
     """Keep a spreadsheet from running a class name as a formula."""
     if not isinstance(value, str) or not value.startswith(("=", "+", "-", "@", "\t", "\r")):
         return value

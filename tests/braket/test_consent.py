@@ -76,7 +76,7 @@ def test_a_canary_speaks_only_for_the_counts_sent_after_it(braket):
 
 def test_a_duplicate_task_is_billed_and_kept_but_is_not_progress(braket):
     with pytest.raises(qjobs.BudgetError):
-        submit(budget=249, partial=True, controls=False)
+        submit(budget=233, partial=True, controls=False)
     (task,) = braket.tasks()
     ((body,),) = sql(qjobs.open_run("paid").path, "SELECT body FROM requests")
     request = json.loads(zlib.decompress(body))
