@@ -85,8 +85,9 @@ class Reply:
 
 class Backend(Protocol):
     pace: Pace
-    # The most circuits that one task may hold today, or None.
-    max_circuits: int | None
+
+    def max_circuits(self, shots: int) -> int | None:
+        """The most circuits of this many shots that one task may hold today, or None."""
 
     def price(self, shots: int) -> Decimal:
         """The price of one task with this many shots in all."""

@@ -85,11 +85,12 @@ def single_shots(bits: Array) -> tuple[Array, Array]:
 
 
 class SimulatedBackend:
-    max_circuits: int | None = None
-
     def __init__(self, measure: Callable[[Batch], State], workers: int) -> None:
         self._measure = measure
         self.pace = Pace(window=2 * workers, workers=workers)
+
+    def max_circuits(self, shots: int) -> int | None:
+        return None
 
     def price(self, shots: int) -> Decimal:
         return Decimal(0)

@@ -44,7 +44,11 @@ def compare(data: str, features: tuple[str, ...], **keywords: Any) -> "Shown":
 @options.data
 @options.plan()
 @option("--name", "RUN", "Needed on a paid backend. [default: from the data]")
-@option("--s3", "s3://BUCKET/PREFIX", "For results. [default: Braket's usual bucket]")
+@option(
+    "--s3",
+    "s3://BUCKET/PREFIX",
+    "For results: a bucket of yours that Braket may write to. [default: Braket's usual bucket]",
+)
 @option("--collect", "ID", "Take over the tasks of a lost run, whose id a refusal gave.")
 @options.spending
 @options.stopping

@@ -102,6 +102,7 @@ class _Handler(BaseHTTPRequestHandler):
             service=service,
             now=time.time(),
             faults=self.server.faults(),
+            only_if_new=self.headers.get("If-None-Match") == "*",
         )
 
     def log_message(self, format: str, *args: Any) -> None:

@@ -49,7 +49,11 @@ class Buckets:
 
     def put_object(self, request: Request, bucket: str, key: str) -> Reply:
         self._require(bucket)
-        self._database.put("objects", bucket, key, None, request.now, request.body)
+        with self._database.transaction():
+            held = "SELECT 1 FROM objects WHERE bucket = ? AND key = ?"
+            if request.only_if_new and self._database.run(held, bucket, key):
+                raise ServiceError(412, "PreconditionFailed", "The object exists already.")
+            self._database.put("objects", bucket, key, None, request.now, request.body)
         return Reply(200, headers={"ETag": _etag(request.body)})
 
     def get_object(self, request: Request, bucket: str, key: str) -> Reply:

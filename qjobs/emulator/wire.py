@@ -51,6 +51,7 @@ class Request:
     service: str
     now: float
     faults: Faults
+    only_if_new: bool = False
 
     def document(self) -> Document:
         return read_object(self.body, "The request")

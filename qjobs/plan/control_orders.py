@@ -33,4 +33,5 @@ def control_orders(
 
 
 def quote_controls(orders: list[Order], device: Device, sharding: Sharding) -> Quote:
-    return sum((quote_order(each, [], sharding, device.max_programs) for each in orders), Quote())
+    quotes = (quote_order(each, [], sharding, lambda _: device.max_programs) for each in orders)
+    return sum(quotes, Quote())

@@ -22,7 +22,6 @@ SLOT_HAZARD_LIMIT = 3.0
 # Standard errors by which an excess must also stand clear of shot noise.
 SIGNIFICANCE = 3.0
 SLOT_SIGNIFICANCE = 4.0
-LEVELLING_DOUBT = 0.1
 
 
 def control_map(qubits: int) -> FeatureMap:
@@ -93,28 +92,9 @@ class Canary:
         `gate_ratio` times the control's two-qubit gates."""
         return float(np.median(self._rates()) ** gate_ratio)
 
-    def slot_survival(self, gate_ratio: float) -> Floats:
-        """Each slot's survival over a typical slot's: 1 unless it is clearly worse."""
-        rates, typical = self._rates(), np.median(self._rates())
-        margin = SIGNIFICANCE * np.sqrt(typical * (1 - typical) / self.shots)
-        return np.where(rates < typical - margin, rates / typical, 1.0) ** gate_ratio
-
     def _rates(self) -> Floats:
         return (self.right + 0.5) / (self.shots + 1)
 
     def _too_wrong(self, right: float, shots: float, limit: float, significance: float) -> bool:
         margin = significance * math.sqrt(self.expected * (1 - self.expected) / shots)
         return bool(right / shots < min((1 - self.expected) ** limit, 1 - self.expected - margin))
-
-
-def level(zeros: Floats, shots: Floats, survival: Floats, qubits: int) -> tuple[Floats, Floats]:
-    """Counts from weak slots as the fewer, typical counts that they are worth.
-
-    Any error spoils a control, but one on a single ion leaves much of a kernel entry standing.
-    So half of a slot's excess hazard is undone, as depolarising. That is rough, and the more
-    there is to undo, the fewer shots the result stands for, however many were taken.
-    """
-    kept = np.sqrt(survival)
-    values = np.clip((zeros / shots - (1 - kept) * 0.5**qubits) / kept, 0, 1)
-    worth = shots * survival / (1 + LEVELLING_DOUBT * shots * (1 - survival) ** 2)
-    return values * worth, worth

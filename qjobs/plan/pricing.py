@@ -1,9 +1,10 @@
 """What orders cost on a device, and how they are fitted into its limits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import TypeAlias
 
 import numpy as np
 
@@ -21,6 +22,9 @@ CONTROL_SHOTS = 100
 TASK_DOLLARS = Decimal(250)
 # Braket takes 5 MB a task, and a gate is written in at most about 50 bytes.
 TASK_GATES = 90_000
+
+# From a circuit's shots to the most circuits in one task, or None for any number.
+TaskLimit: TypeAlias = Callable[[int], int | None]
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Quote:
 
 
 def quote_order(
-    order: Order, earlier: Sequence[Order], sharding: Sharding, task_limit: int | None = None
+    order: Order, earlier: Sequence[Order], sharding: Sharding, task_limit: TaskLimit | None = None
 ) -> Quote:
     """The work that `order` adds. A backend that takes whole tiles has no tasks to count.
 
@@ -57,7 +61,8 @@ def quote_order(
             tasks = 0
             if size := sharding.circuits_per_batch(shots):
                 full, rest = divmod(circuits, size)
-                tasks = full * tasks_for(size, task_limit) + tasks_for(rest, task_limit)
+                most = task_limit(shots) if task_limit else None
+                tasks = full * tasks_for(size, most) + tasks_for(rest, most)
             total += Quote(circuits, tasks, circuits * shots)
     return total
 

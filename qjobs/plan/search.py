@@ -8,6 +8,8 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from qjobs.arrays import Floats, Ints
 from qjobs.circuits import FeatureMap
 from qjobs.errors import InputError
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 _FREE_SHOTS = 500
 _FREE_BASES = 27
+_STAND_IN_SPREAD = 0.25  # Of each angle's standard deviation among the training samples.
 
 
 def free_plan(
@@ -62,5 +65,14 @@ def search_plans(
 
     if isinstance(wishes.shots, int) and wishes.shots < min_shots:
         raise InputError(f"This device takes at least {min_shots} shots, not {wishes.shots}.")
-    shapes = Shapes(feature_map, angles, train, wishes, seed)
+    shapes = Shapes(feature_map, _with_stand_ins(angles, train, seed), train, wishes, seed)
     return Search(shapes, noise or Noise(), min_shots, cost)
+
+
+def _with_stand_ins(angles: Floats, train: Ints, seed: int) -> Floats:
+    """Replace each test sample by a point near a training one, so that no plan depends on it."""
+    rng = np.random.default_rng(seed)
+    nearby = angles[rng.choice(train, len(angles))]
+    stand_ins: Floats = rng.normal(nearby, _STAND_IN_SPREAD * angles[train].std(axis=0))
+    stand_ins[train] = angles[train]
+    return stand_ins

@@ -11,7 +11,7 @@ import numpy as np
 from qjobs.arrays import Ints
 from qjobs.plan.batches import Batch, batches_of
 from qjobs.plan.orders import Order, first_live, missing_counts
-from qjobs.plan.pricing import Quote, quote_order, tasks_for
+from qjobs.plan.pricing import Quote, TaskLimit, quote_order, tasks_for
 from qjobs.ranges import from_ranges
 from qjobs.store import contents
 from qjobs.store.ledger import Attempt
@@ -59,7 +59,7 @@ class Backlog:
             yield batch
         yield from itertools.chain.from_iterable(checks.values())
 
-    def unsent(self, task_limit: int | None = None) -> Quote:
+    def unsent(self, task_limit: TaskLimit | None = None) -> Quote:
         """The work that is neither done nor in flight."""
         tried = defaultdict(list)
         for attempt in self._run.ledger.attempts():
@@ -74,7 +74,8 @@ class Backlog:
                 touched.discard(batch.key)
                 left = len(unsent_circuits(batch, tried.get(batch.key, ()))) * self._wanted(batch)
                 gone = batch.circuits - left
-                tasks = tasks_for(batch.circuits, task_limit) - tasks_for(left, task_limit)
+                most = task_limit(batch.shots) if task_limit else None
+                tasks = tasks_for(batch.circuits, most) - tasks_for(left, most)
                 total += Quote(-gone, -tasks, -gone * batch.shots)
                 if whole and not touched:
                     break

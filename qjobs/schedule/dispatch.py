@@ -140,7 +140,7 @@ class Dispatcher:
         def price(count: int) -> int:
             return to_micros(self._backend.price(count * batch.shots))
 
-        counts = range(1, len(circuits[: self._backend.max_circuits]) + 1)
+        counts = range(1, len(circuits[: self._backend.max_circuits(batch.shots)]) + 1)
         count = bisect.bisect_right(counts, to_micros(self._ledger.purse().left), key=price)
         if count < len(counts):
             self.halt(BudgetError("The budget is used up."))

@@ -143,7 +143,6 @@ def test_the_counts_of_test_rows_change_no_model(braket, backend, plan):
     np.testing.assert_equal(saved_model(run), model)
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="Rehearsals read test rows' angles.")
 @pytest.mark.parametrize(
     "wishes",
     [

@@ -10,6 +10,7 @@ from qiskit.circuit import Parameter
 import qjobs
 from qjobs.circuits import FeatureMap, Gate
 from qjobs.devices import find_device
+from qjobs.plan.batches import Sharding
 from qjobs.plan.blocks import Blocks
 from qjobs.plan.controls import control_map
 from qjobs.plan.pricing import device_sharding
@@ -87,3 +88,16 @@ def test_no_round_falls_below_the_fewest_shots(min_shots):
     sharding = device_sharding(device, pack, gates)
     rounds = [each for total in range(min_shots, 12_000) for each in sharding.rounds(total)]
     assert min_shots <= min(rounds) <= max(rounds) <= LIMIT / (pack * gates)
+
+
+def test_stored_batches_that_are_over_the_limit_are_split_as_they_are_sent(
+    braket, monkeypatch, capsys
+):
+    first_release = Sharding(9, 5000, 100, 3125)
+    monkeypatch.setattr("qjobs.api.planning.device_sharding", lambda *_: first_release)
+    run = qjobs.submit(angle_table(25), **OPTIONS | MONEY | {"quiet": False})
+    assert assert_balanced(braket).state == "complete"
+    assert f"Today's price  ${braket.bill()}," in capsys.readouterr().err
+    run.resume(shots=1100, yes=True)
+    assert assert_balanced(braket).state == "complete"
+    assert LIMIT / 2 < max(map(gate_shots, braket.tasks())) <= LIMIT

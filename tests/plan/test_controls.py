@@ -96,8 +96,7 @@ def test_tripled_error_is_caught_and_drift_is_not(shots):
     assert alarms(usual * np.random.default_rng(1).lognormal(0, 0.2, 1000), shots) < 0.02
 
 
-def test_one_bad_slot_is_named_and_levelled():
+def test_one_bad_slot_is_named():
     canary = Canary(np.array([470.0] * 8 + [350]), np.full(9, 500.0), 0.06)
     assert not canary.passed
     assert "slot 8 (30%)" in canary.evidence()
-    assert canary.slot_survival(1) == pytest.approx([1] * 8 + [350 / 470], abs=0.002)

@@ -123,7 +123,7 @@ def test_an_impossible_error_does_not_buy_endless_shots():
 def test_a_narrow_spread_tightens_the_target():
     X = 0.1 * angles(30)
     spread = qiskit_kernel(X)[np.triu_indices(30, 1)].std()
-    assert search(20, 10, X=X, strategy="pairs").target_error == pytest.approx(spread / 4)
+    assert search(30, 0, X=X, strategy="pairs").target_error == pytest.approx(spread / 4)
 
 
 def test_the_projected_kernel_takes_three_bases():

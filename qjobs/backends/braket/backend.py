@@ -30,6 +30,7 @@ from qjobs.backends.simulated import Experiment
 from qjobs.devices import Device
 from qjobs.plan.batches import Batch
 from qjobs.plan.blocks import Blocks
+from qjobs.plan.orders import Kind
 from qjobs.store.ledger import Attempt
 
 if TYPE_CHECKING:
@@ -69,7 +70,6 @@ class BraketBackend:
         self.site = site
         self.live = live_device(service, listed)
         self.pace = pace
-        self.max_circuits: int | None = self.live.device.max_programs
         self.account = Account(service, site, listed.arn, run_id, run_name, experiment)
         self._listed = listed
         self._run_id = run_id
@@ -81,8 +81,23 @@ class BraketBackend:
     def _programs(self) -> "Programs":
         from qjobs.backends.braket.programs import Programs  # The SDK takes a second to import.
 
-        blocks = Blocks.for_device(self._experiment.feature_map, self.live.device)
-        return Programs(blocks, self._experiment.angles, self._experiment.plan.bases)
+        return Programs(self._blocks, self._experiment.angles, self._experiment.plan.bases)
+
+    @functools.cached_property
+    def _blocks(self) -> Blocks:
+        return Blocks.for_device(self._experiment.feature_map, self.live.device)
+
+    @functools.cached_property
+    def _circuit_gates(self) -> int:
+        plan = self._experiment.plan
+        kinds: list[Kind] = ["bases"] if plan.bases else ["pairs"]
+        if plan.check_pairs:
+            kinds.append("pairs")
+        return plan.pack * self._blocks.most_gates(*kinds)
+
+    def max_circuits(self, shots: int) -> int | None:
+        device = self.live.device
+        return max(1, min(device.max_programs, device.task_shots(self._circuit_gates) // shots))
 
     def price(self, shots: int) -> Decimal:
         return self.live.device.price(shots)
