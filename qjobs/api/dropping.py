@@ -50,8 +50,10 @@ def _drop_unmeasured_rows(run: StoredRun, held: Order) -> None:
     for role, (places, samples, _) in rows.items():
         before = from_ranges(dropped.get(role, ""))
         dropped[role] = to_ranges(np.union1d(before, places[lacking[samples]]))
-    run.ledger.set_facts(dropped_rows=dropped)
-    if not len(contents.splits(run)[0]) or missing_counts(contents.table_order(run, 1), [held]):
+    if lacking.any():
+        run.ledger.set_facts(dropped_rows=dropped)
+    rest = contents.table_order(run, 1)
+    if not (len(contents.splits(run)[0]) and rest.size()) or missing_counts(rest, [held]):
         raise NotMeasuredError(
             f"Nothing was dropped: {run.name!r} has not measured enough for even one row. "
             "Nothing more is sent unless you resume it."

@@ -140,7 +140,7 @@ def _submission(data: Source, keywords: dict[str, Any]) -> Iterator[Job]:
     if run_folder(name, store).exists():
         run = StoredRun.open(name, store)
         require_same(run, design.identity())
-        if any(run.ledger.fact("dropped_rows", {}).values()):
+        if run.ledger.fact("dropped_rows"):
             terms.watcher.note("Rows that were dropped stay out; `qjobs extend` adds them again.")
         with run.writing():
             yield Job(run, top_up(run, design.options.wishes.shots, terms), terms)

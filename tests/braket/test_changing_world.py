@@ -166,10 +166,10 @@ def test_fit_sees_a_device_that_went_bad_midway(braket, monkeypatch):
         submit(shots=600, budget=cost)
     run = qjobs.resume("paid", ignore_canary=True)
     assert assert_balanced(braket).spent_usd == cost
-    assert kinds(braket) == "cbbbcbbbcbbbcb"
+    assert kinds(braket) == "cbbcbbcbbbcb"
     fit = run.fit()
-    assert [each["passed"] for each in fit.diagnostics["controls"]] == [True, True, False, False]
-    assert "device was bad when 60%" in fit.notes[0]
+    assert [each["passed"] for each in fit.diagnostics["controls"]] == [True, True, True, False]
+    assert "device was bad when 88%" in fit.notes[0]
 
 
 def test_a_new_budget_counts_although_everything_is_queued(braket):
