@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from qjobs.analysis.fit import Fit as Fit
     from qjobs.api.cancel import cancel as cancel
     from qjobs.api.compare import compare as compare
     from qjobs.api.devices import list_devices as list_devices
@@ -18,19 +19,16 @@ if TYPE_CHECKING:
     from qjobs.api.estimate_result import Estimate as Estimate
     from qjobs.api.export import export as export
     from qjobs.api.fit import fit as fit
-    from qjobs.api.fit_result import Fit as Fit
     from qjobs.api.handle import Run as Run
     from qjobs.api.handle import open_run as open_run
     from qjobs.api.importing import import_counts as import_counts
-    from qjobs.api.measure import extend as extend
-    from qjobs.api.measure import resume as resume
-    from qjobs.api.measure import submit as submit
-    from qjobs.api.measure import submit_async as submit_async
     from qjobs.api.predict import predict as predict
     from qjobs.api.report import plots as plots
     from qjobs.api.report import report as report
-    from qjobs.api.status import Status as Status
-    from qjobs.api.status import list_runs as list_runs
+    from qjobs.api.submit import extend as extend
+    from qjobs.api.submit import resume as resume
+    from qjobs.api.submit import submit as submit
+    from qjobs.api.submit import submit_async as submit_async
     from qjobs.api.verify import verify as verify
     from qjobs.errors import BudgetError as BudgetError
     from qjobs.errors import DamagedRunError as DamagedRunError
@@ -42,6 +40,8 @@ if TYPE_CHECKING:
     from qjobs.estimators.kernel import QuantumKernel as QuantumKernel
     from qjobs.estimators.svm import QSVC as QSVC
     from qjobs.estimators.svm import QSVR as QSVR
+    from qjobs.jobs.status import Status as Status
+    from qjobs.jobs.status import list_runs as list_runs
 
 _NAMES = {
     "api.cancel": ("cancel",),
@@ -51,13 +51,13 @@ _NAMES = {
     "api.estimate_result": ("Estimate",),
     "api.export": ("export",),
     "api.fit": ("fit",),
-    "api.fit_result": ("Fit",),
+    "analysis.fit": ("Fit",),
     "api.handle": ("Run", "open_run"),
     "api.importing": ("import_counts",),
-    "api.measure": ("extend", "resume", "submit", "submit_async"),
+    "api.submit": ("extend", "resume", "submit", "submit_async"),
     "api.predict": ("predict",),
     "api.report": ("plots", "report"),
-    "api.status": ("Status", "list_runs"),
+    "jobs.status": ("Status", "list_runs"),
     "api.verify": ("verify",),
     "errors": (
         *("BudgetError", "DamagedRunError", "InputError", "NotMeasuredError"),

@@ -6,8 +6,9 @@ import qjobs
 
 ROOT = Path(qjobs.__file__).parent
 LAYERS = (
-    *("devices", "circuits", "simulate", "data", "learn", "plan", "store", "emulator"),
-    *("backends", "schedule", "show", "reporting", "api", "estimators", "cli", "__main__"),
+    *("devices", "circuits", "simulate", "data", "orders", "kernels", "strategies", "models"),
+    *("store", "plan", "emulator", "backends", "schedule", "show", "jobs", "analysis"),
+    *("reporting", "api", "estimators", "cli", "__main__"),
 )
 MODULES = {
     ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path

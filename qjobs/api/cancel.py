@@ -4,14 +4,14 @@ import itertools
 import time
 from contextlib import suppress
 
-from qjobs.api.dropping import drop_owed
-from qjobs.api.job import run_blocking
-from qjobs.api.status import Status, read_status
 from qjobs.backends.braket.backend import BraketBackend
 from qjobs.backends.braket.service import DeniedError
-from qjobs.backends.connect import Access, open_braket
+from qjobs.backends.connect import Connection, open_braket
 from qjobs.backends.protocol import BackendError
 from qjobs.errors import BudgetError, RunStoppedError
+from qjobs.jobs.dropping import drop_owed
+from qjobs.jobs.job import run_blocking
+from qjobs.jobs.status import Status, read_status
 from qjobs.schedule.backlog import Backlog
 from qjobs.schedule.recovery import adopt
 from qjobs.schedule.scheduler import Scheduler
@@ -35,7 +35,7 @@ def cancel(
     with run.writing():
         # First of all, so that whatever happens next, nothing is sent again unasked.
         run.ledger.withdraw_approval()
-        left = _cancel_tasks(run, Access(faults=faults)) if run.manifest.paid else _forget(run)
+        left = _cancel_tasks(run, Connection(faults=faults)) if run.manifest.paid else _forget(run)
         reason = (
             f"Tasks that may yet run and be billed: {left}. Cancel again to collect them."
             if left
@@ -54,7 +54,7 @@ def _forget(run: StoredRun) -> int:
     return 0
 
 
-def _cancel_tasks(run: StoredRun, access: Access) -> int:
+def _cancel_tasks(run: StoredRun, access: Connection) -> int:
     """Returns how many tasks are still open."""
     with open_braket(run, contents.angles(run), access) as backend:
 

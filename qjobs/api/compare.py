@@ -4,15 +4,21 @@ import itertools
 from dataclasses import dataclass
 from typing import Any
 
-from qjobs.api.design import Source
-from qjobs.api.keywords import as_flags, read_number, split_list, with_config
-from qjobs.api.options import Options
-from qjobs.api.screening import BANDWIDTHS, SCREENING_SHOTS, classical_score, screen, screening_rows
-from qjobs.api.terms import Terms
 from qjobs.circuits import MAP_NAMES
 from qjobs.data.prepare import Dataset, prepare
-from qjobs.data.table import read_table
+from qjobs.data.read.sources import read_table
 from qjobs.errors import InputError
+from qjobs.jobs.terms import JobOptions
+from qjobs.keywords import as_flags, read_number, split_list, with_config
+from qjobs.plan.design import Source
+from qjobs.plan.screening import (
+    BANDWIDTHS,
+    SCREENING_SHOTS,
+    classical_score,
+    screen,
+    screening_rows,
+)
+from qjobs.plan.setup import Setup
 from qjobs.show.sections import Section, Shown, number
 
 ROWS_SHOWN = 15
@@ -82,7 +88,7 @@ def compare(data: Source, **options: Any) -> Comparison:
     True
     """
     given = with_config(options)
-    Terms.take(given)  # So that one config file serves `submit` too.
+    JobOptions.take(given)  # So that one config file serves `submit` too.
     for name in ("name", "store"):
         given.pop(name, None)
     maps = given.pop("feature_map", MAP_NAMES)
@@ -90,12 +96,12 @@ def compare(data: Source, **options: Any) -> Comparison:
     bandwidths = given.pop("bandwidth", "auto")
     bandwidths = BANDWIDTHS if bandwidths == "auto" else split_list(bandwidths)
     widths, feature_sets = split_list(given.pop("qubits", None)), _sets(given.pop("features", None))
-    table = read_table(data, Options.parse(given).data)
+    table = read_table(data, Setup.parse(given).data)
     prepared: dict[tuple[Any, ...], tuple[Dataset, float | None]] = {}
     ranking, skipped, notes_of = [], [], {}
     for features, qubits, feature_map in itertools.product(feature_sets, widths, maps):
         choice = {"feature_map": feature_map, "qubits": qubits, "features": features}
-        parsed = Options.parse(given | choice)
+        parsed = Setup.parse(given | choice)
         key = (features, *parsed.width())
         try:
             if key not in prepared:
@@ -105,7 +111,7 @@ def compare(data: Source, **options: Any) -> Comparison:
             dataset, classical = prepared[key]
             circuit = parsed.circuit(dataset.train.angles.shape[1])
             for value in bandwidths:
-                bandwidth = Options.parse(
+                bandwidth = Setup.parse(
                     {"bandwidth": read_number("bandwidth", value)}
                 ).data.bandwidth
                 scored = screen(dataset, parsed, bandwidth, parsed.wishes.shots or SCREENING_SHOTS)

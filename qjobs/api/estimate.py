@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from qjobs.api.design import Design, Source
 from qjobs.api.estimate_result import Candidate, Estimate
-from qjobs.api.keywords import as_flags, with_config
-from qjobs.api.options import Options
-from qjobs.api.planning import Fitter, Planned, make_plan
-from qjobs.api.terms import Terms
 from qjobs.devices import Device, find_device, known_devices
 from qjobs.errors import InputError
-from qjobs.plan.plan import Plan
-from qjobs.plan.pricing import baseline_quote
+from qjobs.jobs.terms import JobOptions
+from qjobs.keywords import as_flags, with_config
+from qjobs.orders.plan import Plan
+from qjobs.orders.pricing import baseline_quote
+from qjobs.plan.design import Design, Source
+from qjobs.plan.planning import Planned, PlanPricer, make_plan
+from qjobs.plan.setup import Setup
 
 BASELINE_DEVICE = "forte-1"
 
@@ -32,32 +32,32 @@ def estimate(data: Source, **options: Any) -> Estimate:
     410
     """
     keywords = with_config(options)
-    budget = Terms.take(keywords).budget
+    budget = JobOptions.take(keywords).budget
     for name in ("name", "store"):  # So that one config file serves `submit` too.
         keywords.pop(name, None)
-    return describe(make_plan(Design.of_table(data, Options.parse(keywords)), explain=True), budget)
+    return describe(make_plan(Design.of_table(data, Setup.parse(keywords)), explain=True), budget)
 
 
 def describe(planned: Planned, budget: Decimal | None) -> Estimate:
-    design, plan, search, fitter = planned.design, planned.plan, planned.search, planned.fitter
-    device, quote = fitter.device, fitter.quote(plan)
+    design, plan, search, pricer = planned.design, planned.plan, planned.search, planned.pricer
+    device, quote = pricer.device, pricer.quote(plan)
     reference = device or find_device(BASELINE_DEVICE)
     train = len(np.unique(design.train))
     baseline = baseline_quote(train, len(design.angles) - train).cost(reference)
-    seconds = fitter.blocks and fitter.blocks.shot_seconds(
+    seconds = pricer.blocks and pricer.blocks.shot_seconds(
         "bases" if plan.bases else "pairs", plan.pack
     )
 
     def candidate(option: Plan) -> Candidate:
-        cost = fitter.quote(fitter.packed(option)).cost(device)
+        cost = pricer.quote(pricer.packed(option)).cost(device)
         saving = float(baseline / cost) if cost else None
-        chosen = fitter.packed(option) == plan
+        chosen = pricer.packed(option) == plan
         return Candidate(
             option.strategy, _flags(option), float(cost), option.expected_error, saving, chosen
         )
 
     weighed = (
-        [each for each in search.candidates if fitter.cost(each).is_finite()] if search else []
+        [each for each in search.candidates if pricer.cost(each).is_finite()] if search else []
     )
     best = search.best_within(budget) if search and device and budget is not None else None
     notes = list(design.dataset.notes) if design.dataset else []
@@ -67,7 +67,7 @@ def describe(planned: Planned, budget: Decimal | None) -> Estimate:
         )
     if search and not search.rehearsed:
         notes.append("This plan was not rehearsed: its error comes from shot-noise formulas.")
-    if device and plan.controls and fitter.quote(replace(plan, controls=False)) == quote:
+    if device and plan.controls and pricer.quote(replace(plan, controls=False)) == quote:
         why = (
             "one would cost over 5%"
             if device.calibration
@@ -120,8 +120,8 @@ def _scores(planned: Planned) -> dict[str, Any] | None:
     rehearsal = search.rehearsal(search.chosen) if search else None
     if rehearsal is None or design.dataset is None:
         return None
-    from qjobs.api.screening import classical_score, model_options
-    from qjobs.learn.models import fit_model
+    from qjobs.models.fitting import fit_model
+    from qjobs.plan.screening import classical_score, model_options
 
     samples, matrix = rehearsal
     rows = np.flatnonzero(np.isin(design.train, samples))
@@ -149,8 +149,8 @@ def _elsewhere(planned: Planned, here: Device | None) -> dict[str, float]:
         plan = replace(planned.plan, shots=max(planned.plan.shots or 0, device.min_shots))
         with suppress(InputError):  # The circuit does not fit that device.
             if device != here:
-                fitter = Fitter(design, device)
-                costs[device.name] = float(fitter.quote(fitter.packed(plan)).cost(device))
+                pricer = PlanPricer(design, device)
+                costs[device.name] = float(pricer.quote(pricer.packed(plan)).cost(device))
     return costs
 
 

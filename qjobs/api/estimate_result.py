@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from qjobs.api.status import describe_strategy
+from qjobs.jobs.status import describe_strategy
 from qjobs.money import dollars
 from qjobs.show.sections import Section, Shown, counted, number
 

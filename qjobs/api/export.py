@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from qjobs import limits
-from qjobs.api.kernels import Measured, TableKernel, spread
-from qjobs.api.keywords import read_number
-from qjobs.api.output import checked_output
+from qjobs.analysis.matrices import Measured, TableKernel, spread
 from qjobs.arrays import Array, Floats
 from qjobs.errors import InputError, NotMeasuredError
-from qjobs.learn.kernels import Recipe, method_for
+from qjobs.keywords import read_number
 from qjobs.store import contents
-from qjobs.store.contents import Split
+from qjobs.store.contents import StoredRows
 from qjobs.store.files import replacing
+from qjobs.store.outputs import checked_output
 from qjobs.store.run import Location, StoredRun
+from qjobs.strategies.fitted import KernelOptions, method_for
 
 
 def export(
@@ -35,7 +35,7 @@ def export(
     `repair="none"` gives the strategy's plain estimate for every row, NaN where unmeasured.
     `source` and `strategy` say where it came from; `gamma` is the projected kernel's.
     """
-    run, recipe = StoredRun.open(name, store), Recipe(kernel, repair, rank)
+    run, recipe = StoredRun.open(name, store), KernelOptions(kernel, repair, rank)
     path = checked_output(out, ".npz") if out is not None else None
     if read_number("gamma", gamma) <= 0:
         raise InputError(f"gamma must be above 0, not {gamma}.")
@@ -66,7 +66,9 @@ def export(
     return arrays
 
 
-def _plain(run: StoredRun, recipe: Recipe, train: Split, test: Split) -> list[Floats]:
+def _plain(
+    run: StoredRun, recipe: KernelOptions, train: StoredRows, test: StoredRows
+) -> list[Floats]:
     if method_for(contents.plan(run).strategy, recipe) == "pairs":
         counts, (columns, column) = (
             Measured(run).counts,

@@ -6,23 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from qjobs.api.diagnostics import diagnose
-from qjobs.api.fit_result import Fit
-from qjobs.api.kernels import TableKernel
-from qjobs.api.keywords import read_number, split_list
-from qjobs.api.saved_models import DEFAULT_MODEL, model_path, table_extent
-from qjobs.api.screening import exact_kernel
+from qjobs.analysis.diagnostics import diagnose
+from qjobs.analysis.fit import Fit
+from qjobs.analysis.matrices import TableKernel
+from qjobs.analysis.saved_models import DEFAULT_MODEL, model_path, table_extent
 from qjobs.arrays import Array, Floats
 from qjobs.data.rows import Target
 from qjobs.errors import InputError
-from qjobs.learn.classical import TUNING_ROWS, fit_classical
-from qjobs.learn.kernels import Recipe
-from qjobs.learn.metrics import scores
-from qjobs.learn.models import Model, ModelOptions, fit_model
+from qjobs.keywords import read_number, split_list
+from qjobs.models.baselines import TUNING_ROWS, fit_classical
+from qjobs.models.fitting import Model, ModelOptions, fit_model
+from qjobs.models.metrics import scores
+from qjobs.plan.screening import exact_kernel
 from qjobs.simulate import Noise
 from qjobs.store import contents, staleness
 from qjobs.store.run import Location, StoredRun
 from qjobs.store.states import save_state
+from qjobs.strategies.fitted import KernelOptions
 
 
 @dataclass(frozen=True)
@@ -151,10 +151,12 @@ def _noiseless(
     return matrix, _tested(model.predict(rows), kernel, target) | settings
 
 
-def _parse(run: StoredRun, options: dict[str, Any]) -> tuple[Recipe, ModelOptions, bool]:
+def _parse(run: StoredRun, options: dict[str, Any]) -> tuple[KernelOptions, ModelOptions, bool]:
     given = {name: value for name, value in options.items() if value is not None}
     partial = bool(given.pop("partial", False))
-    recipe = Recipe(**{f.name: given.pop(f.name) for f in fields(Recipe) if f.name in given})
+    recipe = KernelOptions(
+        **{f.name: given.pop(f.name) for f in fields(KernelOptions) if f.name in given}
+    )
     if unknown := set(given) - {"model", "C", "epsilon", "gamma", "box_cox"}:
         raise InputError(f"Unknown option: {', '.join(sorted(unknown))}.")
     for name in given.keys() & {"C", "epsilon", "gamma"}:

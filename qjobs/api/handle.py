@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import qjobs
-from qjobs.api.status import Status, read_status
+from qjobs.jobs.status import Status, read_status
 from qjobs.store.run import Location, StoredRun
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from qjobs.api.design import Source
-    from qjobs.api.fit_result import Fit
+    from qjobs.analysis.fit import Fit
     from qjobs.api.predict import Prediction
     from qjobs.api.verify import Verification
     from qjobs.arrays import Array
+    from qjobs.plan.design import Source
 
 
 _T = TypeVar("_T")

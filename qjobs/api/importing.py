@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from qjobs import limits
-from qjobs.api.creation import rows_state
 from qjobs.api.handle import Run
 from qjobs.data.imported import read_counts, read_labels
 from qjobs.data.options import DataOptions
 from qjobs.digest import digest
 from qjobs.errors import InputError
-from qjobs.plan.batches import Sharding
-from qjobs.plan.plan import Plan
+from qjobs.jobs.creation import rows_state
+from qjobs.orders.batches import Sharding
+from qjobs.orders.plan import Plan
 from qjobs.simulate import Noise
 from qjobs.store import contents
-from qjobs.store.contents import Split
+from qjobs.store.contents import StoredRows
 from qjobs.store.manifest import Manifest
 from qjobs.store.run import Location, StoredRun, run_folder
 
@@ -56,7 +56,7 @@ def import_counts(
     if run_folder(name, store).exists():
         raise InputError(f"There is already a run {name!r}. Choose another name.")
     cells = np.stack([first, second, shots, np.zeros_like(first)]).astype(np.uint32)
-    everyone = Split(np.arange(size), targets, np.zeros((size, 16), np.uint8), np.arange(size))
+    everyone = StoredRows(np.arange(size), targets, np.zeros((size, 16), np.uint8), np.arange(size))
     manifest = Manifest(
         identity={"backend": "imported", "data": digest(cells.tobytes(), zeros.tobytes())},
         backend="imported",

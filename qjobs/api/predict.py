@@ -10,28 +10,28 @@ from typing import Any
 import numpy as np
 
 from qjobs import limits
-from qjobs.api.design import Source
-from qjobs.api.job import Demand, Job
-from qjobs.api.kernels import Measured
-from qjobs.api.output import checked_output
-from qjobs.api.saved_models import DEFAULT_MODEL, fit_command, load_model, model_standing
-from qjobs.api.status import describe_source
-from qjobs.api.tables import lined_up, read_more, take_reading
-from qjobs.api.terms import Terms
+from qjobs.analysis.matrices import Measured
+from qjobs.analysis.saved_models import DEFAULT_MODEL, fit_command, load_model, model_standing
 from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.errors import InputError
-from qjobs.learn.kernels import FittedKernel
-from qjobs.learn.metrics import scores
-from qjobs.learn.models import Model
+from qjobs.jobs.job import Job, NewWork
+from qjobs.jobs.status import describe_source
+from qjobs.jobs.tables import lined_up, read_more, take_reading
+from qjobs.jobs.terms import JobOptions
+from qjobs.models.fitting import Model
+from qjobs.models.metrics import scores
 from qjobs.money import dollars
-from qjobs.plan.orders import Order, order_for
+from qjobs.orders.orders import Order, order_for
+from qjobs.plan.design import Source
 from qjobs.schedule.backlog import Backlog
 from qjobs.show.sections import Section, Shown, number
 from qjobs.store import contents
 from qjobs.store.files import write_whole
+from qjobs.store.outputs import checked_output
 from qjobs.store.run import Location, StoredRun
 from qjobs.store.samples import identify
 from qjobs.store.staleness import EXPLANATIONS
+from qjobs.strategies.fitted import FittedKernel
 
 
 @dataclass(frozen=True)
@@ -116,10 +116,10 @@ class _Request:
             return True
         return Backlog(self.run, [replace(self.need, key="unplaced")], self.need).all_stored()
 
-    def measure(self, terms: Terms) -> Decimal:
+    def measure(self, terms: JobOptions) -> Decimal:
         """Measure what the run lacks, and return the cost. The caller holds the run's lock."""
         before, orders = self.run.ledger.purse().spent, [self.need] if self.need.size() else []
-        Job(self.run, Demand(orders, self.new, need=self.need), terms).wait()
+        Job(self.run, NewWork(orders, self.new, need=self.need), terms).wait()
         return self.run.ledger.purse().spent - before
 
     def answers(self) -> Array:
@@ -145,7 +145,7 @@ def predict(
     Rows that are already measured need no network and write nothing to the run.
     """
     reading = take_reading(terms)
-    allowed, run = Terms.only(terms), StoredRun.open(name, store)
+    allowed, run = JobOptions.only(terms), StoredRun.open(name, store)
     if allowed.detach or allowed.partial:
         raise InputError("predict needs all its results, so it takes neither detach nor partial.")
     path = checked_output(out, ".csv", keep=data) if out is not None else None

@@ -4,17 +4,16 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from qjobs.api import report_facts
-from qjobs.api.output import checked_output
-from qjobs.api.report_findings import Findings, examine
-from qjobs.api.report_steps import reproduction
-from qjobs.api.status import describe_source
-from qjobs.reporting import circuit, device, kernels, models
+from qjobs.jobs.status import describe_source
+from qjobs.reporting import circuit, device, facts, kernels, models
 from qjobs.reporting.canvas import Plot
+from qjobs.reporting.findings import Findings, examine
 from qjobs.reporting.page import page_style, render
+from qjobs.reporting.steps import reproduction
 from qjobs.store import contents
 from qjobs.store.canaries import latest_canary
 from qjobs.store.files import write_whole
+from qjobs.store.outputs import checked_output
 from qjobs.store.run import Location, StoredRun
 
 
@@ -38,7 +37,7 @@ def report(
             notes=found.notes,
             steps=steps,
             caveats=caveats,
-            **report_facts.describe(found),
+            **facts.describe(found),
         )
     write_whole(path, page.encode(errors="replace"))
     return path
@@ -79,8 +78,8 @@ def _model_plots(found: Findings) -> dict[str, Plot | None]:
     if found.outcome is None:
         return {}
     outcome, fit = found.outcome, found.outcome.fit
-    key, metric = report_facts.MAIN_METRIC[fit.task]
-    results = report_facts.results(fit)
+    key, metric = facts.MAIN_METRIC[fit.task]
+    results = facts.results(fit)
     scores = {
         label: {kernel: result.get(score) for kernel, result in results.items()}
         for label, score in (("Test", key), ("Cross-validated", "cv_score"))

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from qjobs.api.rebuild import rebuild_run
-from qjobs.api.saved_models import fit_command, model_standing
-from qjobs.api.status import command
+from qjobs.analysis.saved_models import fit_command, model_standing
 from qjobs.errors import DamagedRunError
+from qjobs.jobs.rebuild import rebuild_run
+from qjobs.jobs.status import command
 from qjobs.show.sections import Section, Shown
 from qjobs.store.parts import ZarrParts
 from qjobs.store.replies import lost_replies, reply_file

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from qjobs.arrays import State
 from qjobs.backends.simulated import Experiment, Sampler, SimulatedBackend
 from qjobs.errors import InputError
-from qjobs.plan.batches import Batch
+from qjobs.orders.batches import Batch
 
 
 @contextmanager

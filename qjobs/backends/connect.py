@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Access:
+class Connection:
     """How to reach a backend this time. None of it changes what is measured.
 
     Attributes:
@@ -33,7 +33,7 @@ class Access:
 
 
 @contextmanager
-def open_backend(run: StoredRun, angles: Floats, access: Access) -> Iterator[Backend]:
+def open_backend(run: StoredRun, angles: Floats, access: Connection) -> Iterator[Backend]:
     manifest = run.manifest
     if access.cluster and manifest.paid:
         raise InputError("--cluster is for the local and aer backends.")
@@ -64,7 +64,7 @@ def open_backend(run: StoredRun, angles: Floats, access: Access) -> Iterator[Bac
 
 
 @contextmanager
-def open_braket(run: StoredRun, angles: Floats, access: Access) -> Iterator["BraketBackend"]:
+def open_braket(run: StoredRun, angles: Floats, access: Connection) -> Iterator["BraketBackend"]:
     from qjobs.backends.braket.backend import AWS_PACE, BraketBackend
     from qjobs.backends.braket.service import Service
     from qjobs.backends.braket.site import Site, locate

@@ -4,7 +4,7 @@ import numpy as np
 
 from qjobs.arrays import Array, Ints
 from qjobs.backends.simulated import Experiment, Sampler, listed_outcomes, single_shots
-from qjobs.plan.batches import Batch
+from qjobs.orders.batches import Batch
 from qjobs.simulate import Simulator
 from qjobs.simulate.engine import require_listable
 

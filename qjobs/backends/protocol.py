@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeAlias
 
 from qjobs.arrays import Ints, State
 from qjobs.errors import QjobsError
-from qjobs.plan.batches import Batch
+from qjobs.orders.batches import Batch
 from qjobs.store.ledger import Attempt
 
 Keep: TypeAlias = Callable[[dict[str, Any]], None]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from qjobs.arrays import Array, Ints, State
-from qjobs.plan.batches import Batch
-from qjobs.plan.plan import Plan
+from qjobs.orders.batches import Batch
+from qjobs.orders.plan import Plan
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from qjobs.cli.common import command, emit, show, wants_json
 from qjobs.cli.options import flag, option
 
 if TYPE_CHECKING:
-    from qjobs.api.status import Listing, Status
+    from qjobs.jobs.status import Listing, Status
     from qjobs.show.sections import Shown
 
 WATCH_SECONDS = 0.5

@@ -65,7 +65,7 @@ def export(name: str, out: str, **keywords: Any) -> None:
 @options.store
 def report(name: str, out: str, **keywords: Any) -> None:
     """Write one self-contained page of a run's kernels, scores and costs."""
-    from qjobs.api.status import describe_source
+    from qjobs.jobs.status import describe_source
     from qjobs.show.sections import Section
 
     qjobs.report(name, out=out, **given(keywords))

@@ -10,7 +10,6 @@ import numpy as np
 
 from qjobs.arrays import Array, Bools, Floats, Ints
 from qjobs.data import dates
-from qjobs.data.cells import Table
 from qjobs.data.spelling import (
     MISSING,
     clean,
@@ -20,6 +19,7 @@ from qjobs.data.spelling import (
     resembles_number,
     spell_number,
 )
+from qjobs.data.table import Table
 from qjobs.errors import InputError
 
 _LARGEST = 1e100  # Sums of squares must not overflow.

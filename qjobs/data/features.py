@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from qjobs.data.cells import Table
 from qjobs.data.columns import Column, read_column
 from qjobs.data.options import DataOptions
 from qjobs.data.spelling import fold_name, listing
+from qjobs.data.table import Table
 from qjobs.errors import InputError
 
 _SAVED_INDEX = re.compile(r"unnamed: \d+(\.\d+)?|level \d| index level \d+ |\.\.\.1")

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qjobs.arrays import Array, Bools, Floats, Ints
-from qjobs.data.cells import Table
 from qjobs.data.columns import Column
 from qjobs.data.features import choose_features
 from qjobs.data.fitting import fit_preprocessor
@@ -17,6 +16,7 @@ from qjobs.data.preprocessor import Preprocessor
 from qjobs.data.rows import Rows, Target
 from qjobs.data.spelling import counted, listing
 from qjobs.data.split import deal, evening_out, line_up, require_few_enough, sizes
+from qjobs.data.table import Table
 from qjobs.data.targets import find_target, fit_target, read_targets
 from qjobs.errors import InputError
 
@@ -48,7 +48,7 @@ def prepare(table: Table, options: DataOptions, *, width: int, fixed_width: bool
         fixed_width: Whether it takes exactly that many. Otherwise a narrow table gives fewer, and
             `reduce="none"` gives all its columns.
 
-    >>> from qjobs.data.table import read_table
+    >>> from qjobs.data.read.sources import read_table
     >>> data = prepare(read_table("wine"), DataOptions(), width=4, fixed_width=False)
     >>> data.train.angles.shape, len(data.test), data.target.classes
     ((142, 4), 36, ('0', '1', '2'))

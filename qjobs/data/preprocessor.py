@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 
 from qjobs.arrays import Floats, Ints, State
-from qjobs.data.cells import Table
 from qjobs.data.columns import Column, read_column
 from qjobs.data.encode import Encoding, encode, encoding_notes
 from qjobs.data.impute import Imputer
@@ -18,6 +17,7 @@ from qjobs.data.outliers import Fences
 from qjobs.data.reduce import Projection
 from qjobs.data.rows import Rows, Target
 from qjobs.data.spelling import counted, listing
+from qjobs.data.table import Table
 from qjobs.data.targets import read_targets
 from qjobs.errors import InputError
 

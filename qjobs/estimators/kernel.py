@@ -11,19 +11,19 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
 from qjobs import limits
-from qjobs.api.keywords import read_number
-from qjobs.api.options import Options
 from qjobs.arrays import Floats
 from qjobs.circuits import FeatureMap
 from qjobs.digest import digest
 from qjobs.errors import InputError, RunBusyError
 from qjobs.estimators.locations import Locations
+from qjobs.keywords import read_number
+from qjobs.plan.setup import Setup
 from qjobs.simulate import kernel_matrix
 
 if TYPE_CHECKING:
-    from qjobs.api.angles import Question
-    from qjobs.api.terms import Terms
     from qjobs.estimators.memory import Memory
+    from qjobs.estimators.requests import KernelRequest
+    from qjobs.jobs.terms import JobOptions
 
 _NOT_PLAN_OPTIONS = ("gamma", "repair", "store", "name", "budget", "s3", "cluster")
 
@@ -177,7 +177,7 @@ class QuantumKernel(BaseEstimator):
     def _store(self) -> Path:
         return self._locations.store(self.store, self.name)
 
-    def _parse(self, X: ArrayLike, Y: ArrayLike | None) -> tuple[Options, Floats, Floats]:
+    def _parse(self, X: ArrayLike, Y: ArrayLike | None) -> tuple[Setup, Floats, Floats]:
         keywords = self.get_params(deep=False)
         plan_options = {
             key: value for key, value in keywords.items() if key not in _NOT_PLAN_OPTIONS
@@ -189,7 +189,7 @@ class QuantumKernel(BaseEstimator):
             and str(self.backend).lower() in ("local", "aer")
         ):
             plan_options["shots"] = "exact"
-        options = Options.parse(plan_options)
+        options = Setup.parse(plan_options)
         if options.tune_bandwidth:
             raise InputError("A kernel sees no targets: choose its bandwidth with GridSearchCV.")
         rows = _angles(X, options)
@@ -203,26 +203,28 @@ class QuantumKernel(BaseEstimator):
             )
         return options, rows, rows if np.array_equal(rows, columns) else columns
 
-    def _question(self, options: Options, rows: Floats, columns: Floats) -> "Question":
+    def _question(self, options: Setup, rows: Floats, columns: Floats) -> "KernelRequest":
         # Imported here, since an exact kernel needs no store, scheduler or repair.
-        from qjobs.api.angles import Question
-        from qjobs.learn.kernels import Recipe
+        from qjobs.estimators.requests import KernelRequest
+        from qjobs.strategies.fitted import KernelOptions
 
-        return Question(options, Recipe(self.kernel, self.repair), rows, columns)
+        return KernelRequest(options, KernelOptions(self.kernel, self.repair), rows, columns)
 
-    def _terms(self, terms: dict[str, Any]) -> "Terms":
-        from qjobs.api.terms import Terms
+    def _terms(self, terms: dict[str, Any]) -> "JobOptions":
+        from qjobs.jobs.terms import JobOptions
 
-        return Terms.only({"budget": self.budget, "s3": self.s3, "cluster": self.cluster} | terms)
+        return JobOptions.only(
+            {"budget": self.budget, "s3": self.s3, "cluster": self.cluster} | terms
+        )
 
-    def _run_name(self, question: "Question") -> str:
+    def _run_name(self, question: "KernelRequest") -> str:
         if self.name is None and question.options.device:
             raise InputError(
                 f"A kernel on {self.backend} needs name=, the run that keeps its counts."
             )
         return self.name or f"kernel-{digest(question.identity())[:8]}"
 
-    def _measure_free(self, question: "Question") -> Any:
+    def _measure_free(self, question: "KernelRequest") -> Any:
         arguments = (self._run_name(question), self._store(), self._terms({"quiet": True}))
         try:
             return question.measure(*arguments)
@@ -237,7 +239,7 @@ class QuantumKernel(BaseEstimator):
         return np.exp(-self.gamma * matrix)
 
 
-def _angles(values: ArrayLike, options: Options) -> Floats:
+def _angles(values: ArrayLike, options: Setup) -> Floats:
     try:
         array = check_array(values, ensure_2d=False, dtype=np.float64, input_name="angles")
     except ValueError as error:

@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 from qjobs import limits
-from qjobs.api.angles import Question
-from qjobs.api.job import Demand, Job
-from qjobs.api.terms import Terms
 from qjobs.arrays import Floats, Ints
 from qjobs.digest import digest
+from qjobs.estimators.requests import KernelRequest
+from qjobs.jobs.job import Job, NewWork
+from qjobs.jobs.terms import JobOptions
 from qjobs.store.manifest import Manifest
 from qjobs.store.run import StoredRun
 from qjobs.store.samples import first_matches
@@ -30,20 +30,20 @@ class History:
     """A run's manifest, and the demands that added to it, in order."""
 
     manifest: Manifest
-    demands: list[Demand]
+    demands: list[NewWork]
 
     @classmethod
-    def begin(cls, question: Question) -> "History":
+    def begin(cls, question: KernelRequest) -> "History":
         planned, order = question.first_plan()
-        return cls(planned.manifest(), [Demand([order], planned.design.angles)])
+        return cls(planned.manifest(), [NewWork([order], planned.design.angles)])
 
     def replay(self) -> StoredRun:
         run = StoredRun.in_memory(self.manifest)
         for demand in self.demands:
-            Job(run, demand, Terms(quiet=True)).wait()
+            Job(run, demand, JobOptions(quiet=True)).wait()
         return run
 
-    def with_room_for(self, question: Question) -> "History":
+    def with_room_for(self, question: KernelRequest) -> "History":
         """This history if the question fits. Otherwise as much of its start as training needs."""
         if self._fits(question):
             return self
@@ -54,7 +54,7 @@ class History:
         start = History(self.manifest, self.demands[:needed])
         return start if start._fits(question) else History.begin(question)
 
-    def _fits(self, question: Question) -> bool:
+    def _fits(self, question: KernelRequest) -> bool:
         ids = self._sample_ids(np.r_[question.rows, question.columns])
         return len(np.union1d(*ids)) <= limits.SAMPLES
 
@@ -77,7 +77,7 @@ class Memory:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_latest": None}
 
-    def measure(self, question: Question) -> StoredRun:
+    def measure(self, question: KernelRequest) -> StoredRun:
         """Return a run that holds what `question` needs, measuring only what is new."""
         options = question.options
         settings = digest(question.identity(), [options.wishes.shots, options.data.bandwidth])
@@ -88,12 +88,12 @@ class Memory:
         self._histories[settings] = history
         run = self._latest[1]
         demand, placed = question.demand(run), len(run.ledger.orders())
-        job = Job(run, demand, Terms(quiet=True))
+        job = Job(run, demand, JobOptions(quiet=True))
         if len(run.ledger.orders()) > placed or _adds_samples(demand):
             history.demands.append(demand)
         job.wait()
         return run
 
 
-def _adds_samples(demand: Demand) -> bool:
+def _adds_samples(demand: NewWork) -> bool:
     return demand.samples is not None and len(demand.samples) > 0

@@ -12,10 +12,10 @@ from dataclasses import replace
 from decimal import Decimal
 
 from qjobs.arrays import Floats, Ints
+from qjobs.orders.plan import Plan, Strategy
 from qjobs.plan.formulas import shot_noise_error
 from qjobs.plan.ladder import Ladder
-from qjobs.plan.plan import Plan, Strategy
-from qjobs.plan.rehearsal import Outcome, Rehearsal, can_simulate
+from qjobs.plan.rehearsal import Rehearsal, RehearsalResult, can_simulate
 from qjobs.plan.shapes import QUICK_BOND, Shapes
 from qjobs.simulate import Noise
 
@@ -25,7 +25,7 @@ _WIDEST_MARGIN = 1.25
 _SENSIBLE = Plan("pairs", 500)
 
 
-class Search:
+class PlanSearch:
     """The plans that were tried, and the choice among them.
 
     Attributes:
@@ -42,7 +42,7 @@ class Search:
     ) -> None:
         self._shapes, self._noise, self._cost = shapes, noise, cost
         self._errors: dict[Plan, float] = {}
-        self._outcomes: dict[Plan, Outcome] = {}
+        self._outcomes: dict[Plan, RehearsalResult] = {}
         self._stage = None
         needs_slow_fit = shapes.wishes.strategies == ("states",) and not self._fits_quickly()
         self.rehearsed = can_simulate(shapes.feature_map, noisy=False) and not needs_slow_fit

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from qjobs.circuits import FeatureMap
-from qjobs.learn.repair_survival import LEAST_SURVIVAL
-from qjobs.plan.plan import Plan
+from qjobs.kernels.repair.survival import LEAST_SURVIVAL
+from qjobs.orders.plan import Plan
 from qjobs.simulate import Noise
 
 

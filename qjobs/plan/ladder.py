@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qjobs.plan.plan import Plan, Strategy
+from qjobs.orders.plan import Plan, Strategy
 from qjobs.plan.shapes import Shapes
 
 _FEWEST_SHOTS = 25  # Where a device allows fewer, fees and fitting time outweigh the saving.

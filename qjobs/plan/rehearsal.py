@@ -18,15 +18,15 @@ import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
 from qjobs.circuits import FeatureMap
-from qjobs.learn.evidence import Histograms, PairCounts
-from qjobs.learn.landmarks import fit_landmarks
-from qjobs.learn.projected import bloch_vectors, squared_distances
-from qjobs.learn.repair import fit_repair
-from qjobs.learn.states import fit_states
-from qjobs.plan.bases import projected_bases
+from qjobs.kernels.evidence import Histograms, PairCounts
+from qjobs.kernels.nystrom import fit_landmarks
+from qjobs.kernels.projected import bloch_vectors, squared_distances
+from qjobs.kernels.repair import fit_repair
+from qjobs.kernels.states import fit_states
+from qjobs.orders.plan import Plan
 from qjobs.plan.formulas import survival
-from qjobs.plan.plan import Plan
 from qjobs.simulate import Noise, Simulator
+from qjobs.strategies.basis_design import projected_bases
 
 _TRAIN, _TEST = 300, 100
 _MOST_QUBITS = 40
@@ -36,7 +36,7 @@ _MOST_DRAWN_SHOTS = 1_000  # Beyond it they are drawn one by one, so there is a 
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RehearsalResult:
     """What a rehearsal found.
 
     Attributes:
@@ -95,7 +95,7 @@ class Rehearsal:
         """Return a subsample of the noiseless kernel's entries between different samples."""
         return self._noiseless(self._pool)[np.triu_indices(len(self._pool), 1)]
 
-    def run(self, plan: Plan) -> Outcome:
+    def run(self, plan: Plan) -> RehearsalResult:
         """Rehearse `plan`. The outcome depends on the plan and the seed alone."""
         rng = np.random.default_rng([self._seed, len(plan.bases), len(plan.landmarks)])
         if plan.bases:
@@ -108,7 +108,7 @@ class Rehearsal:
         doublings = np.log1p(np.log2(len(self._train) / _TRAIN))
         return replace(outcome, error=float(outcome.error * gain**doublings))
 
-    def _run_by_pair(self, plan: Plan, most: int, rng: np.random.Generator) -> Outcome:
+    def _run_by_pair(self, plan: Plan, most: int, rng: np.random.Generator) -> RehearsalResult:
         is_landmark = np.isin(self._train, plan.landmarks)
         landmarks = np.sort(self._train[is_landmark][: _TRAIN + _TEST])
         train = np.union1d(landmarks, self._train[~is_landmark][:most])
@@ -129,7 +129,7 @@ class Rehearsal:
             squares += (kernel - truth) ** 2 / repeats
         kinds = self._is_train.astype(int) + np.isin(np.arange(len(self._is_train)), plan.landmarks)
         error = self._error(squares, rows, train, kinds)
-        return Outcome(error, repeats * len(rows), train, kernel[: len(train)])
+        return RehearsalResult(error, repeats * len(rows), train, kernel[: len(train)])
 
     def _estimate(
         self, plan: Plan, values: Floats, shots: Floats, train: Ints, columns: Ints
@@ -149,7 +149,7 @@ class Rehearsal:
         )
         return np.vstack([kernel, repair.apply(test, np.arange(count))])
 
-    def _run_by_sample(self, plan: Plan, rng: np.random.Generator) -> Outcome:
+    def _run_by_sample(self, plan: Plan, rng: np.random.Generator) -> RehearsalResult:
         trials = self._affordable_trials(plan)
         # Training samples come first, and a small set is measured several times over.
         distinct = np.concatenate(
@@ -170,7 +170,7 @@ class Rehearsal:
         if plan.shots and self._qubits > _LISTED_QUBITS:
             error *= (min(plan.shots, _MOST_DRAWN_SHOTS) / plan.shots) ** 0.5
         shown = firsts[is_train[firsts]]
-        return Outcome(error, trials, ids[shown], kernel[np.ix_(shown, shown)])
+        return RehearsalResult(error, trials, ids[shown], kernel[np.ix_(shown, shown)])
 
     def _affordable_trials(self, plan: Plan) -> int:
         """How many samples can be measured and fitted in a second or two."""

@@ -13,12 +13,12 @@ import numpy as np
 from qjobs.arrays import Floats, Ints
 from qjobs.circuits import FeatureMap
 from qjobs.errors import InputError
-from qjobs.plan.plan import Plan
+from qjobs.orders.plan import Plan
 from qjobs.plan.shapes import Shapes
-from qjobs.plan.wishes import Wishes
+from qjobs.plan.wishes import PlanOptions
 
 if TYPE_CHECKING:
-    from qjobs.plan.choice import Search
+    from qjobs.plan.choice import PlanSearch
     from qjobs.simulate import Noise
 
 _FREE_SHOTS = 500
@@ -27,7 +27,7 @@ _STAND_IN_SPREAD = 0.25  # Of each angle's standard deviation among the training
 
 
 def free_plan(
-    feature_map: FeatureMap, angles: Floats, train: Ints, wishes: Wishes, seed: int
+    feature_map: FeatureMap, angles: Floats, train: Ints, wishes: PlanOptions, seed: int
 ) -> Plan:
     """Plan for a backend that costs nothing: the plainest strategy allowed, unrehearsed."""
     strategy = wishes.strategies[0]
@@ -44,12 +44,12 @@ def search_plans(
     noise: "Noise | None",
     angles: Floats,
     train: Ints,
-    wishes: Wishes,
+    wishes: PlanOptions,
     *,
     min_shots: int,
     cost: Callable[[Plan], Decimal],
     seed: int,
-) -> "Search":
+) -> "PlanSearch":
     """Rehearse the plans that `wishes` leave open, and choose the cheapest that is good enough.
 
     Args:
@@ -60,13 +60,13 @@ def search_plans(
         cost: A plan's price in dollars, with packing, controls and fees.
     """
     # A free run never comes here, and should not wait for these imports.
-    from qjobs.plan.choice import Search
+    from qjobs.plan.choice import PlanSearch
     from qjobs.simulate import Noise
 
     if isinstance(wishes.shots, int) and wishes.shots < min_shots:
         raise InputError(f"This device takes at least {min_shots} shots, not {wishes.shots}.")
     shapes = Shapes(feature_map, _with_stand_ins(angles, train, seed), train, wishes, seed)
-    return Search(shapes, noise or Noise(), min_shots, cost)
+    return PlanSearch(shapes, noise or Noise(), min_shots, cost)
 
 
 def _with_stand_ins(angles: Floats, train: Ints, seed: int) -> Floats:

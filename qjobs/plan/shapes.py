@@ -8,9 +8,9 @@ import numpy as np
 from qjobs.arrays import Floats, Ints
 from qjobs.circuits import FeatureMap
 from qjobs.errors import InputError
-from qjobs.plan.bases import design_bases, projected_bases
-from qjobs.plan.plan import Plan, Strategy
-from qjobs.plan.wishes import Wishes
+from qjobs.orders.plan import Plan, Strategy
+from qjobs.plan.wishes import PlanOptions
+from qjobs.strategies.basis_design import design_bases, projected_bases
 
 _DENSE_QUBITS = 10  # The widest state that is fitted amplitude by amplitude.
 _CHAIN_QUBITS = range(4, 257)  # Below four, a matrix product state has no fewer parameters.
@@ -31,7 +31,7 @@ class Shapes:
     feature_map: FeatureMap
     angles: Floats
     train: Ints
-    wishes: Wishes
+    wishes: PlanOptions
     seed: int
 
     @cached_property

@@ -6,7 +6,7 @@ from typing import Literal
 
 from qjobs import limits
 from qjobs.errors import InputError
-from qjobs.plan.plan import Strategy
+from qjobs.orders.plan import Strategy
 
 STRATEGIES = ("auto", "pairs", "landmarks", "states")
 KERNELS = ("fidelity", "projected")
@@ -15,7 +15,7 @@ MOST_CHECK_PAIRS = 100_000
 
 
 @dataclass(frozen=True)
-class Wishes:
+class PlanOptions:
     """The planning options.
 
     Attributes:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from qjobs.money import MICRO, dollars
-from qjobs.plan.controls import Canary
+from qjobs.orders.controls import Canary
 from qjobs.reporting.canvas import BLUE, GREY, INK, ORANGE, Plot
 from qjobs.store.ledger import Attempt
 

@@ -10,7 +10,7 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import Locator, LogLocator, MaxNLocator, NullLocator
 
 from qjobs.arrays import Floats
-from qjobs.learn.metrics import alignment, spectrum
+from qjobs.kernels.diagnostics import alignment, spectrum
 from qjobs.reporting.canvas import BLUE, GREEN, ORANGE, UNMEASURED, WIDE, Plot, name_ticks
 
 RANKS_SHOWN = 48

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from qjobs.arrays import Ints
-from qjobs.plan.batches import Batch, batches_of
-from qjobs.plan.orders import Order, first_live, missing_counts
-from qjobs.plan.pricing import Quote, TaskLimit, quote_order, tasks_for
+from qjobs.orders.batches import Batch, batches_of
+from qjobs.orders.orders import Order, first_live, missing_counts
+from qjobs.orders.pricing import Quote, TaskLimit, quote_order, tasks_for
 from qjobs.ranges import from_ranges
 from qjobs.store import contents
 from qjobs.store.ledger import Attempt

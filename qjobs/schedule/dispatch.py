@@ -19,7 +19,7 @@ from qjobs.arrays import Ints
 from qjobs.backends.protocol import Backend, BusyError, RefusedError, UnknownOutcomeError
 from qjobs.errors import BudgetError, QjobsError, RunStoppedError
 from qjobs.money import to_micros
-from qjobs.plan.batches import Batch
+from qjobs.orders.batches import Batch
 from qjobs.ranges import from_ranges, to_ranges
 from qjobs.rate import RateLimit
 from qjobs.schedule.recovery import adopt

@@ -13,7 +13,7 @@ from decimal import Decimal
 from qjobs.digest import digest
 from qjobs.errors import BudgetError
 from qjobs.money import dollars, from_micros, to_cents
-from qjobs.plan.orders import Order, first_live
+from qjobs.orders.orders import Order, first_live
 from qjobs.store.ledger import Attempt, Ledger
 
 

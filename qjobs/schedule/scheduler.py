@@ -19,7 +19,7 @@ from qjobs.backends.protocol import (
     UnknownOutcomeError,
 )
 from qjobs.errors import QjobsError, RunStoppedError
-from qjobs.plan.batches import Batch
+from qjobs.orders.batches import Batch
 from qjobs.ranges import from_ranges, to_ranges
 from qjobs.schedule.backlog import unsent_circuits
 from qjobs.schedule.dispatch import PATIENCE, Dispatcher

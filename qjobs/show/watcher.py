@@ -13,7 +13,7 @@ from qjobs.errors import InputError
 from qjobs.show.sections import Section, make_console, plain, print_sections, terminal_table
 
 # Gives the circuits done, the circuits in all, and a remark.
-Reading: TypeAlias = Callable[[], tuple[int, int, str]]
+ProgressReader: TypeAlias = Callable[[], tuple[int, int, str]]
 
 LOG_SECONDS = 5
 BAR_SECONDS = 0.1
@@ -49,7 +49,7 @@ class Watcher:
         return answer.strip().lower() in ("y", "yes")
 
     @contextmanager
-    def progress(self, read: Reading) -> Iterator[Callable[[], None]]:
+    def progress(self, read: ProgressReader) -> Iterator[Callable[[], None]]:
         """Yield a function to call whenever the reading may have changed."""
         if self._quiet:
             yield lambda: None
@@ -61,7 +61,7 @@ class Watcher:
             yield _at_most_every(LOG_SECONDS, lambda: self.note(describe()[2]))
 
     @contextmanager
-    def _bar(self, read: Reading) -> Iterator[Callable[[], None]]:
+    def _bar(self, read: ProgressReader) -> Iterator[Callable[[], None]]:
         describe = _Describer(read)
         if self._console.is_jupyter:
             # rich's live display needs ipywidgets, which many notebooks lack.
@@ -86,7 +86,7 @@ class Watcher:
 
 
 class _Describer:
-    def __init__(self, read: Reading) -> None:
+    def __init__(self, read: ProgressReader) -> None:
         self._read = read
         self._started = time.monotonic()
         self._done_before = read()[0]

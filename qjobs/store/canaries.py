@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qjobs.plan.controls import Canary
-from qjobs.plan.orders import Order, first_live
+from qjobs.orders.controls import Canary
+from qjobs.orders.orders import Order, first_live
 from qjobs.store import contents
 from qjobs.store.run import StoredRun
 
 
 @dataclass(frozen=True)
-class Reading:
+class ControlReading:
     """One order of controls.
 
     Attributes:
@@ -38,7 +38,7 @@ class Stretch:
     under: float
 
 
-def current_readings(run: StoredRun) -> list[Reading]:
+def current_readings(run: StoredRun) -> list[ControlReading]:
     """The latest canary and then its checks; none if the run has had no canary since a drop."""
     orders = contents.orders(run)
     controls = [order for order in orders[first_live(orders) :] if order.kind == "controls"]
@@ -81,14 +81,14 @@ def stretches(run: StoredRun) -> list[Stretch]:
     return found[::-1] if done[-1] else []
 
 
-def _read(run: StoredRun, orders: list[Order]) -> list[Reading]:
+def _read(run: StoredRun, orders: list[Order]) -> list[ControlReading]:
     finished = run.ledger.finished_orders() if orders else set()
     attempts = [each for each in run.ledger.attempts() if each.measured] if orders else []
     readings = []
     for order in orders:
         own = [each for each in attempts if each.order == order.key]
         if not own or order.key not in finished:
-            readings.append(Reading(order.key, not order.is_canary, None))
+            readings.append(ControlReading(order.key, not order.is_canary, None))
             continue
         parts = contents.read_parts(run, f"counts/{order.key}")
         _, _, shots, slot = np.concatenate([part["cells"] for part in parts], axis=1)
@@ -96,5 +96,5 @@ def _read(run: StoredRun, orders: list[Order]) -> list[Reading]:
         right, shots = (np.bincount(slot, weights).astype(float) for weights in (right, shots))
         times = min(each.sent_at for each in own), max(each.ended_at or 0 for each in own)
         canary = Canary(right, shots, order.expected_wrong)
-        readings.append(Reading(order.key, not order.is_canary, canary, *times))
+        readings.append(ControlReading(order.key, not order.is_canary, canary, *times))
     return readings

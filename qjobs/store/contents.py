@@ -10,9 +10,9 @@ from qjobs.circuits import FeatureMap
 from qjobs.data.rows import Rows, Target
 from qjobs.devices import Device
 from qjobs.errors import InputError
-from qjobs.plan.batches import Sharding
-from qjobs.plan.orders import Order, order_for
-from qjobs.plan.plan import Plan
+from qjobs.orders.batches import Sharding
+from qjobs.orders.orders import Order, order_for
+from qjobs.orders.plan import Plan
 from qjobs.ranges import from_ranges
 from qjobs.simulate import Noise
 from qjobs.store.run import StoredRun
@@ -20,7 +20,7 @@ from qjobs.store.states import save_state
 
 
 @dataclass(frozen=True)
-class Split:
+class StoredRows:
     """Training or test rows: the fields of `Rows`, with sample ids in place of angles."""
 
     samples: Ints
@@ -29,14 +29,14 @@ class Split:
     positions: Ints
 
     @classmethod
-    def of(cls, rows: Rows, samples: Ints) -> "Split":
+    def of(cls, rows: Rows, samples: Ints) -> "StoredRows":
         return cls(samples, rows.targets, rows.keys, rows.positions)
 
     def rows(self, angles: Floats) -> Rows:
         return Rows(angles[self.samples], self.targets, self.keys, self.positions)
 
-    def take(self, which: Array) -> "Split":
-        return Split(*(column[which] for column in vars(self).values()))
+    def take(self, which: Array) -> "StoredRows":
+        return StoredRows(*(column[which] for column in vars(self).values()))
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -96,14 +96,16 @@ def angles(run: StoredRun) -> Floats:
     return np.concatenate(segments) if segments else np.empty((0, feature_map(run).features))
 
 
-def splits(run: StoredRun) -> tuple[Split, Split]:
+def splits(run: StoredRun) -> tuple[StoredRows, StoredRows]:
     """The training rows and the test rows, without those that were dropped unmeasured."""
     table(run)
     segments, dropped = read_parts(run, "rows/"), run.ledger.fact("dropped_rows", {})
 
-    def rows(role: str) -> Split:
-        columns = (np.concatenate([each[role][f.name] for each in segments]) for f in fields(Split))
-        whole = Split(*columns)
+    def rows(role: str) -> StoredRows:
+        columns = (
+            np.concatenate([each[role][f.name] for each in segments]) for f in fields(StoredRows)
+        )
+        whole = StoredRows(*columns)
         return whole.take(np.delete(np.arange(len(whole)), from_ranges(dropped.get(role, ""))))
 
     return rows("train"), rows("test")

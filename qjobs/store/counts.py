@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints, State
-from qjobs.learn.evidence import Histograms, PairCounts
+from qjobs.kernels.evidence import Histograms, PairCounts
 from qjobs.store import contents
 from qjobs.store.calibrations import readout_errors
 from qjobs.store.run import StoredRun

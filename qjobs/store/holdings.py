@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from qjobs.arrays import Ints
-from qjobs.plan.batches import Batch, batches_of
-from qjobs.plan.orders import HeldCells, Kind, Order, cell_numbers, missing_counts
+from qjobs.orders.batches import Batch, batches_of
+from qjobs.orders.orders import HeldCells, Kind, Order, cell_numbers, missing_counts
 from qjobs.ranges import from_ranges
 from qjobs.store import contents
 from qjobs.store.ledger import Attempt

@@ -8,7 +8,7 @@ from sklearn.svm import SVR
 from timing import Finished, best_of, command, finish, peak_megabytes, row, start, table
 
 import qjobs
-from qjobs.learn.tuning import C_GRID, EPSILON_GRID
+from qjobs.models.tuning import C_GRID, EPSILON_GRID
 
 NOISY = "--target y --noise 0.001,0.005 --json"
 

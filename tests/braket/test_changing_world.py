@@ -11,7 +11,7 @@ import pytest
 import qjobs
 from qjobs.backends.braket.backend import BraketBackend
 from qjobs.backends.braket.service import Service
-from qjobs.learn.states import fit_states
+from qjobs.kernels.states import fit_states
 from qjobs.schedule.scheduler import Scheduler
 from tests.support import PAID, QUICK_PACE, angle_table, assert_balanced, faults, sql
 
@@ -95,7 +95,7 @@ def test_a_cancellation_in_the_console_withdraws_the_yes(braket, monkeypatch, af
     elif ending == "ctrl-c":
         after_call("collect", lambda: cancel_in_console(braket), which=4)
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-            patch.setattr("qjobs.api.job.conclude", lambda *a, **k: 1 / 0)
+            patch.setattr("qjobs.jobs.job.conclude", lambda *a, **k: 1 / 0)
             submit(**options | {"budget": 5000})
     else:
         with pytest.raises(qjobs.BudgetError):
@@ -141,7 +141,7 @@ def test_a_verdict_over_a_day_old_gets_new_controls(braket, monkeypatch, collect
         run.cancel()
     assert braket.tasks()[0].status == "COMPLETED"
     later, braket.faults = time.time() + 2 * 24 * 3600, faults(two_qubit_scale=4)
-    monkeypatch.setattr("qjobs.api.controls.time", type("Clock", (), {"time": lambda: later}))
+    monkeypatch.setattr("qjobs.jobs.controls.time", type("Clock", (), {"time": lambda: later}))
     if not collected:
         with pytest.raises(qjobs.RunStoppedError, match="over a day ago"):
             run.resume()
@@ -198,7 +198,7 @@ def test_fit_takes_the_readout_error_of_the_day_that_each_sample_was_measured(br
         used.append(settings["readout"])
         return fit_states(histograms, **settings)
 
-    monkeypatch.setattr("qjobs.learn.kernels.fit_states", spy)
+    monkeypatch.setattr("qjobs.strategies.fitted.fit_states", spy)
     run.export()
     np.testing.assert_allclose(used[0], [0.02] * 6 + [0.05] * 4)
 

@@ -5,8 +5,8 @@ from decimal import Decimal
 
 import pytest
 
-from qjobs.api.decision import Consent, Situation, decide
 from qjobs.errors import RunStoppedError
+from qjobs.jobs.decision import Consent, Situation, decide
 
 YES = Consent(budget=Decimal(100), task_price=Decimal("0.3"), shot_price=Decimal("0.08"))
 INTERRUPTED = Situation(cost=Decimal(60), committed=Decimal(40), asked=YES, standing=YES)

@@ -10,10 +10,10 @@ from qiskit.circuit import Parameter
 import qjobs
 from qjobs.circuits import FeatureMap, Gate
 from qjobs.devices import find_device
-from qjobs.plan.batches import Sharding
-from qjobs.plan.blocks import Blocks
-from qjobs.plan.controls import control_map
-from qjobs.plan.pricing import device_sharding
+from qjobs.orders.batches import Sharding
+from qjobs.orders.blocks import Blocks
+from qjobs.orders.controls import control_map
+from qjobs.orders.pricing import device_sharding
 from tests.support import PAID, angle_table, assert_balanced
 
 FORTE = find_device("forte-1")
@@ -94,7 +94,7 @@ def test_stored_batches_that_are_over_the_limit_are_split_as_they_are_sent(
     braket, monkeypatch, capsys
 ):
     first_release = Sharding(9, 5000, 100, 3125)
-    monkeypatch.setattr("qjobs.api.planning.device_sharding", lambda *_: first_release)
+    monkeypatch.setattr("qjobs.plan.planning.device_sharding", lambda *_: first_release)
     run = qjobs.submit(angle_table(25), **OPTIONS | MONEY | {"quiet": False})
     assert assert_balanced(braket).state == "complete"
     assert f"Today's price  ${braket.bill()}," in capsys.readouterr().err

@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 from qjobs.data.preprocessor import Preprocessor
+from qjobs.data.read.sources import read_table
 from qjobs.data.reduce import fit_autoencoder
-from qjobs.data.table import read_table
 from qjobs.errors import InputError
 
 RECIPES = [

@@ -4,7 +4,7 @@ import pytest
 
 from qjobs.data.options import DataOptions
 from qjobs.data.prepare import grow
-from qjobs.data.table import read_table
+from qjobs.data.read.sources import read_table
 from qjobs.errors import InputError
 
 

@@ -13,10 +13,10 @@ from sklearn import datasets
 
 from qjobs import limits
 from qjobs.data.columns import read_column
-from qjobs.data.delimited import read_delimited
 from qjobs.data.options import DataOptions
 from qjobs.data.prepare import prepare
-from qjobs.data.table import read_table
+from qjobs.data.read.delimited import read_delimited
+from qjobs.data.read.sources import read_table
 from qjobs.errors import InputError
 
 CLEAN = """\
@@ -217,7 +217,7 @@ def test_text_and_bundled_sets_import_nothing_heavy(saved):
 import sys
 from qjobs.data.options import DataOptions
 from qjobs.data.prepare import prepare
-from qjobs.data.table import read_table
+from qjobs.data.read.sources import read_table
 for source, target in (sys.argv[1], "label"), ("wine", None):
     prepare(read_table(source), DataOptions(target=target), width=2, fixed_width=True)
 assert not {"pandas", "scipy", "sklearn"} & set(sys.modules)

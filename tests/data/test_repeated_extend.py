@@ -7,7 +7,7 @@ import pytest
 import qjobs
 from qjobs.data.options import DataOptions
 from qjobs.data.prepare import grow, prepare
-from qjobs.data.table import read_table
+from qjobs.data.read.sources import read_table
 
 FILTERS = (
     {"drop_outliers": True},

@@ -4,7 +4,7 @@ from itertools import combinations
 import pytest
 
 from qjobs.errors import InputError
-from qjobs.plan.bases import design_bases
+from qjobs.strategies.basis_design import design_bases
 
 
 @pytest.mark.parametrize(("qubits", "count"), [(1, 3), (2, 7), (3, 26), (4, 13), (4, 81), (50, 24)])

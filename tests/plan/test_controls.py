@@ -7,9 +7,9 @@ from qiskit_aer.noise import NoiseModel, depolarizing_error, thermal_relaxation_
 
 from qjobs.backends.braket.programs import Programs
 from qjobs.devices import find_device
-from qjobs.plan.batches import Batch
-from qjobs.plan.blocks import Blocks
-from qjobs.plan.controls import Canary, control_map, expected_wrong
+from qjobs.orders.batches import Batch
+from qjobs.orders.blocks import Blocks
+from qjobs.orders.controls import Canary, control_map, expected_wrong
 
 CALIBRATION = find_device("forte-1").calibration
 # Qubits in a block, and blocks side by side.

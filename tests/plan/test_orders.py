@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qjobs.plan import orders
-from qjobs.plan.batches import Sharding, batches_of
-from qjobs.plan.orders import Order, check_order
-from qjobs.plan.plan import Plan
-from qjobs.plan.pricing import Quote, quote_order
+from qjobs.orders import orders
+from qjobs.orders.batches import Sharding, batches_of
+from qjobs.orders.orders import Order, check_order
+from qjobs.orders.plan import Plan
+from qjobs.orders.pricing import Quote, quote_order
 from qjobs.ranges import from_ranges, to_ranges
 
 ids = st.sets(st.integers(0, 11), min_size=1).map(lambda chosen: np.array(sorted(chosen)))

@@ -11,12 +11,12 @@ from qiskit.quantum_info import Statevector
 from qjobs.circuits import named_map
 from qjobs.devices import find_device
 from qjobs.errors import InputError
-from qjobs.learn.evidence import Histograms
-from qjobs.learn.states import fit_states
-from qjobs.plan.plan import Plan
+from qjobs.kernels.evidence import Histograms
+from qjobs.kernels.states import fit_states
+from qjobs.orders.plan import Plan
 from qjobs.plan.search import free_plan, search_plans
 from qjobs.plan.shapes import spread_samples
-from qjobs.plan.wishes import Wishes
+from qjobs.plan.wishes import PlanOptions
 from qjobs.simulate import Noise
 from qjobs.simulate.aer import AerRunner
 
@@ -42,7 +42,7 @@ def search(train=40, test=40, feature_map=SUZUKI, noise=FORTE, X=None, **wishes)
         noise,
         angles(train + test, feature_map.features) if X is None else X,
         np.arange(train),
-        Wishes(**wishes),
+        PlanOptions(**wishes),
         min_shots=100,
         cost=lambda plan: cost(plan, train, test),
         seed=0,
@@ -166,7 +166,7 @@ def test_impossible_wishes_are_refused():
 def test_free_plans():
     def plan(feature_map=SUZUKI, **wishes):
         X = angles(120, feature_map.features)
-        return free_plan(feature_map, X, np.arange(20, 120), Wishes(**wishes), 0)
+        return free_plan(feature_map, X, np.arange(20, 120), PlanOptions(**wishes), 0)
 
     assert plan() == Plan("pairs", 500)
     assert plan(shots="exact", diagonal=True) == Plan("pairs", None, diagonal=True)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from qjobs.errors import InputError
-from qjobs.plan.wishes import Wishes
+from qjobs.plan.wishes import PlanOptions
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from qjobs.plan.wishes import Wishes
     ],
 )
 def test_options_narrow_the_strategies(options, strategies):
-    assert Wishes(**options).strategies == strategies
+    assert PlanOptions(**options).strategies == strategies
 
 
 @pytest.mark.parametrize(
@@ -43,9 +43,9 @@ def test_options_narrow_the_strategies(options, strategies):
 )
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
-        Wishes(**options)
+        PlanOptions(**options)
 
 
 def test_numpy_integers_become_json_values():
-    wishes = Wishes(shots=np.int64(200))
-    assert Wishes(**json.loads(json.dumps(asdict(wishes)))) == wishes
+    wishes = PlanOptions(shots=np.int64(200))
+    assert PlanOptions(**json.loads(json.dumps(asdict(wishes)))) == wishes

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 import qjobs
-from qjobs.api import report_findings
+from qjobs.reporting import findings as report_findings
 from tests.support import PAID, RAW, angle_table, files_of
 
 SMALL = {"train": 18, "test": 9, "qubits": 2, "name": "r", "quiet": True}

@@ -87,7 +87,7 @@ def test_a_partial_run_shows_its_gaps_and_its_spending(braket):
 
 
 def test_a_large_run_is_thinned_evenly(monkeypatch):
-    monkeypatch.setattr("qjobs.api.report_findings.MOST_ROWS", 12)
+    monkeypatch.setattr("qjobs.reporting.findings.MOST_ROWS", 12)
     figures = qjobs.submit("iris", train=45, test=6, qubits=2, quiet=True).plots()
     assert panels(figures)["Measured"].shape == (12, 12)
     assert figures["kernels"].axes[0].get_yticks().tolist() == [1.5, 5.5, 9.5]

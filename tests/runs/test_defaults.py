@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import qjobs
-from qjobs.api import options
 from qjobs.data.options import DataOptions
+from qjobs.plan import setup as options
 
 COMMAND = {"train": 12, "test": 4, "quiet": True}
 

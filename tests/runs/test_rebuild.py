@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import qjobs
-from qjobs.api import rebuild
 from qjobs.backends.braket.service import Service
 from qjobs.backends.protocol import BusyError
 from qjobs.emulator import Emulator
+from qjobs.jobs import rebuild
 from qjobs.store.run import StoredRun
 from tests.support import PAID, RAW, angle_table, faults, files_of
 

@@ -7,7 +7,7 @@ import trio.testing
 
 from qjobs.backends.protocol import BusyError, Pace, Reply
 from qjobs.backends.simulated import SimulatedBackend
-from qjobs.plan.batches import Batch
+from qjobs.orders.batches import Batch
 from qjobs.rate import RateLimit
 from qjobs.schedule import dispatch, scheduler
 from qjobs.store.manifest import Manifest

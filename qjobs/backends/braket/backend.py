@@ -28,9 +28,9 @@ from qjobs.backends.braket.site import Site, live_device
 from qjobs.backends.protocol import Keep, MissingResultsError, Pace, RefusedError, Reply
 from qjobs.backends.simulated import Experiment
 from qjobs.devices import Device
-from qjobs.plan.batches import Batch
-from qjobs.plan.blocks import Blocks
-from qjobs.plan.orders import Kind
+from qjobs.orders.batches import Batch
+from qjobs.orders.blocks import Blocks
+from qjobs.orders.orders import Kind
 from qjobs.store.ledger import Attempt
 
 if TYPE_CHECKING:

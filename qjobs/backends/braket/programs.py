@@ -14,8 +14,8 @@ from braket.ir.openqasm import Program, ProgramSet
 from qjobs.arrays import Floats
 from qjobs.circuits import FeatureMap
 from qjobs.errors import InputError
-from qjobs.plan.batches import Batch
-from qjobs.plan.blocks import BRAKET_NAMES, Blocks
+from qjobs.orders.batches import Batch
+from qjobs.orders.blocks import BRAKET_NAMES, Blocks
 
 _SDK_GATES = {name.lower(): gate for name, gate in vars(Gate).items() if isinstance(gate, type)}
 _BLANK = FreeParameter("blank")

@@ -9,8 +9,8 @@ import numpy as np
 from qjobs.arrays import Array
 from qjobs.backends.protocol import MissingResultsError, Reply
 from qjobs.backends.readings import Draw, readings
-from qjobs.plan.batches import Batch
-from qjobs.plan.plan import Plan
+from qjobs.orders.batches import Batch
+from qjobs.orders.plan import Plan
 
 Document: TypeAlias = dict[str, Any]
 # Gives the document at a path under the task's folder, or None if there is none.

@@ -1,0 +1,77 @@
+"""A run's saved models, and how each stands with the run as it is now."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from qjobs.arrays import State
+from qjobs.errors import InputError
+from qjobs.jobs.status import command
+from qjobs.models.scaling import fit_scale
+from qjobs.store import contents, staleness
+from qjobs.store.run import StoredRun, checked_name
+from qjobs.store.states import load_state
+
+DEFAULT_MODEL = "default"
+
+
+def model_path(run: StoredRun, model_name: str) -> Path:
+    return run.path / "models" / f"{checked_name(model_name, 'model')}.npz"
+
+
+def fit_command(run: StoredRun, model_name: str) -> str:
+    return command(run, "fit", "" if model_name == DEFAULT_MODEL else f"--name {model_name}")
+
+
+def load_model(run: StoredRun, model_name: str) -> State:
+    if not model_path(run, model_name).exists():
+        held = ", ".join(sorted(path.stem for path in run.path.glob("models/*.npz"))) or "none"
+        raise InputError(
+            f"{run.name!r} has no model {model_name!r} (it has: {held}). "
+            f"Make it with: {fit_command(run, model_name)}"
+        )
+    return load_state(model_path(run, model_name))
+
+
+def table_extent(run: StoredRun) -> State:
+    """How far the table is measured. Orders for predicted rows do not count."""
+    samples = np.concatenate([split.samples for split in contents.splits(run)])
+    orders = (order for order in contents.orders(run) if order.kind != "controls")
+    return staleness.extent(run, [each.key for each in orders if np.isin(each.rows, samples).all()])
+
+
+def model_standing(run: StoredRun, saved: State) -> staleness.Standing:
+    """The shared rule. A model that recorded no contents must also agree with the rows."""
+    found = staleness.standing(run, saved)
+    if found == "invalid" or "contents" in saved or run.manifest.source == "imported":
+        return found
+    return found if _agrees_with_rows(run, saved) else "invalid"
+
+
+def _agrees_with_rows(run: StoredRun, saved: State) -> bool:
+    """Whether the sample ids and the traces of targets in a model are those of the run's rows."""
+    parts = [part["train"] for part in contents.read_parts(run, "rows/")]
+    samples, targets = (
+        np.concatenate([part[column] for part in parts]) for column in ("samples", "targets")
+    )
+    if not np.isin(saved["kernel"]["train"], samples).all():
+        return False
+    if saved["fit"]["measured_share"] < 1:
+        return True  # It does not say which of the rows it had.
+    machine, scale = saved["model"]["machine"], saved["model"]["scale"]
+    if not np.array_equal(samples[machine["support"]], saved["support"]):
+        return False
+    if scale:
+        try:
+            now = fit_scale(targets[: saved["fit"]["train_rows"]], scale["power"])
+        except InputError:
+            return False
+        return all(
+            math.isclose(getattr(now, key), scale[key], rel_tol=1e-6, abs_tol=1e-9)
+            for key in ("mean", "spread", "unit")
+        )
+    if not machine["voters"].size:
+        return True
+    classes = np.repeat(machine["classes"], machine["voters"])
+    return np.array_equal(targets[machine["support"]], classes)

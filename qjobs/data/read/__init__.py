@@ -1,0 +1,1 @@
+"""From a file, a DataFrame or a bundled set to a `Table`."""

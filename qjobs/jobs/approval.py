@@ -1,0 +1,208 @@
+"""The steps before the first cent: gather the facts, decide, ask, and record the answer."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from decimal import Decimal
+
+from qjobs.arrays import Floats
+from qjobs.backends.braket.account import Survey
+from qjobs.backends.braket.backend import BraketBackend
+from qjobs.backends.braket.site import ensure_bucket, retirement_notice
+from qjobs.devices import Device
+from qjobs.errors import InputError, QjobsError, RunStoppedError
+from qjobs.jobs.controls import controls_for
+from qjobs.jobs.decision import Consent, Situation, UnapprovedError, decide
+from qjobs.jobs.repeats import refuse_repeat
+from qjobs.jobs.status import describe_source
+from qjobs.jobs.terms import JobOptions
+from qjobs.money import dollars
+from qjobs.orders.orders import Order, missing_counts
+from qjobs.orders.pricing import Quote
+from qjobs.schedule.backlog import Backlog
+from qjobs.schedule.recovery import adopt, foreign_attempts, has_unrecorded_cancellation
+from qjobs.show.sections import Section, counted
+from qjobs.store import contents
+from qjobs.store.ledger import Ledger
+from qjobs.store.run import StoredRun
+
+
+@dataclass(frozen=True)
+class Approval:
+    """What may go ahead.
+
+    Attributes:
+        orders: The orders to place, with their controls.
+        hold: Why nothing may be sent now. Tasks in flight are still collected.
+        shown_price: Of a task with one shot. Nothing is sent at a higher one.
+        survey: For a run that must claim its experiment before it sends, what the account held.
+    """
+
+    orders: list[Order]
+    hold: QjobsError | None = None
+    shown_price: Decimal | None = None
+    survey: Survey | None = None
+
+
+def approve_spending(
+    run: StoredRun,
+    backend: BraketBackend,
+    angles: Floats,
+    orders: list[Order],
+    need: Order | None,
+    terms: JobOptions,
+    preview: Sequence[Section],
+) -> Approval:
+    """Check the work against the service and the budget, and ask. Sets the run's budget."""
+    ledger, device = run.ledger, backend.live.device
+    _require_shot_range(run, orders, device)
+    cancelled = _catch_up(run, backend, terms)
+    old_budget = ledger.purse().budget
+    with ledger.trial():
+        _apply(ledger, terms)
+        orders = [*controls_for(run, backend, orders, need, terms, old_budget), *orders]
+        quote = Backlog(run, orders, need).unsent(backend.max_circuits)
+        # A yes to a few predictions is no yes to the rest of an unfinished run.
+        is_all = need is None or quote == Backlog(run, orders).unsent(backend.max_circuits)
+        facts = _situation(run, backend, orders, quote, terms, cancelled)
+    decision, survey = decide(facts), None
+    if decision.action == "refuse":
+        assert decision.reason is not None
+        raise decision.reason
+
+    asks = decision.action == "ask" and facts.cost > 0
+    starts = decision.action == "send" and facts.cost > 0 and not facts.committed
+    if (asks or starts) and _may_be_repeat(run, terms):
+        survey = refuse_repeat(run, angles, backend.account)
+    if asks:
+        _ask(run, backend, terms, [*preview, _spending(run, backend, quote, facts, survey)], facts)
+        if survey and not terms.yes:  # Another run may have paid while the question waited.
+            survey = refuse_repeat(run, angles, backend.account)
+        ensure_bucket(backend.service, backend.site)
+
+    with ledger.transaction():
+        _apply(ledger, terms)
+        ledger.add_calibration(backend.live.capabilities)
+        if decision.reason and not isinstance(decision.reason, UnapprovedError):
+            ledger.set_budget(min(old_budget, facts.asked.budget))
+        if decision.action == "ask":
+            _record_consent(ledger, facts.asked if is_all else None, terms)
+    return Approval(orders, decision.reason, backend.price(1), survey)
+
+
+def _catch_up(run: StoredRun, backend: BraketBackend, terms: JobOptions) -> bool:
+    """Enter the service's tasks in the ledger. Returns whether one has been cancelled unseen."""
+    if run.manifest.site:
+        found = backend.find(run.manifest.created_at)
+    else:
+        found = backend.find(since=0) if terms.collect else []
+        if terms.collect and not found:
+            raise InputError(f"This account has no task of the run {terms.collect} on this device.")
+        began = min([run.manifest.created_at, *(attempt.sent_at for attempt in found)])
+        run.manifest = replace(run.manifest, site=asdict(backend.site), created_at=began)
+    adopt(run.ledger, found, terms.budget)
+    if cancelled := has_unrecorded_cancellation(run.ledger, found):
+        run.ledger.withdraw_approval()
+    return cancelled
+
+
+def _apply(ledger: Ledger, terms: JobOptions) -> None:
+    for attempt in ledger.open_attempts() if terms.resend_unsettled else ():
+        ledger.release(attempt)  # It is then sent like any other, under the same token.
+    if terms.budget is not None:
+        ledger.set_budget(terms.budget)
+
+
+def _situation(
+    run: StoredRun,
+    backend: BraketBackend,
+    orders: list[Order],
+    quote: Quote,
+    terms: JobOptions,
+    cancelled: bool,
+) -> Situation:
+    device, purse, approved = backend.live.device, run.ledger.purse(), run.ledger.fact("approved")
+    keys = {order.key for order in orders}
+    foreign = [each for each in foreign_attempts(run.ledger) if each.order not in keys]
+    unavailable = {
+        "RETIRED": InputError(retirement_notice(device)),
+        "OFFLINE": RunStoppedError(
+            f"{device.name} is offline, so nothing was sent. Try again later."
+        ),
+    }
+    return Situation(
+        cost=quote.cost(device),
+        committed=purse.committed,
+        asked=Consent(purse.budget, device.task_price, device.shot_price),
+        standing=approved and Consent(*map(Decimal, [approved["budget"], *approved["prices"]])),
+        adds_orders=bool(orders),
+        cancelled=cancelled,
+        foreign_tasks=sum(not each.order.startswith("c") for each in foreign),
+        unavailable=unavailable.get(backend.live.status),
+        yes=terms.yes,
+        partial=terms.partial,
+        repeat=terms.repeat,
+    )
+
+
+def _may_be_repeat(run: StoredRun, terms: JobOptions) -> bool:
+    """Whether the run has yet to finish its first request, and was never meant as a repeat."""
+    if terms.repeat or run.ledger.fact("repeat"):
+        return False
+    first = next((order.key for order in contents.orders(run) if order.kind != "controls"), None)
+    return first not in run.ledger.finished_orders()
+
+
+def _spending(
+    run: StoredRun, backend: BraketBackend, quote: Quote, facts: Situation, survey: Survey | None
+) -> Section:
+    work = f"{counted(quote.circuits, 'circuit')} in {counted(quote.tasks, 'task')}"
+    rows = [
+        ("Backend", describe_source(run.manifest.backend, run.manifest.source)),
+        ("To send", f"{work}, {quote.shots:,} shots"),
+        ("Today's price", f"{dollars(facts.cost)}, at ${facts.asked.shot_price} a shot"),
+        ("Budget", f"{dollars(facts.asked.budget)}, with {dollars(facts.left)} left"),
+    ]
+    if survey and not survey.searched:
+        unknown = (
+            "These credentials may not search the account (braket:SearchQuantumTasks), so a run "
+            "in another store may have paid for this already."
+        )
+        rows.append(("Warning", unknown))
+    return Section(rows, "Spending")
+
+
+def _ask(
+    run: StoredRun,
+    backend: BraketBackend,
+    terms: JobOptions,
+    sections: Sequence[Section],
+    facts: Situation,
+) -> None:
+    terms.watcher.note(*filter(None, [backend.live.notice()]))
+    question = f"Spend {dollars(min(facts.cost, facts.left))} on {run.manifest.backend}?"
+    if terms.yes:
+        terms.watcher.show(sections)
+    elif not terms.watcher.confirm(sections, question):
+        raise QjobsError("Not approved, so nothing was sent.")
+
+
+def _record_consent(ledger: Ledger, standing: Consent | None, terms: JobOptions) -> None:
+    ledger.set_facts(consented_at=time.time())
+    if terms.repeat:
+        ledger.set_facts(repeat=True)
+    if standing:
+        prices = [str(standing.task_price), str(standing.shot_price)]
+        ledger.set_facts(approved={"budget": str(standing.budget), "prices": prices})
+
+
+def _require_shot_range(run: StoredRun, orders: list[Order], device: Device) -> None:
+    earlier = contents.orders(run)
+    for order in orders:
+        fewest = min(missing_counts(order, earlier), default=device.min_shots)
+        if fewest < device.min_shots:
+            enough = order.shots - fewest + device.min_shots
+            raise InputError(
+                f"That takes {fewest:,} shots a circuit, and {device.name} runs no fewer than "
+                f"{device.min_shots:,}. Give --shots {enough} or more. Nothing was sent."
+            )

@@ -1,0 +1,133 @@
+"""When paid work needs new controls, and whether those that it has let it go on."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from qjobs.errors import InputError, RunStoppedError
+from qjobs.jobs.terms import JobOptions
+from qjobs.orders.control_orders import control_orders, quote_controls
+from qjobs.orders.orders import Order
+from qjobs.schedule.backlog import Backlog, unsent_circuits
+from qjobs.store import contents
+from qjobs.store.canaries import ControlReading, current_readings
+from qjobs.store.run import StoredRun
+
+if TYPE_CHECKING:
+    from qjobs.backends.braket.backend import BraketBackend
+
+# Devices are calibrated at least daily, so an older canary says little about today.
+VERDICT_SECONDS = 24 * 3600
+
+
+class CanaryError(RunStoppedError):
+    """The controls were far worse than calibration predicts."""
+
+
+class AwaitingCanaryError(RunStoppedError):
+    """The controls have not come back yet."""
+
+
+def controls_for(
+    run: StoredRun,
+    backend: "BraketBackend",
+    orders: list[Order],
+    need: Order | None,
+    terms: JobOptions,
+    old_budget: Decimal,
+) -> list[Order]:
+    """New controls for new orders, new money or a stale verdict; otherwise none."""
+    if not contents.plan(run).controls:
+        return []
+    device, purse, sharding = backend.live.device, run.ledger.purse(), contents.sharding(run)
+    backlog = Backlog(run, orders, need)
+    cost = backlog.unsent(backend.max_circuits).cost(device)
+    guarded = min(cost, purse.left) if terms.partial else cost
+    is_new_money = purse.budget > old_budget and guarded > old_budget - purse.committed
+    if not (orders or terms.retry_canary or _is_due(run, terms, is_new_money)):
+        return []
+    controls = control_orders(device, run.manifest.qubits, sharding, guarded)
+    if not controls and terms.retry_canary:
+        raise InputError("The work left is too small, or the budget too low, for another canary.")
+    if checks := len(controls[1:]):
+        money = purse.left - quote_controls(controls, device, sharding).cost(device)
+        # Evenly spaced, the last just before the last batch that the money reaches.
+        batches = list(_affordable_batches(run, backend, backlog, money)) or ["none"]
+        for number in range(1, checks + 1):
+            before = batches[(len(batches) - 1) * number // checks]
+            controls[number] = replace(controls[number], before=before)
+    placed, angles = contents.orders(run), contents.angles(run)
+    held = len(placed)
+    for order in controls:
+        placed.append(order.keyed(placed, angles))
+    return placed[held:]
+
+
+def awaits_canary(run: StoredRun) -> bool:
+    readings = current_readings(run)
+    return bool(readings) and readings[0].canary is None
+
+
+def judge_controls(run: StoredRun, *, overrule: bool, just_read: bool) -> RunStoppedError | None:
+    """The reason, if there is one, that the latest controls hold everything else back.
+
+    Args:
+        just_read: Whether the canary came in after the work was approved, so that its age has not
+            been looked at yet.
+    """
+    readings, ledger = current_readings(run), run.ledger
+    if not readings:
+        return None
+    first = readings[0]
+    if overrule:
+        ledger.set_facts(overruled=first.key)
+    overruled = ledger.fact("overruled") == first.key
+    if first.canary is None:
+        held_back = "The canary is queued; a resume sends the rest once it has passed."
+        return None if overruled else AwaitingCanaryError(held_back)
+
+    failed = next((each for each in readings if each.canary and not each.canary.passed), None)
+    if failed is None or failed.canary is None:
+        ledger.set_facts(canary=f"passed: {first.canary.evidence()}")
+        if just_read and not overruled and _is_stale(first):
+            return RunStoppedError(
+                "The canary passed, but over a day ago, so the rest was not sent. A resume sends "
+                "new controls first; with --ignore-canary it goes on without."
+            )
+        return None
+    when, evidence = " midway" if failed.is_check else "", failed.canary.evidence()
+    ledger.set_facts(canary=f"{'overruled' if overruled else 'failed'}{when}: {evidence}")
+    if overruled:
+        return None
+    return CanaryError(
+        f"The canary failed{when}: {evidence} The rest was not sent. Try the canary again later, "
+        "or resume with --ignore-canary to go on regardless."
+    )
+
+
+def _is_due(run: StoredRun, terms: JobOptions, is_new_money: bool) -> bool:
+    """Whether work that is already placed needs a new canary before it goes on."""
+    readings = current_readings(run)
+    if not readings:
+        return True
+    if terms.ignore_canary:
+        return False
+    return is_new_money or _is_stale(readings[0])
+
+
+def _is_stale(reading: ControlReading) -> bool:
+    return reading.canary is not None and time.time() - reading.ran_at > VERDICT_SECONDS
+
+
+def _affordable_batches(
+    run: StoredRun, backend: "BraketBackend", backlog: Backlog, money: Decimal
+) -> Iterator[str]:
+    """The keys of the unsent batches that `money` pays for, in whole or in part."""
+    for batch in backlog.measurements():
+        if money <= 0:
+            return
+        if circuits := len(unsent_circuits(batch, run.ledger.attempts(batch.key))):
+            yield batch.key
+            money -= backend.price(circuits * batch.shots)

@@ -1,0 +1,189 @@
+"""The one operation: add what a command needs to a run, then measure whatever is owed."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, cast
+
+import anyio
+import numpy as np
+from anyio import from_thread, to_thread
+
+from qjobs.arrays import Floats, State
+from qjobs.backends.connect import open_backend, open_braket
+from qjobs.backends.protocol import Backend
+from qjobs.errors import Interrupted, QjobsError, RunStoppedError
+from qjobs.jobs.controls import awaits_canary, judge_controls
+from qjobs.jobs.ending import conclude, explained, standing
+from qjobs.jobs.terms import JobOptions
+from qjobs.money import dollars
+from qjobs.orders.orders import Order
+from qjobs.orders.pricing import quote_order
+from qjobs.schedule.backlog import Backlog
+from qjobs.schedule.recovery import claim
+from qjobs.schedule.scheduler import Scheduler
+from qjobs.show.sections import Section, counted
+from qjobs.store import contents
+from qjobs.store.run import StoredRun
+
+if TYPE_CHECKING:
+    from qjobs.backends.braket.backend import BraketBackend
+    from qjobs.jobs.approval import Approval
+
+
+@dataclass(frozen=True)
+class NewWork:
+    """What a command adds to a run.
+
+    Attributes:
+        samples: Angles of new samples.
+        segments: Other new parts, by group.
+        shots: A new total of shots for the run.
+        need: Measure only the batches that hold these cells, even if more are owed.
+        preview: What to show before asking to spend.
+    """
+
+    orders: Sequence[Order] = ()
+    samples: Floats | None = None
+    segments: dict[str, State] = field(default_factory=dict)
+    shots: int | None = None
+    need: Order | None = None
+    preview: Sequence[Section] = ()
+
+
+class Job:
+    """A demand that has been approved and written down. The caller holds the run's lock.
+
+    Making one asks about money and raises if the demand is refused, with the run unchanged.
+    """
+
+    def __init__(self, run: StoredRun, demand: NewWork, terms: JobOptions) -> None:
+        self.run = run
+        self._terms = terms
+        self._need = demand.need
+        self._approval: Approval | None = None
+        segments = dict(demand.segments)
+        self._angles = contents.angles(run)
+        if demand.samples is not None and len(demand.samples):
+            self._angles = np.concatenate([self._angles, demand.samples])
+            segments["samples"] = {"angles": demand.samples}
+        orders = self._useful(demand.orders)
+        # Counts that are all here are used without the network, and the run is left as it is.
+        self._idle = bool(demand.need and not orders and not segments) and (
+            Backlog(run, need=demand.need).all_stored()
+        )
+        if self._idle:
+            return
+        if run.manifest.paid:
+            from qjobs.jobs.approval import approve_spending
+
+            with open_braket(run, self._angles, terms.access) as backend:
+                self._approval = approve_spending(
+                    run, backend, self._angles, orders, demand.need, terms, demand.preview
+                )
+            orders = self._approval.orders
+        else:
+            with open_backend(run, self._angles, terms.access):
+                pass  # A circuit that it cannot run is refused before anything is written.
+        self._record(orders, segments, demand.shots)
+
+    def wait(self) -> None:
+        """Measure, blocking. Works inside a running event loop, such as a notebook's."""
+        try:
+            run_blocking(self.wait_async)
+        except KeyboardInterrupt:
+            if self.run.folder is None:
+                raise
+            running = " Paid tasks keep running." if self.run.manifest.paid else ""
+            message = f"Interrupted.{running}\n{standing(self.run)}"
+            raise Interrupted(message, self.run.path) from None
+
+    async def wait_async(self) -> None:
+        """Measure. Raises, with the money and the next step, if the run stops short."""
+        if self._idle:
+            return
+        stack = ExitStack()
+        try:
+            self.run.ledger.set_facts(stop={"state": "interrupted"})
+            opening = open_backend(self.run, self._angles, self._terms.access)
+            backend = await to_thread.run_sync(stack.enter_context, opening)
+            refresh = stack.enter_context(self._terms.watcher.progress(self._reading))
+            await self._measure(backend, refresh)
+        except OSError as error:
+            trouble = f"Could not write to the run: {error}. What was stored is safe."
+            raise explained(self.run, RunStoppedError(trouble)) from error
+        except QjobsError as error:
+            raise explained(self.run, error) from error.__cause__
+        finally:
+            with anyio.CancelScope(shield=True):
+                await to_thread.run_sync(stack.close)
+
+    async def _measure(self, backend: Backend, refresh: Callable[[], None]) -> None:
+        run, terms, approval = self.run, self._terms, self._approval
+        waiting, just_read = not (terms.detach and run.manifest.paid), awaits_canary(run)
+
+        def judge() -> None:
+            if verdict := judge_controls(run, overrule=terms.ignore_canary, just_read=just_read):
+                scheduler.dispatcher.halt(verdict)
+
+        scheduler = Scheduler(
+            run,
+            backend,
+            wait=waiting,
+            write_off=terms.resend_unsettled,
+            shown_price=approval.shown_price if approval else None,
+            on_change=refresh,
+        )
+        if approval and approval.hold:
+            scheduler.dispatcher.halt(approval.hold)
+        if approval and approval.survey:
+            from qjobs.jobs.repeats import paid_elsewhere
+
+            account = cast("BraketBackend", backend).account
+            if twin := await to_thread.run_sync(account.claim, approval.survey):
+                run.ledger.withdraw_approval()
+                scheduler.dispatcher.halt(paid_elsewhere(twin))
+        backlog = Backlog(run, need=self._need)
+        await scheduler.work_through(backlog.canary())
+        judge()
+        await scheduler.work_through(backlog.batches(), on_controls=judge)
+        conclude(run, backend, backlog, scheduler.dispatcher.halted, waited=waiting)
+
+    def _useful(self, orders: Sequence[Order]) -> list[Order]:
+        """Name the orders that add something to those before them, and drop the rest."""
+        placed, sharding = contents.orders(self.run), contents.sharding(self.run)
+        held = len(placed)
+        for order in orders:
+            if quote_order(order, placed, sharding).circuits:
+                placed.append(order.keyed(placed, self._angles))
+        return placed[held:]
+
+    def _record(self, orders: list[Order], segments: dict[str, State], shots: int | None) -> None:
+        run, ledger = self.run, self.run.ledger
+        written = [contents.write_segment(run, group, state) for group, state in segments.items()]
+        with ledger.transaction():
+            for name, digest in written:
+                ledger.seal(name, digest)
+            for order in orders:
+                quote = quote_order(order, contents.orders(run), contents.sharding(run))
+                ledger.add_order(order.state(), **asdict(quote))
+                claim(ledger, order.key)
+            if shots:
+                ledger.set_facts(shots=shots)
+
+    def _reading(self) -> tuple[int, int, str]:
+        ledger = self.run.ledger
+        if not self.run.manifest.paid:
+            return *ledger.progress(), ""
+        tasks = ledger.task_counts()
+        waiting = tasks.get("queued", 0) + tasks.get("running", 0)
+        return (
+            *ledger.progress(),
+            f"{counted(waiting, 'task')} waiting, {dollars(ledger.purse().spent)} spent",
+        )
+
+
+def run_blocking(work: Callable[[], Awaitable[None]]) -> None:
+    """Run `work` on an event loop in a thread of its own. Ctrl-C cancels it and waits."""
+    with from_thread.start_blocking_portal() as portal:
+        portal.call(work)

@@ -1,0 +1,1 @@
+"""From counts to a kernel matrix. Nothing here can reach a simulator."""

@@ -1,0 +1,54 @@
+"""The projected kernel, exp(-gamma * sum over qubits of ‖ρ(x) − ρ(x′)‖²), from local counts."""
+
+import numpy as np
+
+from qjobs.arrays import Floats
+from qjobs.errors import InputError
+from qjobs.kernels.evidence import Histograms
+
+AXES = "XYZ"
+# Gamma times the mean squared distance: from nearly linear to nearest neighbours only.
+GAMMA_FACTORS = (0.1, 0.3, 1.0, 3.0, 10.0)
+
+
+def bloch_vectors(histograms: Histograms) -> Floats:
+    """Each qubit's ⟨X⟩, ⟨Y⟩ and ⟨Z⟩, pooled over all bases; shape (samples, qubits, 3)."""
+    axes = np.array([[AXES.index(axis) for axis in basis] for basis in histograms.bases])
+    cells = 3 * histograms.samples
+    first_cell = 3 * histograms.sample.astype(np.int64)
+    vectors = np.empty((histograms.samples, axes.shape[1], 3))
+    for qubit in range(axes.shape[1]):
+        cell = first_cell + axes[histograms.basis, qubit]
+        shots = np.bincount(cell, histograms.count, cells)
+        if not shots.all():
+            sample, axis = divmod(int(shots.argmin()), 3)
+            raise InputError(
+                f"The projected kernel needs every qubit measured along X, Y and Z, but sample "
+                f"{sample} has no {AXES[axis]} counts on qubit {qubit}. Measure more bases."
+            )
+        ones = np.bincount(cell, histograms.count * histograms.bits[:, qubit], cells)
+        vectors[:, qubit] = (1 - 2 * ones / shots).reshape(-1, 3)
+    return vectors
+
+
+def squared_distances(A: Floats, B: Floats) -> Floats:
+    """Squared Frobenius distances of one-qubit states, summed over qubits; shape (len A, len B).
+
+    >>> up, down = np.array([[[0.0, 0, 1]]]), np.array([[[0.0, 0, -1]]])
+    >>> squared_distances(up, down)
+    array([[2.]])
+    """
+    width = 3 * A.shape[1]
+    first, second = A.reshape(-1, width), B.reshape(-1, width)
+    # ‖ρ − σ‖² is half the squared distance of the Bloch vectors.
+    distances: Floats = -first @ second.T
+    distances += (first**2).sum(axis=1)[:, None] / 2
+    distances += (second**2).sum(axis=1) / 2
+    return np.maximum(distances, 0, out=distances)
+
+
+def gamma_grid(distances: Floats) -> tuple[float, ...]:
+    """Values of gamma worth trying for these squared distances, ascending, to three digits."""
+    typical = float(distances.mean())
+    typical = typical if typical > 1e-12 else 1.0
+    return tuple(float(f"{factor / typical:.3g}") for factor in GAMMA_FACTORS)

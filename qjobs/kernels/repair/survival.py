@@ -1,0 +1,143 @@
+"""Depolarising shrinkage: how much there is, and its inverse.
+
+Noise lowers the *peak*, the chance that two identical samples read all zeros. On hardware the
+diagonal does not show it, because a compiler may cancel U†U. The low-rank part's own diagonal
+does not settle it either: a noiseless kernel of high rank leaves that short of 1 too. So
+shrinkage is believed only when the entries rule out a peak of 1, in one of two ways:
+
+- the low-rank part predicts held-out entries so well that little can be missing from it;
+- the closest pairs have nearly the same rows, yet the largest entries crowd under a ceiling, more
+  tightly than points with that few inputs can.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qjobs.arrays import Floats
+from qjobs.kernels.evidence import PairCounts
+from qjobs.kernels.repair.lowrank import FEWEST_SAMPLES, HIDDEN_ENTRIES, HIDDEN_SHARE, LowRank
+
+# Below this the counts are nearly all noise, and dividing by it would only amplify them.
+LEAST_SURVIVAL = 0.05
+# Unpredicted over predicted spread: where the fit counts as complete, and where as telling little.
+RESOLVED, UNRESOLVED = 0.15, 0.8
+ONE_PERCENT_SIGMAS = 2.326
+# Unless the closest pairs' rows are this alike, their entries say nothing of the peak.
+TWINS = 0.9
+EXAMINED_SAMPLES = 1_000
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What is known of the noise apart from the entries between different samples.
+
+    Attributes:
+        qubits: The circuit's width.
+        inputs: How many angles it takes.
+        readout: The calibrated chance that reading a qubit flips it.
+        survival: What control circuits or a noise model suggest.
+        diagonal: The peak that the measured diagonal shows, if it can be trusted.
+        steady: The noise was the same for every circuit, as in a simulation.
+    """
+
+    qubits: int
+    inputs: int
+    readout: float
+    survival: float | None
+    diagonal: float | None
+    steady: bool
+
+    def survival_at(self, peak: float) -> float:
+        """The depolarising factor that leaves this peak."""
+        mixed = 0.5**self.qubits
+        return float(np.clip((peak - mixed) / (1 - mixed), LEAST_SURVIVAL, 1))
+
+    def readout_survival(self) -> float:
+        """The factor that readout error alone gives, if wrong outcomes are equally likely."""
+        return self.survival_at((1 - self.readout) ** self.qubits)
+
+
+def depolarise(kernel: Floats | float, survival: float, qubits: int) -> Floats:
+    """What a kernel reads when the state is fully mixed with chance 1 - survival."""
+    return np.asarray(survival * kernel + (1 - survival) * 0.5**qubits)
+
+
+def undepolarise(values: Floats, survival: float, qubits: int) -> Floats:
+    """The inverse of `depolarise`, in place."""
+    if survival < 1:
+        values -= (1 - survival) * 0.5**qubits
+        values /= survival
+    return values
+
+
+def diagonal_peak(train: PairCounts) -> float | None:
+    """The mean measured diagonal entry plus its standard error, so as not to over-correct."""
+    shots = train.shots.diagonal()
+    if not shots.any():
+        return None
+    mean = min(float(train.values.diagonal()[shots > 0].mean()), 1.0)
+    return mean + float(np.sqrt(mean * (1 - mean) / shots.sum(dtype=np.float64)))
+
+
+def estimate_survival(pairs: PairCounts, fit: LowRank, hints: Hints) -> float:
+    """The depolarising factor to undo: 1 unless something shows that it is less."""
+    if hints.diagonal is not None:
+        return hints.survival_at(hints.diagonal)
+    if hints.survival == 1:
+        return 1.0
+    outside = hints.readout_survival() if hints.survival is None else hints.survival
+    if len(pairs.values) < FEWEST_SAMPLES:
+        return max(outside, LEAST_SURVIVAL)
+    least, most = (hints.survival_at(peak) for peak in _peak_bounds(pairs, fit, hints))
+    # The cautious end: even if the truth is `most`, this leaves no more error than it removes.
+    shown = max(least, most / (2 - most))
+    return float(np.clip(outside, least, shown if hints.survival is None else max(least, most)))
+
+
+def _peak_bounds(pairs: PairCounts, fit: LowRank, hints: Hints) -> tuple[float, float]:
+    """The least and the most that the peak can plausibly be."""
+    step = -(-len(pairs.values) // EXAMINED_SAMPLES)
+    first, second = np.nonzero(np.triu(pairs.shots[::step, ::step] > 0))
+    values = pairs.values[::step, ::step][first, second]
+    count = min(len(pairs.values) // step // 2, len(values) - 1)
+    if count < 3:
+        return 0.0, 1.0
+    factors = fit.vectors[::step] * np.sqrt(fit.values)
+    fitted, lengths = (factors @ factors.T)[first, second], np.linalg.norm(factors, axis=1)
+
+    # The closest pairs' entries, each carried on to where the two samples would coincide.
+    closest = np.argpartition(fitted, -count)[-count:]
+    cosines = fitted[closest] / (lengths[first[closest]] * lengths[second[closest]] + 1e-30)
+    least = float(values[closest].mean() / max(cosines.mean(), 1e-9))
+
+    hidden = np.clip(HIDDEN_SHARE * step**2 * len(values), *HIDDEN_ENTRIES)
+    doubt = fit.miss * np.sqrt(2 / min(hidden, step**2 * len(values)))
+    unpredicted = np.sqrt(max(fit.miss - fit.shot_noise, 0) + doubt)
+    predicted = np.sqrt(max(values.var() - fit.miss, 0))
+    if unpredicted < RESOLVED * predicted:
+        # What the fit lacks is spread thinly, over more directions the more inputs there are.
+        return least, least + max(2, np.sqrt(fit.rank * hints.inputs) / 3) * unpredicted
+    if fit.rank == 1 or unpredicted >= UNRESOLVED * predicted or cosines.mean() < TWINS:
+        return least, 1.0
+    # What the fit lacks spans at most 4**qubits dimensions, so it cannot hide from every entry.
+    most = least + 2.0 ** min(hints.qubits, 60) * unpredicted
+    return least, min(most, _ceiling(np.sort(values)[: -count - 2 : -1], hints.inputs))
+
+
+def _ceiling(largest: Floats, inputs: int) -> float:
+    """The peak that the largest entries, descending, point to; 1 unless they rule that out.
+
+    Near the peak, log(peak / entry) is a squared distance, and in `inputs` dimensions the number
+    of pairs within it grows as its power inputs / 2 at most. Hill's statistic, the summed log
+    ratios of those distances, then follows a gamma distribution.
+    """
+    if largest[0] >= 1 or largest[-1] <= 0 or largest[0] == largest[2]:
+        return 1.0  # Ties come from very few shots or from discrete inputs, not from a ceiling.
+    count = len(largest) - 1
+    peaks = np.linspace(1, largest[0], 100, endpoint=False)
+    distances = np.log(peaks[:, None] / largest)
+    hill = inputs / 2 * np.log(distances[:, -1:] / distances[:, :-1]).sum(axis=1)
+    # The gamma distribution's first percentile, by Wilson and Hilferty's approximation.
+    rare = count * (1 - 1 / (9 * count) - ONE_PERCENT_SIGMAS / (3 * np.sqrt(count))) ** 3
+    return float(peaks[np.abs(hill - count).argmin()]) if hill[0] < rare else 1.0

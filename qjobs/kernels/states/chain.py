@@ -1,0 +1,135 @@
+"""States of a chain as matrix product states, whose size grows linearly with the qubits.
+
+On a long chain most faulty shots differ from a good one in a bit or two, and look nothing like the
+fully mixed state. A fit that knew only global depolarising would explain them by entanglement
+that is not there. So here the noise also flips single bits.
+"""
+
+import numpy as np
+
+from qjobs.arrays import Array, Floats, Ints
+from qjobs.kernels.evidence import Histograms
+from qjobs.kernels.states import contract
+from qjobs.kernels.states.paulis import BRAS, WINDOW, as_number, readings_of
+
+_READINGS = BRAS.reshape(6, 2)
+_FLIPPED = np.arange(6) ^ 1
+# One unit of noise is this chance of losing the state, and this many flipped bits a shot.
+_LOSSES, _FLIPS = 0.5, 2.0
+
+
+class ChainModel:
+    """How well tensors, shape (n, qubits, 2, bond, bond), explain the counts of some samples.
+
+    Args:
+        readout: The probability that a bit is misread.
+        bonds: The bond dimension at each cut.
+    """
+
+    def __init__(self, histograms: Histograms, readout: float, bonds: tuple[int, ...]) -> None:
+        readings = readings_of(histograms)
+        blocks = range(0, readings.shape[1], contract.BLOCK)
+        nodes = [as_number(readings[:, q : q + contract.BLOCK] + 1, 6) for q in blocks]
+        # Repeats are merged, which is quicker and makes the order of the records irrelevant.
+        records = np.array([*nodes, histograms.sample], dtype=np.uint16)
+        order = np.lexsort(records)
+        firsts = np.flatnonzero(np.diff(records[:, order], prepend=np.uint16(0)).any(axis=0))
+        counts, kept = np.add.reduceat(histograms.count[order], firsts), order[firsts]
+        sample = histograms.sample[kept]
+        self._nodes = np.ascontiguousarray(records[:-1, kept].T)
+        self._shares = counts / np.bincount(sample, counts)[sample]
+        ends = np.searchsorted(sample, np.arange(histograms.samples + 1))
+        self._spans = np.column_stack([ends[:-1], ends[1:]])
+        self._readout = readout
+        self._unrolled = (0,) * max(bonds)
+        cuts = np.array([1, *bonds, 1])
+        self.parameters = int(4 * cuts[:-1] @ cuts[1:] - 2 * cuts[1:] @ cuts[1:])
+        in_bond = np.arange(max(bonds)) < cuts[:, None]
+        self._is_used = (in_bond[:-1, None, :, None] & in_bond[1:, None, None, :]).repeat(2, axis=1)
+
+    def product(self, qubit_states: Array) -> Array:
+        """Return unentangled states, given each qubit's own, shape (n, qubits, 2)."""
+        states = np.zeros((len(qubit_states), *self._is_used.shape), dtype=complex)
+        states[..., 0, 0] = qubit_states
+        return states
+
+    def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]:
+        """Return minus the log-likelihood a shot, and its gradients in `states` and `noise`."""
+        count, qubits, _, bond, _ = states.shape
+        left, right = self._edges(states)
+        norms = left[:, -1, 0, 0].real
+        kets = (_READINGS @ states.reshape(count, qubits, 2, -1)).reshape(
+            count, qubits, 6, bond, bond
+        )
+        pure = _transfers(kets)
+        flips = (self._readout + noise * _FLIPS / qubits).reshape(-1, 1, 1, 1, 1)
+        change = pure[:, :, _FLIPPED] - pure
+        values, pull, by_scale, by_noise = contract.likelihood(
+            pure + flips * change,
+            2.0**qubits / norms,
+            noise * _LOSSES,
+            self._spans[samples],
+            self._nodes,
+            self._shares,
+            (0,) * bond**2,
+        )
+        by_flips = np.vecdot(pull.reshape(count, -1), change.reshape(count, -1))
+        by_noise = _LOSSES * by_noise + _FLIPS / qubits * by_flips
+        by_kets = _through_transfers(pull + flips * (pull[:, :, _FLIPPED] - pull), kets)
+        gradient = (_READINGS.conj().T @ by_kets.reshape(count, qubits, 6, -1)).reshape(
+            states.shape
+        )
+        by_norm = left[:, :-1, None] @ states @ right[:, 1:, None].mT
+        gradient -= by_norm * (2 * by_scale / norms)[:, None, None, None, None]
+        return values, gradient, by_noise
+
+    def normalise(self, states: Array) -> Array:
+        """Return the same states with unit norm, left-orthonormal, and zero in the padding."""
+        count, qubits, _, bond, _ = states.shape
+        result = states * self._is_used
+        carried = np.eye(bond)
+        for q in range(qubits):
+            site = carried[..., None, :, :] @ result[:, q]
+            factor, carried = np.linalg.qr(site.swapaxes(1, 2).reshape(count, -1, bond))
+            result[:, q] = factor.reshape(count, bond, 2, bond).swapaxes(1, 2) * self._is_used[q]
+        return result
+
+    def amplitudes(self, states: Array) -> Array:
+        """Return normalised states as `States` keeps them."""
+        return states
+
+    def windows(self, states: Array) -> Array:
+        """Return the density matrix of each window of normalised states."""
+        count, qubits, _, bond, _ = states.shape
+        starts = qubits - WINDOW + 1
+        left, right = self._edges(states)
+        kets = states[:, :starts]
+        for offset in range(1, WINDOW):
+            kets = kets[:, :, :, None] @ states[:, offset : offset + starts, None]
+            kets = kets.reshape(count, starts, -1, bond, bond)
+        dressed = left[:, :starts, None] @ kets @ right[:, WINDOW:, None].mT
+        flat = (count, starts, 2**WINDOW, -1)
+        matrices: Array = dressed.reshape(flat) @ kets.reshape(flat).conj().mT
+        return matrices
+
+    def _edges(self, states: Array) -> tuple[Array, Array]:
+        """Each state's inner products with itself, left and right of every cut."""
+        mirrored = np.ascontiguousarray(states[:, ::-1].mT)
+        left = contract.left_edges(np.ascontiguousarray(states), self._unrolled)
+        return left, contract.left_edges(mirrored, self._unrolled)[:, ::-1]
+
+
+def _transfers(kets: Array) -> Floats:
+    """Each matrix A's map ρ → AᵀρĀ, as a real matrix that acts on Re ρ + Im ρ."""
+    both = kets[..., :, None, :, None] * kets.conj()[..., None, :, None, :]
+    transfers: Floats = both.real + both.imag.mT
+    return transfers.reshape(*kets.shape[:-2], kets.shape[-1] ** 2, -1)
+
+
+def _through_transfers(pull: Floats, kets: Array) -> Array:
+    """Carry a gradient in `_transfers(kets)` back to `kets`."""
+    *stack, bond, _ = kets.shape
+    pull = pull.reshape(*stack, *[bond] * 4)
+    both = (pull + 1j * pull.mT).swapaxes(-2, -3).reshape(*stack, bond**2, -1)
+    gradient: Array = (both + both.conj().mT) @ kets.reshape(*stack, -1, 1)
+    return gradient.reshape(kets.shape)

@@ -1,0 +1,137 @@
+"""States given amplitude by amplitude. NumPy alone, so nothing waits for a compiler.
+
+Every product is a stack of one small product a sample. One large product would be rounded
+differently for different batches, and a sample's fit must not depend on its company.
+"""
+
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from qjobs.arrays import Array, Floats, Ints
+from qjobs.kernels.evidence import Histograms
+from qjobs.kernels.states.paulis import BRAS, WINDOW, as_number, axes_of
+
+
+class DenseModel:
+    """How well vectors, shape (n, 2**qubits), explain the counts of some samples.
+
+    Args:
+        readout: The probability that a bit is misread.
+    """
+
+    def __init__(self, histograms: Histograms, readout: float) -> None:
+        axes = axes_of(histograms.bases)
+        bases, self._qubits = axes.shape
+        size = 2**self._qubits
+        cells = histograms.sample.astype(np.int64) * bases + histograms.basis
+        cells = cells * size + as_number(histograms.bits, 2)
+        seen = np.bincount(cells, histograms.count, histograms.samples * bases * size)
+        seen = seen.reshape(histograms.samples, -1)
+        self.parameters = 2 * size - 2
+        self._shares = seen / seen.sum(axis=1, keepdims=True)
+        # A wide change of basis is far cheaper as one for each half of the qubits.
+        half = self._qubits // 2 if self._qubits > 4 else self._qubits
+        self._head = np.concatenate([_product(BRAS[basis[:half]]) for basis in axes])
+        self._tails = np.array([_product(BRAS[basis[half:]]).T for basis in axes])
+        self._flips = _product([[[1 - readout, readout], [readout, 1 - readout]]] * self._qubits)
+
+    def product(self, qubit_states: Array) -> Array:
+        """Return unentangled states, given each qubit's own, shape (n, qubits, 2)."""
+        states: Array = qubit_states[:, 0]
+        for q in range(1, self._qubits):
+            states = (states[:, :, None] * qubit_states[:, q, None]).reshape(len(states), -1)
+        return states
+
+    def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]:
+        """Return minus the log-likelihood a shot, and its gradients in `states` and `noise`."""
+        norms = np.vecdot(states, states).real[:, None]
+        size = states.shape[1]
+        amplitudes = self._rotate(states)
+        pure = (amplitudes.real**2 + amplitudes.imag**2) * (size / norms)
+        shares = self._shares[samples]
+        contrast = self._misread(pure) - 1
+        odds = 1 + (1 - noise[:, None]) * contrast
+        ratios = shares / odds
+        pull = self._misread(ratios)
+        gradient = np.vecdot(pull, pure)[:, None] * states - size * self._undo(pull * amplitudes)
+        gradient *= 2 * (1 - noise[:, None]) / norms
+        return -np.vecdot(shares, np.log(odds)), gradient, np.vecdot(ratios, contrast)
+
+    def normalise(self, states: Array) -> Array:
+        """Return the same states with unit norm."""
+        unit: Array = states / np.linalg.norm(states, axis=1, keepdims=True)
+        return unit
+
+    def amplitudes(self, states: Array) -> Array:
+        """Return normalised states as `States` keeps them."""
+        return states
+
+    def windows(self, states: Array) -> Array:
+        """Return the density matrix of each window of normalised states."""
+        width = min(WINDOW, self._qubits)
+        matrices = []
+        for first in range(self._qubits - width + 1):
+            rows: Array = states.reshape(len(states), 2**first, 2**width, -1).swapaxes(1, 2)
+            rows = rows.reshape(len(states), 2**width, -1)
+            matrices.append(rows @ rows.conj().mT)
+        return np.stack(matrices, axis=1)
+
+    def _rotate(self, states: Array) -> Array:
+        bases, tail, _ = self._tails.shape
+        amplitudes: Array = self._head @ states.reshape(len(states), -1, tail)
+        if tail > 1:
+            amplitudes = amplitudes.reshape(len(states), bases, -1, tail) @ self._tails
+        return amplitudes.reshape(len(states), -1)
+
+    def _undo(self, amplitudes: Array) -> Array:
+        """The adjoint of `_rotate`."""
+        count, (bases, tail, _) = len(amplitudes), self._tails.shape
+        if tail > 1:
+            amplitudes = amplitudes.reshape(count, bases, -1, tail) @ self._tails.conj().mT
+        states: Array = self._head.conj().T @ amplitudes.reshape(count, -1, tail)
+        return states.reshape(count, -1)
+
+    def _misread(self, table: Floats) -> Floats:
+        return (table.reshape(len(table), -1, len(self._flips)) @ self._flips).reshape(table.shape)
+
+
+class SplitModel(DenseModel):
+    """A short chain, whose only constraint is the Schmidt rank between its two halves.
+
+    A state has shape (2, 2**(qubits / 2), rank): two factors of its matrix of amplitudes.
+    """
+
+    def __init__(self, histograms: Histograms, readout: float, rank: int) -> None:
+        super().__init__(histograms, readout)
+        self._rank, self._side = rank, 2 ** (self._qubits // 2)
+        self.parameters = 2 * rank * (2 * self._side - rank) - 2
+
+    def product(self, qubit_states: Array) -> Array:
+        return self._factorise(super().product(qubit_states))
+
+    def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]:
+        values, gradient, by_noise = super().loss(self.amplitudes(states), noise, samples)
+        square = gradient.reshape(-1, self._side, self._side)
+        return values, np.stack([square, square.mT], axis=1) @ states[:, ::-1].conj(), by_noise
+
+    def normalise(self, states: Array) -> Array:
+        return self._factorise(super().normalise(self.amplitudes(states)))
+
+    def amplitudes(self, states: Array) -> Array:
+        vectors: Array = states[:, 0] @ states[:, 1].mT
+        return vectors.reshape(len(states), -1)
+
+    def windows(self, states: Array) -> Array:
+        return super().windows(self.amplitudes(states))
+
+    def _factorise(self, vectors: Array) -> Array:
+        left, weights, right = np.linalg.svd(vectors.reshape(-1, self._side, self._side))
+        factors: Array = np.stack([left, right.mT], axis=1) * np.sqrt(weights)[:, None, None]
+        return factors[..., : self._rank]
+
+
+def _product(matrices: Iterable[Any]) -> Array:
+    return reduce(np.kron, matrices, np.ones((1, 1)))

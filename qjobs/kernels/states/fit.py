@@ -1,0 +1,163 @@
+"""Maximum likelihood for each sample's state.
+
+The search starts near the unentangled state that the one-qubit averages suggest. It seldom ends
+in a local optimum, and when it does the local correlations show it: those samples start again
+from further away, and keep their likeliest result.
+
+Left alone, the fit takes outcomes that went unseen by chance for forbidden ones, and finds almost
+no noise. Its errors then lower every overlap, by about 3% for four qubits and 1,200 shots. So the
+noise has a floor, which acts as a few pseudo-counts would and vanishes as the shots grow. That
+removes about a third of the bias. Rescaling the overlaps could remove the rest, but the matrix
+would no longer be positive semidefinite with a unit diagonal.
+"""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from qjobs.arrays import Array, Floats, Ints
+from qjobs.kernels.evidence import Histograms
+from qjobs.kernels.projected import bloch_vectors
+from qjobs.kernels.states.dense import DenseModel, SplitModel
+from qjobs.kernels.states.descent import minimise
+from qjobs.kernels.states.fitted import States
+from qjobs.kernels.states.paulis import Correlations
+
+_JITTERS = (0.3, 0.6, 1.0, 3.0)  # How far each attempt starts from the unentangled state.
+_FLOOR = 2.0  # The least depolarising probability, in units of parameters over shots.
+_HIGHEST_FLOOR = 0.25
+_TOLERANCE = 0.03  # A step that adds less to the log-likelihood of all the shots is the last.
+_EXACT_SHOTS = 1e15
+_CHAINS_AT_ONCE = 32
+_OUTCOMES_AT_ONCE = 50_000
+
+
+class _Model(Protocol):
+    """A way to write states down: `DenseModel`, `SplitModel` or `ChainModel`."""
+
+    parameters: int  # Real numbers that it takes to name a state.
+
+    def product(self, qubit_states: Array) -> Array: ...
+    def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]: ...
+    def normalise(self, states: Array) -> Array: ...
+    def amplitudes(self, states: Array) -> Array: ...
+    def windows(self, states: Array) -> Array: ...
+
+
+def fit_states(
+    histograms: Histograms,
+    *,
+    bonds: tuple[int, ...] = (),
+    readout: Floats | float = 0.0,
+) -> States:
+    """Fit a pure state to each sample's counts, deterministically and independently of the rest.
+
+    Args:
+        histograms: The counts.
+        bonds: The bond dimension at each cut of a chain. Empty fits every amplitude.
+        readout: The calibrated probability that a bit is misread, for all samples or for each.
+    """
+
+    def fit_some(samples: Ints) -> States:
+        some, misread = _take(histograms, records, samples), float(readouts[samples[0]])
+        if is_chain:
+            from qjobs.kernels.states.chain import ChainModel
+
+            return _fit(ChainModel(some, misread, tuple(bonds)), some)
+        if bonds and qubits == 4 and bonds[1] < 4:
+            return _fit(SplitModel(some, misread, bonds[1]), some)
+        return _fit(DenseModel(some, misread), some)
+
+    qubits = histograms.bits.shape[1]
+    is_chain = bool(bonds) and qubits > 4
+    outcomes = len(histograms.bases) * 2**qubits
+    size = _CHAINS_AT_ONCE if is_chain else 1 + _OUTCOMES_AT_ONCE // outcomes
+    readouts = np.broadcast_to(readout, histograms.samples)
+    order = np.argsort(histograms.sample, kind="stable")
+    records = np.split(order, np.searchsorted(histograms.sample[order], range(1, len(readouts))))
+    alike = [np.flatnonzero(readouts == value) for value in np.unique(readouts)]
+    groups = [ids[at : at + size] for ids in alike for at in range(0, len(ids), size)]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        parts = list(pool.map(fit_some, groups))
+    fitted = States(
+        np.concatenate([part.amplitudes for part in parts]),
+        np.concatenate([part.depolarising for part in parts]),
+        np.concatenate([part.misfit for part in parts]),
+    )
+    return fitted.take(np.argsort(np.concatenate(groups)))
+
+
+def _take(histograms: Histograms, records: Sequence[Ints], samples: Ints) -> Histograms:
+    """The histograms of some samples, numbered from 0, given where each sample's records are."""
+    own = [records[sample] for sample in samples]
+    at = np.concatenate(own)
+    return replace(
+        histograms,
+        samples=len(samples),
+        sample=np.repeat(np.arange(len(samples)), [len(each) for each in own]),
+        basis=histograms.basis[at],
+        bits=histograms.bits[at],
+        count=histograms.count[at],
+    )
+
+
+def _fit(model: _Model, histograms: Histograms) -> States:
+    x, y, z = np.moveaxis(bloch_vectors(histograms), 2, 0)
+    half = np.arctan2(np.hypot(x, y), z) / 2
+    guess = model.product(np.stack([np.cos(half), np.sin(half) * np.exp(1j * np.arctan2(y, x))], 2))
+    correlations = Correlations.measure(histograms)
+    shots = np.bincount(histograms.sample, histograms.count)
+    if histograms.exact:
+        shots[:] = _EXACT_SHOTS
+    tolerance = _TOLERANCE / shots
+    floor = np.minimum(_FLOOR * model.parameters / shots, _HIGHEST_FLOOR)
+
+    best = States(
+        np.empty_like(model.amplitudes(guess)), np.empty(len(guess)), np.empty(len(guess))
+    )
+    least = np.full(len(guess), np.inf)
+    doubtful = np.arange(len(guess))
+    rng = np.random.default_rng(0)
+    for jitter in _JITTERS:
+        shift = rng.normal(size=(*guess.shape[1:], 2)) @ [1, 1j]  # The same for every sample.
+        shift *= jitter * np.linalg.norm(guess[0]).round(6) / np.linalg.norm(shift)
+        start = model.normalise(guess[doubtful] + shift)
+        states, values = _descend(model, start, doubtful, floor[doubtful], tolerance[doubtful])
+        shrink, excess = correlations.compare(model.windows(states), doubtful)
+        is_better = values < least[doubtful]
+        improved = doubtful[is_better]
+        least[improved] = values[is_better]
+        best.amplitudes[improved] = model.amplitudes(states)[is_better]
+        best.depolarising[improved] = (1 - shrink[is_better]).clip(0, 1)
+        best.misfit[improved] = excess[is_better].mean(axis=1)
+        is_settled = is_better & (excess.max(axis=1) < correlations.chance()[doubtful])
+        doubtful = doubtful[~is_settled]
+        if not len(doubtful):
+            break
+    return best
+
+
+def _descend(
+    model: _Model, start: Array, samples: Ints, floor: Floats, tolerance: Floats
+) -> tuple[Array, Floats]:
+    """Return the states and losses of the optima nearest `start`."""
+
+    def unpack(points: Floats, floor: Floats) -> tuple[Array, Floats]:
+        # The last coordinate is an angle, so that any value of it gives a probability.
+        states = points[:, :-1].copy().view(complex).reshape(len(points), *start.shape[1:])
+        return states, floor + (1 - floor) * np.sin(points[:, -1]) ** 2
+
+    def pack(states: Array, angles: Floats) -> Floats:
+        flat = np.ascontiguousarray(states).reshape(len(states), -1)
+        return np.column_stack([flat.view(float), angles])
+
+    def loss(points: Floats, problems: Ints) -> tuple[Floats, Floats]:
+        values, by_state, by_noise = model.loss(*unpack(points, floor[problems]), samples[problems])
+        return values, pack(by_state, by_noise * (1 - floor[problems]) * np.sin(2 * points[:, -1]))
+
+    points, values = minimise(loss, pack(start, np.full(len(start), 0.4)), tolerance)
+    return model.normalise(unpack(points, floor)[0]), values

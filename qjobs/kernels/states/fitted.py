@@ -1,0 +1,87 @@
+"""Fitted states, and the kernel between them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qjobs.arrays import Array, Floats, State
+from qjobs.kernels.eigen import row_blocks
+
+_MOST_MISFIT = 0.05
+# A deep circuit spreads its errors evenly, which the fit undoes. A chain's stay local, and bias it.
+_MOST_DENSE_NOISE, _MOST_CHAIN_NOISE = 0.4, 0.12
+
+
+@dataclass(frozen=True)
+class States:
+    """One pure state a sample.
+
+    Attributes:
+        amplitudes: Unit vectors, shape (samples, 2**qubits), or matrix product states, shape
+            (samples, qubits, 2, bond, bond).
+        depolarising: The share by which the measured Pauli correlations of neighbouring qubits
+            fall short of the pure state's, for each sample.
+        misfit: The mean squared difference that is left between them, less shot noise. About 0
+            for a good fit, and often just below.
+    """
+
+    amplitudes: Array
+    depolarising: Floats
+    misfit: Floats
+
+    def overlaps(self, other: "States | None" = None) -> Floats:
+        """Return the fidelity of each state with each of `other`, or with each of its own."""
+        rows, columns = self.amplitudes, (other or self).amplitudes
+        matrix = np.empty((len(rows), len(columns)))
+        for block in row_blocks(*matrix.shape):
+            matrix[block] = np.minimum(_fidelities(rows[block], columns), 1)
+        if other is None:
+            np.minimum(matrix, matrix.T, out=matrix)  # They differ in the last bit.
+            np.fill_diagonal(matrix, 1)
+        return matrix
+
+    def take(self, indices: ArrayLike) -> "States":
+        """Return the states at `indices`."""
+        at = np.asarray(indices, dtype=np.intp)
+        return States(self.amplitudes[at], self.depolarising[at], self.misfit[at])
+
+    def warning(self) -> str | None:
+        """Say how the counts fit a pure state badly, if they do."""
+        if not len(self.misfit):
+            return None
+        misfit, noise = np.sqrt(max(self.misfit.mean(), 0)), self.depolarising.mean()
+        if misfit > _MOST_MISFIT:
+            evidence = f"correlations between qubits are off by {misfit:.2f} beyond shot noise"
+        elif noise > (_MOST_DENSE_NOISE if self.amplitudes.ndim == 2 else _MOST_CHAIN_NOISE):
+            evidence = f"noise has wiped out {noise:.0%} of the correlations between qubits"
+        else:
+            return None
+        return (
+            f"The counts fit a pure state badly: {evidence}. The kernel may be further off than "
+            "planned. Compare it with entries measured directly (--check-pairs), or use the "
+            "'landmarks' strategy."
+        )
+
+    def state(self) -> State:
+        """Return what `from_state` needs."""
+        return {
+            "real": self.amplitudes.real.copy(),
+            "imaginary": self.amplitudes.imag.copy(),
+            "depolarising": self.depolarising,
+            "misfit": self.misfit,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "States":
+        """Restore stored states."""
+        return cls(state["real"] + 1j * state["imaginary"], state["depolarising"], state["misfit"])
+
+
+def _fidelities(rows: Array, columns: Array) -> Array:
+    if rows.ndim == 2:
+        squares: Array = np.abs(rows.conj() @ columns.T) ** 2
+        return squares
+    from qjobs.kernels.states.contract import fidelities  # Numba is slow to import.
+
+    return fidelities(rows, columns, (0,) * rows.shape[-1])

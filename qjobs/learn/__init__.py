@@ -1,1 +1,0 @@
-"""Counts to kernel to model. Nothing here reaches a backend."""

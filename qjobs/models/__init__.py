@@ -1,0 +1,1 @@
+"""Models on a precomputed kernel: fitting, tuning, scores and the classical baseline."""

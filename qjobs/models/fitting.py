@@ -1,0 +1,208 @@
+"""Support vector machines and kernel ridge on a precomputed kernel, tuned on training rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from math import isfinite
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from qjobs.arrays import Array, Floats, Ints, State
+from qjobs.errors import InputError
+from qjobs.kernels.projected import gamma_grid
+from qjobs.models.folds import make_folds, tuning_rows
+from qjobs.models.machines import Machine, RidgeSolver, SvmSolver
+from qjobs.models.scaling import LARGEST_POWER, TargetScale, fit_scale
+from qjobs.models.tuning import C_GRID, EPSILON_GRID, Search
+
+__all__ = ["C_GRID", "EPSILON_GRID", "MODELS", "Model", "ModelOptions", "fit_model"]
+
+MODELS = ("svm", "ridge")
+TUNING_ROWS = 2_000
+LARGEST_SETTING = 1e12
+
+Grid: TypeAlias = float | tuple[float, ...] | None
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """How to fit. C, epsilon and gamma are each None (tune), a number, or a grid to search.
+
+    Attributes:
+        model: "svm" or "ridge".
+        C: The weight of errors; for ridge, one over the penalty.
+        epsilon: Half the width of the SVR tube, in standard deviations of the target.
+        gamma: Of the projected kernel, exp(-gamma * squared distance).
+        box_cox: None, "auto" or a power, for positive regression targets.
+        ordered: Rows are in time order, so folds only predict later rows from earlier ones.
+        seed: Of the folds.
+    """
+
+    model: str = "svm"
+    C: Grid = None
+    epsilon: Grid = None
+    gamma: Grid = None
+    box_cox: float | str | None = None
+    ordered: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.model not in MODELS:
+            raise InputError(f"Unknown model {self.model!r}. Choose {' or '.join(MODELS)}.")
+        for name in ("C", "epsilon", "gamma"):
+            self.grid(name)
+        if self.box_cox not in (None, "auto") and not (
+            _is_number(self.box_cox) and abs(float(self.box_cox or 0)) <= LARGEST_POWER
+        ):
+            raise InputError(
+                f"--box-cox must be auto or a power from -{LARGEST_POWER:g} to "
+                f"{LARGEST_POWER:g}, not {self.box_cox!r}."
+            )
+
+    def grid(self, name: str) -> list[float] | None:
+        """The ascending values given for "C", "epsilon" or "gamma"; None to tune it."""
+        given = getattr(self, name)
+        if given is None:
+            return None
+        values = list(given) if isinstance(given, tuple | list | np.ndarray) else [given]
+        least = 0 if name == "epsilon" else 1 / LARGEST_SETTING
+        if not values or not all(_is_number(x) and least <= x <= LARGEST_SETTING for x in values):
+            raise InputError(
+                f"--{name} must be one or more numbers from {least:g} to {LARGEST_SETTING:g}, "
+                f"not {given!r}. Leave it out to have it tuned."
+            )
+        return sorted({float(value) for value in values})
+
+
+@dataclass(frozen=True)
+class Model:
+    """A fitted model.
+
+    Attributes:
+        machine: Its decision function.
+        scale: From the machine's outputs to the target's units; None for classes.
+        params: "model", "C", and where they apply "epsilon", "gamma" and "box_cox".
+        cv_score: Cross-validated accuracy or R²; None with too few rows or a constant target.
+        surface: Every {C, epsilon, gamma, score} that the search tried.
+    """
+
+    machine: Machine
+    scale: TargetScale | None
+    params: dict[str, Any]
+    cv_score: float | None
+    surface: list[dict[str, float | None]]
+
+    @property
+    def support(self) -> Ints:
+        """The training rows that `predict` needs, in the order it needs them."""
+        return self.machine.support
+
+    def predict(self, kernel: Floats) -> Array:
+        """Class indices, or targets in their own units.
+
+        Args:
+            kernel: New rows against `support`, shape (rows, len(support)). Squared distances
+                if the model was fitted on those.
+        """
+        _require_measured(kernel)
+        predicted = self.machine.predict(_similarity(kernel, self.params.get("gamma")))
+        return self.scale.inverse(predicted) if self.scale else predicted
+
+    def state(self) -> State:
+        scale = self.scale.state() if self.scale else None
+        return {**vars(self), "machine": dict(vars(self.machine)), "scale": scale}
+
+    @classmethod
+    def from_state(cls, state: State) -> "Model":
+        scale = TargetScale(**state["scale"]) if state["scale"] else None
+        return cls(**{**state, "machine": Machine(**state["machine"]), "scale": scale})
+
+
+def fit_model(
+    K: Floats,
+    y: Array,
+    task: str,
+    options: ModelOptions,
+    *,
+    distances: bool = False,
+    groups: Array | None = None,
+    as_new: Callable[[Ints], Floats] | None = None,
+    most_tuned: int | None = None,
+) -> Model:
+    """Tune by cross-validation, on at most `TUNING_ROWS` rows, then fit on every row.
+
+    Args:
+        K: The kernel between training rows, shape (n, n).
+        y: Class indices, or targets in their own units, shape (n,).
+        task: "classify" or "regress".
+        options: What to fit. Settings that do not apply to the model are ignored.
+        distances: `K` holds squared distances, and the kernel is exp(-gamma * K).
+        groups: Each row's sample, so that identical rows share a fold.
+        as_new: Gives the kernel among some rows as if each were new. A repair cleans training rows
+            better than it can a new one, and scoring those would favour far too large a C.
+        most_tuned: Tune on at most this many rows, if that is fewer.
+    """
+    targets, scale = prepare_targets(y, task, options)
+    K = np.asarray(K, dtype=np.float64)
+    _require_measured(K)
+    most = TUNING_ROWS // 2 if distances else TUNING_ROWS  # Each gamma is a search of its own.
+    most = min(most, most_tuned or most)
+    rows = tuning_rows(targets, most, ordered=options.ordered, seed=options.seed)
+    tuned = K if len(rows) == len(K) else K[np.ix_(rows, rows)]
+    gammas: list[float | None] = [None]
+    if distances:
+        gammas = [*(options.grid("gamma") or gamma_grid(tuned))]
+    groups = None if groups is None else groups[rows]
+    folds = make_folds(targets[rows], groups, ordered=options.ordered, seed=options.seed)
+    ridge = options.model == "ridge"
+    grids = options.grid("C"), options.grid("epsilon")
+    search = Search(targets[rows], scale, folds, ridge, *grids, as_new(rows) if as_new else None)
+    best, trials = search.run([partial(_similarity, tuned, gamma) for gamma in gammas])
+
+    gamma = gammas[best.kernel]
+    solver = RidgeSolver if ridge else SvmSolver
+    standard = scale.forward(targets) if scale else targets
+    machine = solver(_similarity(K, gamma), standard).solve(best.C, best.epsilon)
+    params = {"model": options.model, "C": best.C, "epsilon": best.epsilon, "gamma": gamma}
+    params["box_cox"] = scale.power if scale else None
+    surface = [
+        {"C": one.C, "epsilon": one.epsilon, "gamma": gammas[one.kernel], "score": one.score}
+        for one in trials
+    ]
+    params = {name: value for name, value in params.items() if value is not None}
+    return Model(machine, scale, params, best.score, surface)
+
+
+def prepare_targets(y: Array, task: str, options: ModelOptions) -> tuple[Array, TargetScale | None]:
+    """Checked training targets: integers for classes, or floats with their fitted scale."""
+    targets = np.asarray(y, dtype=np.float64)
+    if not targets.size or not np.isfinite(targets).all():
+        raise InputError("A model needs training rows, each with a known, finite target.")
+    if task == "regress":
+        return targets, fit_scale(targets, options.box_cox)
+    if options.box_cox is not None:
+        raise InputError("Box-Cox applies to regression, not to classes. Leave out --box-cox.")
+    if np.ptp(targets) == 0:
+        raise InputError("The training rows hold only one class. A classifier needs two or more.")
+    return targets.astype(np.int64), None
+
+
+def _similarity(matrix: Floats, gamma: float | None) -> Floats:
+    if gamma is None:
+        return matrix
+    exponents = -gamma * matrix
+    return np.exp(exponents, out=exponents)
+
+
+def _require_measured(kernel: Floats) -> None:
+    if not np.isfinite(kernel.sum()):
+        raise InputError(
+            "The kernel has unmeasured entries. Use --repair auto to fill gaps, or resume the "
+            "run to measure them."
+        )
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)

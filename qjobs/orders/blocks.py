@@ -1,0 +1,85 @@
+"""The circuit that measures one cell, in a device's own gates, and how many fit side by side."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from qjobs.circuits import FeatureMap, Gate, basis_gates, translate
+from qjobs.devices import Device
+from qjobs.errors import InputError
+from qjobs.orders.controls import control_map
+from qjobs.orders.orders import Kind
+
+# Qiskit's name for each gate that Braket has too, and Braket's.
+BRAKET_NAMES = {
+    **{name: name for name in ("x", "y", "z", "h", "s", "t", "rx", "ry", "rz", "cy", "cz", "swap")},
+    **{"sdg": "si", "tdg": "ti", "sx": "v", "sxdg": "vi", "p": "phaseshift", "cx": "cnot"},
+    **{"rxx": "xx", "ryy": "yy", "rzz": "zz", "cp": "cphaseshift"},
+}
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """A feature map, its inverse and the control, each in the gates of `device`."""
+
+    device: Device
+    forward: FeatureMap
+    backward: FeatureMap
+    control: FeatureMap
+
+    @classmethod
+    def for_device(cls, feature_map: FeatureMap, device: Device) -> Self:
+        if feature_map.qubits > device.qubits:
+            raise InputError(
+                f"The feature map needs {feature_map.qubits} qubits and {device.name} has "
+                f"{device.qubits}. Lower --qubits."
+            )
+        maps = (feature_map, feature_map.inverse(), control_map(feature_map.qubits))
+        forward, backward, control = (translate(each, _gate_names(device)) for each in maps)
+        return cls(device, _touching_every_qubit(forward), backward, control)
+
+    def rotation(self, basis: str) -> FeatureMap:
+        gates = FeatureMap(self.forward.qubits, 0, basis_gates(basis))
+        return translate(gates, _gate_names(self.device))
+
+    def gates(self, kind: Kind) -> tuple[Gate, ...]:
+        """The gates of the longest block of this kind."""
+        if kind == "controls":
+            return self.control.gates
+        if kind == "pairs":
+            return self.forward.gates + self.backward.gates
+        endings = (self.rotation(axis * self.forward.qubits).gates for axis in "XY")
+        return self.forward.gates + max(endings, key=len)
+
+    def most_gates(self, *kinds: Kind) -> int:
+        """Gates in the longest block of these kinds, or in the control if that is longer."""
+        return max(len(self.control.gates), *(len(self.gates(kind)) for kind in kinds))
+
+    def most_packed(self, kind: Kind) -> int:
+        """How many blocks fit in one circuit; 0 if even one has too many gates."""
+        # Without all-to-all coupling the compiler would route blocks through one another.
+        by_width = self.device.qubits // self.forward.qubits if self.device.all_to_all else 1
+        return min(by_width, self.device.usable_gates // self.most_gates(kind))
+
+    def two_qubit_gates(self, kind: Kind) -> int:
+        return sum(len(gate.qubits) == 2 for gate in self.gates(kind))
+
+    def shot_seconds(self, kind: Kind, pack: int) -> float | None:
+        """One shot's gates, one after another, with readout and reset. None if unpublished."""
+        timing = self.device.calibration
+        if timing is None or not timing.two_qubit_seconds:
+            return None
+        pairs = self.two_qubit_gates(kind)
+        singles = len(self.gates(kind)) - pairs
+        block = singles * timing.one_qubit_seconds + pairs * timing.two_qubit_seconds
+        return pack * block + timing.readout_seconds + timing.reset_seconds
+
+
+def _touching_every_qubit(circuit: FeatureMap) -> FeatureMap:
+    """Braket may drop a qubit that no gate touches, which would shift every later bit."""
+    idle = set(range(circuit.qubits)).difference(*(gate.qubits for gate in circuit.gates))
+    padding = tuple(Gate("rz", (qubit,), ("0",)) for qubit in sorted(idle))
+    return replace(circuit, gates=circuit.gates + padding)
+
+
+def _gate_names(device: Device) -> list[str]:
+    return [ours for ours, theirs in BRAKET_NAMES.items() if theirs in device.gates]

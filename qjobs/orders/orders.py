@@ -1,0 +1,239 @@
+"""Orders: these samples against those, to this precision.
+
+A run is a list of orders. Each one owes only the shots that the orders before it did not ask for,
+whether those are stored, in flight or still to be sent. So the batches of a run depend on its
+orders alone, never on timing or on results, and every copy of a run derives the same ones.
+
+A `drop` in the list withdraws whatever the orders before it still owed. It lists the cells that
+were measured by then, and later orders subtract those instead.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self, TypeAlias
+
+import numpy as np
+
+from qjobs.arrays import Bools, Floats, Ints, State
+from qjobs.digest import digest
+from qjobs.orders.plan import Plan
+from qjobs.ranges import from_ranges, to_ranges
+
+Kind: TypeAlias = Literal["pairs", "bases", "controls", "drop"]
+
+# Part of the stored format: batches are numbered tile by tile.
+TILE = 512
+# An exact value is stored as one shot that holds the probability.
+EXACT_SHOTS = 1
+_RARE_FIELDS = ("before", "held")
+
+
+def cell_numbers(kind: Kind, first: Ints, second: Ints) -> Ints:
+    """One number for each cell, such that cells which are measured in turn are consecutive."""
+    major, minor = (second, first) if kind == "pairs" else (first, second)
+    return (major.astype(np.int64) << 32) + minor
+
+
+@dataclass(frozen=True, eq=False)
+class HeldCells:
+    """Cells that have `shots` each: those whose numbers are from a start up to before its stop."""
+
+    kind: Kind
+    shots: int
+    starts: Ints
+    stops: Ints
+
+    def covers(self, first: Ints, second: Ints) -> Bools:
+        numbers = cell_numbers(self.kind, first, second)
+        span = np.searchsorted(self.starts, numbers, side="right") - 1
+        covered: Bools = (span >= 0) & (numbers < self.stops[span])
+        return covered
+
+    def tiles(self) -> list[tuple[int, int]]:
+        """The tiles that it may touch."""
+        highest = max((self.stops >> 32).max(), (self.stops % 2**32).max())
+        side = range(highest // TILE + 1)
+        return list(itertools.product(side, side))
+
+    def order(self, shots: int) -> "Order":
+        """The order that brings these cells to a total of `shots`."""
+        numbers = np.concatenate(list(map(np.arange, self.starts, self.stops)))
+        major, minor = np.divmod(numbers, 2**32)
+        first, second = (minor, major) if self.kind == "pairs" else (major, minor)
+        return Order(self.kind, first, second, shots, listed=True)
+
+    def state(self) -> State:
+        return vars(self) | {"starts": self.starts.tolist(), "stops": self.stops.tolist()}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(state["kind"], state["shots"], *map(np.array, (state["starts"], state["stops"])))
+
+
+@dataclass(frozen=True, eq=False)
+class Order:
+    """A request for a total of `shots` in each of a set of cells.
+
+    A cell of `pairs` is two samples, the lower first. A cell of `bases` is a sample and an index
+    into the plan's bases. A cell of `controls` is a serial number and 0.
+
+    Attributes:
+        rows, columns: Ascending ids; the order covers their product.
+        listed: Cover (rows[k], columns[k]) for each k instead.
+        diagonal: Whether `pairs` covers a sample against itself.
+        expected_wrong: For controls, the rate of wrong answers that calibration predicts.
+        key: Names the order's batches; see `keyed`.
+        before: For controls that go in the middle of the work, the batch that they precede.
+        held: For a drop, every cell that had been measured.
+    """
+
+    kind: Kind
+    rows: Ints
+    columns: Ints
+    shots: int
+    listed: bool = False
+    diagonal: bool = False
+    expected_wrong: float = 0.0
+    key: str = ""
+    before: str = ""
+    held: tuple[HeldCells, ...] = ()
+
+    @classmethod
+    def drop(cls, held: Sequence[HeldCells]) -> Self:
+        """The entry that withdraws all earlier orders, of which `held` is what came."""
+        return cls("drop", np.arange(0), np.arange(0), 0, held=tuple(held))
+
+    @property
+    def is_canary(self) -> bool:
+        """Whether these are controls that must pass before any other work is sent."""
+        return self.kind == "controls" and not self.before
+
+    def covers(self, first: Ints, second: Ints) -> Bools:
+        """Which of the cells (first, second), broadcast together, this order asks for."""
+        covered: Bools
+        if self.listed:
+            return np.isin((first << 32) + second, (self.rows << 32) + self.columns)
+        covered = _among(first, self.rows) & _among(second, self.columns)
+        if self.kind == "pairs":
+            covered |= _among(first, self.columns) & _among(second, self.rows)
+            covered &= first <= second if self.diagonal else first < second
+        return covered
+
+    def size(self) -> int:
+        """How many cells it covers."""
+        if self.listed:
+            return len(self.rows)
+        cells = len(self.rows) * len(self.columns)
+        if self.kind == "pairs":
+            shared = int(_among(self.rows, self.columns).sum())
+            cells -= shared * (shared - 1) // 2 + (0 if self.diagonal else shared)
+        return cells
+
+    def tiles(self) -> list[tuple[int, int]]:
+        """The tiles that it touches, low sample ids first, so that a stopped run is usable."""
+        rows, columns = (np.unique(ids // TILE).tolist() for ids in (self.rows, self.columns))
+        if self.kind != "pairs":
+            return [(row, column) for row in rows for column in columns]
+        touched = {(min(row, column), max(row, column)) for row in rows for column in columns}
+        return sorted(touched, key=lambda tile: tile[::-1])
+
+    def keyed(self, earlier: Sequence["Order"], angles: Floats) -> Self:
+        """Name the order by its content, its samples and every order that it subtracts."""
+        before = [order.key for order in earlier if order.kind in (self.kind, "drop")]
+        if self.kind == "controls":
+            return replace(self, key="c" + digest(before, self.size())[:11])
+        if self.kind == "drop":
+            return replace(self, key="d" + digest(before, self.state())[:11])
+        highest = max(self.rows.max(), self.columns.max() if self.kind == "pairs" else 0)
+        content = digest(before, self.state(), angles[: highest + 1].tobytes())
+        return replace(self, key=self.kind[0] + content[:11])
+
+    def state(self) -> State:
+        rows, columns = (
+            ids.tolist() if self.listed else to_ranges(ids) for ids in (self.rows, self.columns)
+        )
+        state = vars(self) | {"rows": rows, "columns": columns}
+        state["held"] = [cells.state() for cells in self.held]
+        # An order's key is a digest of this, so the fields that few orders use are left out.
+        return {key: value for key, value in state.items() if value or key not in _RARE_FIELDS}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        read = np.array if state["listed"] else from_ranges
+        ids: State = {key: read(state[key]) for key in ("rows", "columns")}
+        held: State = {"held": tuple(map(HeldCells.from_state, state.get("held", ())))}
+        return cls(**state | ids | held)
+
+
+def order_for(plan: Plan, shots: int | None, samples: Ints, against: Ints) -> Order:
+    """What `plan` must measure to give the kernel of `samples` against those in `against`."""
+    total = EXACT_SHOTS if shots is None else shots
+    if plan.strategy == "pairs":
+        return Order("pairs", np.unique(samples), np.unique(against), total, diagonal=plan.diagonal)
+    everyone = np.union1d(samples, against)
+    if plan.strategy == "landmarks":
+        landmarks = np.unique(plan.landmarks)
+        return Order(
+            "pairs", np.union1d(everyone, landmarks), landmarks, total, False, plan.diagonal
+        )
+    return Order("bases", everyone, np.arange(len(plan.bases)), total)
+
+
+def check_order(plan: Plan, shots: int | None, train: Ints, seed: int) -> Order:
+    """Random training pairs, measured directly to check the kernel from fitted states."""
+    possible = len(train) * (len(train) - 1) // 2
+    picks = np.sort(np.random.default_rng(seed).choice(possible, plan.check_pairs, replace=False))
+    second = ((1 + np.sqrt(1 + 8 * picks)) // 2).astype(np.int64)
+    first = picks - second * (second - 1) // 2
+    return Order("pairs", train[first], train[second], shots or EXACT_SHOTS, listed=True)
+
+
+def missing_cells(order: Order, earlier: Sequence[Order]) -> Iterator[tuple[int, Ints, Ints]]:
+    """Yield (shots owed, first, second) for the cells that earlier orders leave short."""
+    rivals = [(rival, set(rival.tiles())) for rival in _rivals(order, earlier)]
+    # Pairs go sample by sample, each against all those before it.
+    by_column = order.kind == "pairs"
+    highest = max(order.rows.max(initial=0), order.columns.max(initial=0))
+    for tile in order.tiles():
+        first, second = (np.arange(at * TILE, min((at + 1) * TILE, highest + 1)) for at in tile)
+        grid = (first[None, :], second[:, None]) if by_column else (first[:, None], second[None, :])
+        wanted = order.covers(*grid)
+        touching = [rival for rival, tiles in rivals if tile in tiles]
+        for rival in [*touching, None]:
+            held = rival.shots if rival else 0
+            level = wanted & rival.covers(*grid) if rival else wanted
+            if held < order.shots and level.any():
+                first_ids, second_ids = (np.broadcast_to(ids, level.shape)[level] for ids in grid)
+                yield order.shots - held, first_ids, second_ids
+            wanted = wanted & ~level
+
+
+def missing_counts(order: Order, earlier: Sequence[Order]) -> dict[int, int]:
+    """How many cells are owed each number of shots."""
+    if not _rivals(order, earlier):
+        return {order.shots: order.size()} if order.size() else {}
+    counts: dict[int, int] = {}
+    for owed, first, _ in missing_cells(order, earlier):
+        counts[owed] = counts.get(owed, 0) + len(first)
+    return counts
+
+
+def first_live(orders: Sequence[Order]) -> int:
+    """The index of the last drop, or 0. Nothing is owed for the orders before it."""
+    return max((at for at, order in enumerate(orders) if order.kind == "drop"), default=0)
+
+
+def _rivals(order: Order, earlier: Sequence[Order]) -> list[Order | HeldCells]:
+    """What earlier orders ask for or left of the same kind of cell, the most precise first."""
+    if order.kind == "controls":
+        return []
+    rivals: list[Order | HeldCells] = []
+    for other in earlier[first_live(earlier) :]:
+        rivals += [other, *other.held]
+    same_kind = [rival for rival in rivals if rival.kind == order.kind]
+    return sorted(same_kind, key=lambda rival: -rival.shots)
+
+
+def _among(ids: Ints, members: Ints) -> Bools:
+    return np.isin(ids, members, kind="table")

@@ -1,0 +1,140 @@
+"""From a table and options to samples and a circuit: everything that comes before the plan."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from qjobs.arrays import Floats, Ints
+from qjobs.circuits import FeatureMap
+from qjobs.data.options import READING
+from qjobs.digest import digest
+from qjobs.errors import InputError
+from qjobs.plan.setup import Setup, identifying
+from qjobs.store.run import StoredRun
+from qjobs.store.samples import identify
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from qjobs.data.prepare import Dataset
+
+Source: TypeAlias = "str | Path | DataFrame"
+
+
+@dataclass(frozen=True)
+class Design:
+    """Distinct samples and their circuit.
+
+    Attributes:
+        train, test: The sample id of each row.
+        dataset: The table's rows and preprocessing; None when angles were given directly.
+    """
+
+    options: Setup
+    feature_map: FeatureMap
+    angles: Floats
+    train: Ints
+    test: Ints
+    dataset: "Dataset | None" = None
+    data_name: str = "kernel"
+
+    @classmethod
+    def of_angles(cls, options: Setup, train: Floats, test: Floats) -> "Design":
+        feature_map = options.circuit(train.shape[1])
+        return cls(
+            options, feature_map, *number_samples(np.empty((0, train.shape[1])), train, test)
+        )
+
+    @classmethod
+    def of_table(cls, source: Source, options: Setup) -> "Design":
+        from qjobs.data.prepare import prepare
+        from qjobs.data.read.sources import read_table
+
+        table = read_table(source, options.data)
+        width, fixed_width = options.width()
+        dataset = prepare(table, options.data, width=width, fixed_width=fixed_width)
+        if options.tune_bandwidth:
+            from qjobs.plan.screening import with_best_bandwidth
+
+            dataset = with_best_bandwidth(dataset, options)
+        design = cls.of_angles(options, dataset.train.angles, dataset.test.angles)
+        if len(design.angles) == 1:
+            dataset.notes.append(
+                "Every row gives the same angles, so no model can tell them apart."
+            )
+        return replace(design, dataset=dataset, data_name=table.name)
+
+    def with_first(self, samples: Ints) -> "Design":
+        """The same design, renumbered so that `samples` become 0, 1, 2 and so on."""
+        order = np.r_[samples, np.setdiff1d(np.arange(len(self.angles)), samples)].astype(int)
+        new_id = np.argsort(order)
+        return replace(
+            self, angles=self.angles[order], train=new_id[self.train], test=new_id[self.test]
+        )
+
+    def identity(self) -> dict[str, Any]:
+        """What the fingerprint covers, as JSON values, so that a difference can be named."""
+        identity = circuit_identity(self.options, self.feature_map)
+        if self.dataset:
+            rows = (self.dataset.train, self.dataset.test)
+            identity |= {
+                k: v for k, v in identifying(self.options.data).items() if k not in READING
+            }
+            identity |= {"bandwidth": "auto"} if self.options.tune_bandwidth else {}
+            # Rows rather than angles, whose last bits differ between machines.
+            identity["data"] = digest(*(c.tobytes() for r in rows for c in (r.keys, r.targets)))
+        as_stored: dict[str, Any] = json.loads(json.dumps(identity))
+        return as_stored
+
+
+def circuit_identity(options: Setup, feature_map: FeatureMap) -> dict[str, Any]:
+    return options.fixed() | {
+        "backend": options.backend,
+        "qubits": feature_map.qubits,
+        "circuit": digest(feature_map.qasm()),
+        "noise": digest(options.noise.state()),
+    }
+
+
+def number_samples(held: Floats, train: Floats, test: Floats) -> tuple[Floats, Ints, Ints]:
+    """The new samples' angles, and the ids of the training and the test rows.
+
+    Work goes in order of id, and the two kinds of row are numbered in turn. So a run that stops
+    early has both, in proportion.
+    """
+    turn = np.r_[
+        np.arange(len(train)) / max(len(train), 1), (np.arange(len(test)) + 1) / max(len(test), 1)
+    ]
+    order = np.argsort(turn, kind="stable")
+    ids, new = identify(held, np.concatenate([train, test])[order])
+    ids = ids[np.argsort(order)]
+    return new, ids[: len(train)], ids[len(train) :]
+
+
+def require_same(run: StoredRun, identity: dict[str, Any]) -> None:
+    """Refuse to use a run for another experiment, naming what differs."""
+    held = run.manifest.identity
+    if run.manifest.source == "imported":
+        raise InputError(f"The run {run.name!r} holds imported counts. Choose another name.")
+    # A kernel's identity leaves out the options of a table, and may use a table's run.
+    names = identity | held if "data" in identity else identity
+    differences = [
+        f"the {name} differs"
+        if name in ("data", "circuit", "noise")
+        else f"{name.replace('_', '-')} was {_shown(held, name)} "
+        f"and is now {_shown(identity, name)}"
+        for name in names
+        if held.get(name) != identity.get(name)
+    ]
+    if differences:
+        raise InputError(
+            f"The run {run.name!r} holds another experiment: {'; '.join(differences)}. "
+            "Nothing was changed. Choose another name, or resume or extend that run."
+        )
+
+
+def _shown(values: dict[str, Any], name: str) -> str:
+    return "not set" if values.get(name) in (None, []) else json.dumps(values[name])

@@ -1,0 +1,160 @@
+"""A report's words and tables.
+
+A report is sent to other people. So it is built from chosen fields, and never from the run's site
+(account, bucket, endpoint), its paths, or a stop reason, which may quote the service.
+"""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from qjobs.analysis.fit import Fit
+from qjobs.jobs.status import describe_source, describe_strategy
+from qjobs.money import dollars
+from qjobs.reporting.canvas import short
+from qjobs.reporting.findings import Findings
+from qjobs.show.sections import Section, number
+from qjobs.simulate import Noise
+from qjobs.store import contents
+from qjobs.store.run import StoredRun
+
+MAIN_METRIC = {"classify": ("accuracy", "accuracy"), "regress": ("r2", "R²")}
+MOST_COLUMNS, MOST_QASM_LINES, LONGEST_NAME = 40, 400, 120
+_STRATEGIES = {
+    "pairs": "Each pair of samples is measured directly.",
+    "landmarks": "Each sample is measured against {landmarks} landmarks, which give the rest.",
+    "states": "Each sample is measured in {bases} bases; entries are overlaps of fitted states.",
+    "projected": "Each sample's qubits are measured in X, Y and Z, for the projected kernel.",
+}
+# Rows of a fit's summary that the report gives elsewhere.
+_SAID_ELSEWHERE = ("Run", "Counts", "Strategy", "Rows")
+
+
+def describe(found: Findings) -> dict[str, Any]:
+    """The text and tables that `page.html` takes."""
+    manifest, fit = found.run.manifest, found.outcome and found.outcome.fit
+    tables = {"measurement": _measurement(found), "data": _data(found.run)}
+    if fit:
+        quality = [row for row in fit.sections()[0].rows if row[0] not in _SAID_ELSEWHERE]
+        if "verdict" in fit.diagnostics:
+            quality.append(("Concentration", fit.diagnostics["verdict"]))
+        classes = fit.per_class()
+        tables |= {
+            "comparison": fit.comparison(),
+            "classes": replace(
+                classes, rows=[(short(name, 60), *rest) for name, *rest in classes.rows]
+            ),
+            "quality": Section(quality),
+        }
+    subject = [
+        f"Quantum kernel of {manifest.table['name'] if manifest.table else 'given angles'}",
+        _count(manifest.qubits, "qubit"),
+        describe_strategy(found.status.strategy, found.status.shots),
+        f"{datetime.fromtimestamp(manifest.created_at, UTC):%Y-%m-%d %H:%M} UTC",
+    ]
+    versions = ", ".join(f"{name} {version}" for name, version in manifest.versions.items())
+    qasm = manifest.feature_map["qasm"].splitlines() if manifest.feature_map else []
+    if len(qasm) > MOST_QASM_LINES:
+        qasm[MOST_QASM_LINES:] = [f"// {len(qasm) - MOST_QASM_LINES:,} more lines are in run.json"]
+    return {
+        "subject": " · ".join(subject),
+        "headline": _headline(found),
+        "tables": tables,
+        "qasm": "\n".join(qasm),
+        "versions": f"Fingerprint {manifest.fingerprint[:16]}. Made with {versions}.",
+    }
+
+
+def results(fit: Fit) -> dict[str, dict[str, Any]]:
+    """The test metrics and `cv_score` of each kernel that was fitted."""
+    ours = (fit.test or {}) | {"cv_score": fit.cv_score}
+    every = {"Measured": ours, "Noiseless": fit.noiseless, "Classical": fit.classical}
+    return {kernel: result for kernel, result in every.items() if result}
+
+
+def _headline(found: Findings) -> list[tuple[str, str]]:
+    status, figures = found.status, []
+    if found.outcome:
+        fit = found.outcome.fit
+        key, metric = MAIN_METRIC[fit.task]
+        key, metric = (key, f"Test {metric}") if fit.test else ("cv_score", f"CV {metric}")
+        figures += [
+            (number(result.get(key)), f"{metric}, {kernel.lower()}")
+            for kernel, result in results(fit).items()
+        ]
+        if "rmse" in fit.diagnostics:
+            figures.append((number(fit.diagnostics["rmse"]), "Kernel error (RMSE)"))
+    figures.append((f"{status.done:,}", "Circuits"))
+    if status.budget_usd is not None:
+        label = {"hardware": "Spent", "emulated": "Emulated cost"}.get(
+            status.source, "At list prices"
+        )
+        figures.append((dollars(status.spent_usd), label))
+    return figures
+
+
+def _measurement(found: Findings) -> Section:
+    run, status = found.run, found.status
+    plan, device = contents.plan(run), contents.device(run)
+    how = _STRATEGIES[plan.strategy].format(landmarks=len(plan.landmarks), bases=len(plan.bases))
+    packing = f", with up to {plan.pack} blocks side by side in each" if plan.pack > 1 else ""
+    rows = [
+        ("Counts", describe_source(status.backend, status.source)),
+        ("Strategy", f"{describe_strategy(plan.strategy, status.shots)}. {how}"),
+        ("Circuits", f"{status.done:,} of {status.total:,} measured{packing}"),
+    ]
+    if plan.expected_error is not None:
+        rows.append(("Planned error", f"{plan.expected_error:.3f} RMSE, for the first plan"))
+    if device:
+        tasks = ", ".join(f"{count:,} {state}" for state, count in status.tasks.items() if count)
+        prices = f"{dollars(device.task_price)} a task and ${device.shot_price:f} a shot"
+        rows += [("Tasks", tasks or "none"), ("Cost", status.money())]
+        rows.append(("Prices", f"{prices}, as listed on {device.priced_on}"))
+        rows += [("Canary", status.canary)] if status.canary else []
+    elif status.source == "simulated":
+        rows += [("Noise", _noise(contents.noise(run))), ("Cost", "nothing")]
+    else:
+        rows.append(("Cost", "not known"))
+    return Section(rows)
+
+
+def _count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def _noise(noise: Noise) -> str:
+    if noise.noiseless:
+        return "none"
+    if noise.state().get("model"):
+        return "an Aer noise model"
+    relaxation = f"; T1 {noise.t1:g} s" if noise.t1 else ""
+    relaxation += f"; T2 {noise.t2:g} s" if noise.t2 else ""
+    return (
+        f"depolarising {noise.one_qubit:.3g} on one qubit and {noise.two_qubit:.3g} on two; "
+        f"readout error {noise.readout:.3g}{relaxation}"
+    )
+
+
+def _data(run: StoredRun) -> Section:
+    table, rows = run.manifest.table, []
+    if table:
+        target, (train, test) = contents.target(run), contents.splits(run)
+        task = f"{len(target.classes)} classes" if target.classes else "regression"
+        rows += [
+            ("Target", f"{short(target.name, LONGEST_NAME)} ({task})"),
+            ("Rows", f"{len(train):,} training, {len(test):,} test"),
+        ]
+        if columns := table["columns"]:
+            names = ", ".join(short(name, LONGEST_NAME) for name in columns[:MOST_COLUMNS])
+            more = len(columns) - MOST_COLUMNS
+            rows.append(("Columns", f"{names} and {more:,} more" if more > 0 else names))
+        rows += [("Preparation", " ".join(table["notes"]))] if table["notes"] else []
+    else:
+        rows.append(("Samples", f"{len(contents.angles(run)):,}"))
+    if run.manifest.feature_map:
+        circuit = contents.feature_map(run)
+        entangling = sum(len(gate.qubits) == 2 for gate in circuit.gates)
+        sizes = f"{_count(circuit.features, 'angle')} on {_count(circuit.qubits, 'qubit')}"
+        gates = f"{_count(len(circuit.gates), 'gate')}, {entangling:,} of them on two qubits"
+        rows.append(("Feature map", f"{circuit.name}: {sizes}; {gates}"))
+    return Section(rows)

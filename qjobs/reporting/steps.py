@@ -1,0 +1,89 @@
+"""The commands that would make a run again."""
+
+import shlex
+
+import numpy as np
+
+from qjobs.arrays import Ints
+from qjobs.keywords import as_flags
+from qjobs.money import to_cents
+from qjobs.reporting.findings import Findings
+from qjobs.store import contents
+from qjobs.store.run import StoredRun
+
+
+def reproduction(found: Findings) -> tuple[list[str], list[str]]:
+    """The commands, and what a reader needs to know to use them."""
+    run, manifest = found.run, found.run.manifest
+    if manifest.table is None:
+        return [], ["This run was made from Python, by a QuantumKernel, and no command repeats it."]
+    if manifest.command:
+        steps, caveats = _measuring(run, shlex.split(manifest.command))
+        if manifest.paid and found.status.state != "complete":
+            steps = [f"{step} --partial" for step in steps]  # The budget may not cover the plan.
+    else:
+        steps, caveats = [_importing(run)], ["COUNTS and LABELS are the files that were imported."]
+    if found.outcome:
+        fit = found.outcome.fit
+        partial = fit.measured_share < 1 and manifest.source != "imported"
+        name = {} if fit.model_name == "default" else {"name": fit.model_name}
+        steps.append(
+            f"qjobs fit {run.name} {as_flags(found.options | {'partial': partial} | name)}"
+        )
+    return [step.strip() for step in steps], caveats
+
+
+def _measuring(run: StoredRun, words: list[str]) -> tuple[list[str], list[str]]:
+    source, caveats = words[2], []
+    _set(words, "--name", run.name)
+    if run.manifest.paid:
+        _set(words, "--budget", str(to_cents(run.ledger.purse().budget)).removesuffix(".00"))
+    later = _growth(run, source)
+    if source == "TABLE" or any(word.startswith("<") and word.endswith(">") for word in words):
+        caveats.append("TABLE and anything in <brackets> stand for objects passed from Python.")
+    if any(step.startswith("qjobs extend") for step in later):
+        caveats.append("If the added rows came from another file, give that file to extend.")
+    if run.manifest.source != "simulated":
+        caveats.append("Measuring again costs again, and draws new shots.")
+    return [shlex.join(words), *later], caveats
+
+
+def _set(words: list[str], flag: str, value: str) -> None:
+    if flag in words:
+        words[words.index(flag) + 1] = value
+    else:
+        words += [flag, value]
+
+
+def _growth(run: StoredRun, source: str) -> list[str]:
+    """Added rows and added shots, in the order they came: simulated counts depend on it."""
+    orders = [each for each in contents.orders(run) if each.kind != "controls" and not each.listed]
+
+    def first_with(samples: Ints, shots: int) -> int:
+        covering = (each.shots >= shots and np.isin(samples, each.rows).all() for each in orders)
+        return next((at for at, covers in enumerate(covering) if covers), len(orders))
+
+    steps, totals = [], {"train": 0, "test": 0}
+    for index, segment in enumerate(contents.read_parts(run, "rows/")):
+        totals = {role: held + len(segment[role]["samples"]) for role, held in totals.items()}
+        if index:
+            added = np.concatenate([segment[role]["samples"] for role in totals])
+            step = f"qjobs extend {run.name} {shlex.quote(source)} {as_flags(totals)}"
+            steps.append((first_with(added, 0), step))
+    if first := contents.plan(run).shots:
+        for shots in sorted({each.shots for each in orders if each.shots > first}):
+            step = f"qjobs resume {run.name} --shots {shots}"
+            steps.append((first_with(np.empty(0, int), shots), step))
+    return [step for _, step in sorted(steps, key=lambda step: step[0])]
+
+
+def _importing(run: StoredRun) -> str:
+    options = {
+        "qubits": run.manifest.qubits,
+        "name": run.name,
+        "task": contents.target(run).task,
+        "test": len(contents.splits(run)[1]),
+        "readout_error": contents.noise(run).readout,
+    }
+    given = {name: value for name, value in options.items() if value}
+    return f"qjobs import COUNTS --labels LABELS {as_flags(given)}"

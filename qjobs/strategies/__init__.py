@@ -1,0 +1,1 @@
+"""What to measure, and how to estimate a kernel from it."""
