@@ -5,10 +5,32 @@ import numpy as np
 from qjobs.arrays import Floats
 from qjobs.errors import InputError
 from qjobs.kernels.evidence import Histograms
+from qjobs.kernels.kind import ExactStates, KernelKind
 
 AXES = "XYZ"
 # Gamma times the mean squared distance: from nearly linear to nearest neighbours only.
 GAMMA_FACTORS = (0.1, 0.3, 1.0, 3.0, 10.0)
+
+
+class Projected(KernelKind):
+    """Its values are the squared distances."""
+
+    has_gamma = True
+
+    def exact(self, states: ExactStates, rows: Floats, columns: Floats | None = None) -> Floats:
+        vectors = states.bloch_vectors(rows)
+        others = vectors if columns is None else states.bloch_vectors(columns)
+        return squared_distances(vectors, others)
+
+    def similarity(self, values: Floats, gamma: float | None) -> Floats:
+        assert gamma is not None
+        exponents = -gamma * values
+        return np.exp(exponents, out=exponents)
+
+    def gamma_grid(self, values: Floats) -> tuple[float, ...]:
+        typical = float(values.mean())
+        typical = typical if typical > 1e-12 else 1.0  # Identical samples, but for rounding.
+        return tuple(float(f"{factor / typical:.3g}") for factor in GAMMA_FACTORS)
 
 
 def bloch_vectors(histograms: Histograms) -> Floats:
@@ -47,8 +69,4 @@ def squared_distances(A: Floats, B: Floats) -> Floats:
     return np.maximum(distances, 0, out=distances)
 
 
-def gamma_grid(distances: Floats) -> tuple[float, ...]:
-    """Values of gamma worth trying for these squared distances, ascending, to three digits."""
-    typical = float(distances.mean())
-    typical = typical if typical > 1e-12 else 1.0
-    return tuple(float(f"{factor / typical:.3g}") for factor in GAMMA_FACTORS)
+gamma_grid = Projected().gamma_grid

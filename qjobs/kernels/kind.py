@@ -1,0 +1,36 @@
+"""What a kind of kernel provides.
+
+Estimators work in a kind's own *values*, such as squared distances, which `similarity` turns into
+kernel entries. That lets a model tune gamma without estimating anything again.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+from qjobs.arrays import Floats
+
+
+class ExactStates(Protocol):
+    """A feature map's states, for judging a kernel. Arguments are angles, (samples, features)."""
+
+    def overlaps(self, rows: Floats, columns: Floats | None) -> Floats:
+        """The chance of all zeros for each pair. Without `columns`, among the rows."""
+
+    def bloch_vectors(self, angles: Floats) -> Floats:
+        """Each qubit's mean X, Y and Z, shape (samples, qubits, 3)."""
+
+
+class KernelKind(ABC):
+    has_gamma = False
+
+    @abstractmethod
+    def exact(self, states: ExactStates, rows: Floats, columns: Floats | None = None) -> Floats:
+        """The values without shot noise, shape (rows, columns)."""
+
+    def similarity(self, values: Floats, gamma: float | None) -> Floats:
+        """Kernel entries from values. `gamma` is ignored unless the kind has one."""
+        return values
+
+    def gamma_grid(self, values: Floats) -> tuple[float, ...]:
+        """Values of gamma worth trying, ascending."""
+        return ()
