@@ -96,4 +96,6 @@ def _listed_device(run: StoredRun) -> Device:
 
 def _experiment(run: StoredRun, angles: Floats) -> Experiment:
     feature_map, noise = contents.feature_map(run), contents.noise(run)
-    return Experiment(feature_map, noise, angles, contents.plan(run), run.manifest.seed)
+    return Experiment(
+        feature_map, noise, angles, contents.plan(run), contents.sharding(run), run.manifest.seed
+    )

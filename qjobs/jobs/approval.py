@@ -11,7 +11,7 @@ from qjobs.backends.braket.backend import BraketBackend
 from qjobs.backends.braket.site import ensure_bucket, retirement_notice
 from qjobs.devices import Device
 from qjobs.errors import InputError, QjobsError, RunStoppedError
-from qjobs.jobs.controls import controls_for
+from qjobs.jobs.controls import controls_for, cost_with_controls
 from qjobs.jobs.decision import Consent, Situation, UnapprovedError, decide
 from qjobs.jobs.repeats import refuse_repeat
 from qjobs.jobs.status import describe_source
@@ -60,15 +60,26 @@ def approve_spending(
     old_budget = ledger.purse().budget
     with ledger.trial():
         _apply(ledger, terms)
-        orders = [*controls_for(run, backend, orders, need, terms, old_budget), *orders]
-        quote = Backlog(run, orders, need).unsent(backend.max_circuits)
+        work = Backlog(run, orders, need).unsent(backend.max_circuits)
+        guarded_budget = min(old_budget, Decimal(ledger.fact("guarded_budget", old_budget)))
+        controls = controls_for(run, backend, orders, need, terms, guarded_budget)
+        everything = [*controls, *orders]
+        quote = Backlog(run, everything, need).unsent(backend.max_circuits)
         # A yes to a few predictions is no yes to the rest of an unfinished run.
-        is_all = need is None or quote == Backlog(run, orders).unsent(backend.max_circuits)
-        facts = _situation(run, backend, orders, quote, terms, cancelled)
+        is_all = need is None or quote == Backlog(run, everything).unsent(backend.max_circuits)
+        facts = replace(
+            _situation(run, backend, orders, terms),
+            cost=quote.cost(device),
+            full_cost=cost_with_controls(run, backend, work),
+            adds_controls=bool(controls),
+            cancelled=cancelled,
+        )
     decision, survey = decide(facts), None
     if decision.action == "refuse":
         assert decision.reason is not None
         raise decision.reason
+    if decision.action == "collect":
+        controls = []
 
     asks = decision.action == "ask" and facts.cost > 0
     starts = decision.action == "send" and facts.cost > 0 and not facts.committed
@@ -85,9 +96,12 @@ def approve_spending(
         ledger.add_calibration(backend.live.capabilities)
         if decision.reason and not isinstance(decision.reason, UnapprovedError):
             ledger.set_budget(min(old_budget, facts.asked.budget))
+        ledger.set_facts(guarded_budget=str(facts.asked.budget if controls else guarded_budget))
+        if decision.action == "collect" and orders:
+            ledger.withdraw_approval()  # They are placed only to collect a newer copy's tasks.
         if decision.action == "ask":
             _record_consent(ledger, facts.asked if is_all else None, terms)
-    return Approval(orders, decision.reason, backend.price(1), survey)
+    return Approval([*controls, *orders], decision.reason, backend.price(1), survey)
 
 
 def _catch_up(run: StoredRun, backend: BraketBackend, terms: JobOptions) -> bool:
@@ -98,6 +112,11 @@ def _catch_up(run: StoredRun, backend: BraketBackend, terms: JobOptions) -> bool
         found = backend.find(since=0) if terms.collect else []
         if terms.collect and not found:
             raise InputError(f"This account has no task of the run {terms.collect} on this device.")
+        if terms.collect and not backend.account.sent_the_same_circuits():
+            raise InputError(
+                f"The run {terms.collect} sent other circuits than this command would. Nothing was "
+                "collected or sent. Repeat the very command that made it."
+            )
         began = min([run.manifest.created_at, *(attempt.sent_at for attempt in found)])
         run.manifest = replace(run.manifest, site=asdict(backend.site), created_at=began)
     adopt(run.ledger, found, terms.budget)
@@ -114,16 +133,11 @@ def _apply(ledger: Ledger, terms: JobOptions) -> None:
 
 
 def _situation(
-    run: StoredRun,
-    backend: BraketBackend,
-    orders: list[Order],
-    quote: Quote,
-    terms: JobOptions,
-    cancelled: bool,
+    run: StoredRun, backend: BraketBackend, orders: list[Order], terms: JobOptions
 ) -> Situation:
     device, purse, approved = backend.live.device, run.ledger.purse(), run.ledger.fact("approved")
     keys = {order.key for order in orders}
-    foreign = [each for each in foreign_attempts(run.ledger) if each.order not in keys]
+    foreign = [each.order for each in foreign_attempts(run.ledger) if each.order[0] != "c"]
     unavailable = {
         "RETIRED": InputError(retirement_notice(device)),
         "OFFLINE": RunStoppedError(
@@ -131,13 +145,12 @@ def _situation(
         ),
     }
     return Situation(
-        cost=quote.cost(device),
         committed=purse.committed,
         asked=Consent(purse.budget, device.task_price, device.shot_price),
         standing=approved and Consent(*map(Decimal, [approved["budget"], *approved["prices"]])),
-        adds_orders=bool(orders),
-        cancelled=cancelled,
-        foreign_tasks=sum(not each.order.startswith("c") for each in foreign),
+        adds_work=bool(orders),
+        claimed_tasks=sum(key in keys for key in foreign),
+        foreign_tasks=sum(key not in keys for key in foreign),
         unavailable=unavailable.get(backend.live.status),
         yes=terms.yes,
         partial=terms.partial,

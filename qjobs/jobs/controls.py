@@ -6,10 +6,12 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from qjobs.errors import InputError, RunStoppedError
+from qjobs.backends.protocol import Backend
+from qjobs.errors import RunStoppedError
 from qjobs.jobs.terms import JobOptions
-from qjobs.orders.control_orders import control_orders, quote_controls
+from qjobs.orders.control_orders import control_orders, least_guarded, quote_controls
 from qjobs.orders.orders import Order
+from qjobs.orders.pricing import Quote, quote_order
 from qjobs.schedule.backlog import Backlog, unsent_circuits
 from qjobs.store import contents
 from qjobs.store.canaries import ControlReading, current_readings
@@ -36,21 +38,25 @@ def controls_for(
     orders: list[Order],
     need: Order | None,
     terms: JobOptions,
-    old_budget: Decimal,
+    guarded_budget: Decimal,
 ) -> list[Order]:
-    """New controls for new orders, new money or a stale verdict; otherwise none."""
+    """New controls for new orders, new money or a stale verdict; otherwise none.
+
+    Args:
+        guarded_budget: The run's budget when its last canary was placed.
+    """
     if not contents.plan(run).controls:
         return []
     device, purse, sharding = backend.live.device, run.ledger.purse(), contents.sharding(run)
     backlog = Backlog(run, orders, need)
     cost = backlog.unsent(backend.max_circuits).cost(device)
     guarded = min(cost, purse.left) if terms.partial else cost
-    is_new_money = purse.budget > old_budget and guarded > old_budget - purse.committed
+    is_new_money = purse.budget > guarded_budget and guarded > guarded_budget - purse.committed
     if not (orders or terms.retry_canary or _is_due(run, terms, is_new_money)):
         return []
+    if terms.retry_canary:  # Asked for, so it is sent however little work is left.
+        guarded = max(guarded, least_guarded(device))
     controls = control_orders(device, run.manifest.qubits, sharding, guarded)
-    if not controls and terms.retry_canary:
-        raise InputError("The work left is too small, or the budget too low, for another canary.")
     if checks := len(controls[1:]):
         money = purse.left - quote_controls(controls, device, sharding).cost(device)
         # Evenly spaced, the last just before the last batch that the money reaches.
@@ -63,6 +69,20 @@ def controls_for(
     for order in controls:
         placed.append(order.keyed(placed, angles))
     return placed[held:]
+
+
+def cost_with_controls(run: StoredRun, backend: Backend, work: Quote) -> Decimal:
+    """The price of some work, with the controls that new money for it gets."""
+
+    def price(quote: Quote) -> Decimal:
+        return backend.price(quote.shots) + (quote.tasks - 1) * backend.price(0)
+
+    device, sharding = contents.device(run), contents.sharding(run)
+    if device and contents.plan(run).controls:
+        live = replace(device, shot_price=backend.price(1) - backend.price(0))
+        for order in control_orders(live, run.manifest.qubits, sharding, price(work)):
+            work += quote_order(order, [], sharding, backend.max_circuits)
+    return price(work)
 
 
 def awaits_canary(run: StoredRun) -> bool:
@@ -91,7 +111,12 @@ def judge_controls(run: StoredRun, *, overrule: bool, just_read: bool) -> RunSto
     failed = next((each for each in readings if each.canary and not each.canary.passed), None)
     if failed is None or failed.canary is None:
         ledger.set_facts(canary=f"passed: {first.canary.evidence()}")
-        if just_read and not overruled and _is_stale(first):
+        # Never twice in a row, or someone who looks in every other day would only buy canaries.
+        was_held = ledger.fact("held_as_stale") not in (None, first.key)
+        is_held = just_read and not overruled and _is_stale(first) and not was_held
+        if just_read:
+            ledger.set_facts(held_as_stale=first.key if is_held else None)
+        if is_held:
             return RunStoppedError(
                 "The canary passed, but over a day ago, so the rest was not sent. A resume sends "
                 "new controls first; with --ignore-canary it goes on without."

@@ -29,22 +29,27 @@ class Situation:
     """All that the decision rests on.
 
     Attributes:
-        cost: Of what would be sent, at today's price and with its controls.
         committed: What is spent or reserved already.
         asked: The budget that the command leaves the run with, and today's prices.
+        cost: Of what would be sent, at today's price and with its controls.
+        full_cost: The same with the controls that a higher budget would bring.
         standing: The last yes, unless it has been withdrawn.
-        adds_orders: Whether the command places new work, controls included.
+        adds_work, adds_controls: Whether the command places new orders of either sort.
         cancelled: Whether a task has been cancelled that the ledger still awaits.
-        foreign_tasks: Tasks of a newer copy of the run, which may hold the same shots.
+        claimed_tasks: Tasks that a newer copy of the run has sent for the new work.
+        foreign_tasks: That copy's other tasks, which may hold the same shots.
         unavailable: Why the device takes no tasks now, if it does not.
         yes, partial, repeat: The options of those names.
     """
 
-    cost: Decimal
     committed: Decimal
     asked: Consent
+    cost: Decimal = Decimal(0)
+    full_cost: Decimal = Decimal(0)
     standing: Consent | None = None
-    adds_orders: bool = False
+    adds_work: bool = False
+    adds_controls: bool = False
+    claimed_tasks: int = 0
     cancelled: bool = False
     foreign_tasks: int = 0
     unavailable: QjobsError | None = None
@@ -71,11 +76,13 @@ class Decision:
 
 def decide(facts: Situation) -> Decision:
     if facts.cost and (obstacle := _obstacle(facts)):
-        return Decision("refuse" if facts.adds_orders else "collect", obstacle)
+        is_new = facts.adds_work and not facts.claimed_tasks
+        return Decision("refuse" if is_new else "collect", obstacle)
     if facts.cancelled:
         return Decision("collect", RunStoppedError("A task was cancelled."))
     is_covered = facts.standing is not None and facts.standing.covers(facts.asked)
-    if is_covered and not (facts.adds_orders and facts.cost):
+    adds_cost = (facts.adds_work or facts.adds_controls) and facts.cost > 0
+    if is_covered and not adds_cost:
         return Decision("send")
     if facts.cost or facts.yes:
         return Decision("ask")
@@ -100,7 +107,7 @@ def _obstacle(facts: Situation) -> QjobsError | None:
         return BudgetError(
             f"The work costs {dollars(facts.cost)} at today's price, and the budget leaves "
             f"{dollars(facts.left)}. Nothing was sent. Give --budget "
-            f"{to_cents(facts.committed + facts.cost)}, or add --partial to spend up to the budget "
+            f"{to_cents(facts.committed + max(facts.cost, facts.full_cost))}, or add --partial to spend up to the budget "
             "and pause."
         )
     return None

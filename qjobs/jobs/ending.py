@@ -1,18 +1,13 @@
 """Why a job stops, and what the user is told to do next."""
 
-from decimal import Decimal
-
 from qjobs.backends.protocol import Backend
 from qjobs.errors import BudgetError, QjobsError, RunStoppedError
-from qjobs.jobs.controls import AwaitingCanaryError, CanaryError
+from qjobs.jobs.controls import AwaitingCanaryError, CanaryError, cost_with_controls
 from qjobs.jobs.decision import UnapprovedError
 from qjobs.jobs.status import command, read_status
 from qjobs.money import to_cents
-from qjobs.orders.control_orders import control_orders
-from qjobs.orders.pricing import Quote, quote_order
 from qjobs.schedule.backlog import Backlog
 from qjobs.schedule.scheduler import HopelessError
-from qjobs.store import contents
 from qjobs.store.run import StoredRun
 
 
@@ -35,9 +30,7 @@ def conclude(
             "task for them either, resume with --resend-unsettled."
         )
     elif isinstance(halted, BudgetError):
-        options = (
-            f"--budget {to_cents(ledger.purse().committed + _to_finish(run, backend, unsent))}"
-        )
+        options = f"--budget {to_cents(ledger.purse().committed + cost_with_controls(run, backend, unsent))}"
     elif isinstance(halted, CanaryError):
         options = "--retry-canary"
 
@@ -51,20 +44,6 @@ def conclude(
     ledger.set_facts(stop={"state": state, "reason": reason, "options": options})
     if halted and not expected:
         raise halted
-
-
-def _to_finish(run: StoredRun, backend: Backend, unsent: Quote) -> Decimal:
-    """The price of the rest, with the controls that new money gets."""
-
-    def price(quote: Quote) -> Decimal:
-        return backend.price(quote.shots) + (quote.tasks - 1) * backend.price(0)
-
-    plan, device = contents.plan(run), contents.device(run)
-    sharding = contents.sharding(run)
-    if device and plan.controls:
-        for order in control_orders(device, run.manifest.qubits, sharding, price(unsent)):
-            unsent += quote_order(order, [], sharding, backend.max_circuits)
-    return price(unsent)
 
 
 def standing(run: StoredRun) -> str:

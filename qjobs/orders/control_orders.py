@@ -7,7 +7,7 @@ from decimal import Decimal
 from qjobs.devices import Device
 from qjobs.orders.batches import Sharding
 from qjobs.orders.orders import Order
-from qjobs.orders.pricing import CONTROL_SHARE, Quote, canary_order, quote_order
+from qjobs.orders.pricing import CONTROL_SHARE, CONTROL_SHOTS, Quote, canary_order, quote_order
 
 # Nine blocks of 100 shots put a tripled error on Forte some ten standard errors from calibration.
 CHECK_BLOCKS = 9
@@ -30,6 +30,11 @@ def control_orders(
     )
     room = min(guarded * CHECK_SHARE, guarded * CONTROL_SHARE - canary_cost)
     return [canary, *[check] * min(int(room / check_cost), MOST_CHECKS)]
+
+
+def least_guarded(device: Device) -> Decimal:
+    """The dollars of work that surely get a canary of one circuit."""
+    return (device.price(max(CONTROL_SHOTS, device.min_shots)) + device.task_price) / CONTROL_SHARE
 
 
 def quote_controls(orders: list[Order], device: Device, sharding: Sharding) -> Quote:

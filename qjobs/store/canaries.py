@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qjobs.orders.controls import Canary
-from qjobs.orders.orders import Order, first_live
+from qjobs.orders.orders import Order
 from qjobs.store import contents
 from qjobs.store.run import StoredRun
 
@@ -39,11 +39,10 @@ class Stretch:
 
 
 def current_readings(run: StoredRun) -> list[ControlReading]:
-    """The latest canary and then its checks; none if the run has had no canary since a drop."""
-    orders = contents.orders(run)
-    controls = [order for order in orders[first_live(orders) :] if order.kind == "controls"]
-    latest = max((at for at, order in enumerate(controls) if order.is_canary), default=0)
-    return _read(run, controls[latest:])
+    """The latest canary and then its checks; none if the run has had no canary."""
+    readings = _read(run, [order for order in contents.orders(run) if order.kind == "controls"])
+    latest = max((at for at, each in enumerate(readings) if not each.is_check), default=0)
+    return readings[latest:]
 
 
 def latest_canary(run: StoredRun) -> Canary | None:
@@ -87,7 +86,9 @@ def _read(run: StoredRun, orders: list[Order]) -> list[ControlReading]:
     readings = []
     for order in orders:
         own = [each for each in attempts if each.order == order.key]
-        if not own or order.key not in finished:
+        if order.key in finished and not own:
+            continue  # It was dropped.
+        if order.key not in finished:
             readings.append(ControlReading(order.key, not order.is_canary, None))
             continue
         parts = contents.read_parts(run, f"counts/{order.key}")

@@ -1,6 +1,7 @@
 """Prices, devices and tasks change between commands and under them."""
 
 import json
+import re
 import time
 from dataclasses import replace
 
@@ -211,3 +212,54 @@ def test_an_unfinished_predict_does_not_lower_the_shots_that_fit_records(braket)
     with pytest.raises(qjobs.RunStoppedError):
         run.predict(TABLE[8:10], yes=True)
     assert run.fit().shots == 500
+
+
+def test_a_detached_run_that_is_always_resumed_late_still_finishes(braket, monkeypatch):
+    monkeypatch.setattr("qjobs.jobs.controls.VERDICT_SECONDS", 0)
+    run = submit(detach=True)
+    with pytest.raises(qjobs.RunStoppedError, match="over a day ago"):
+        run.resume(detach=True)
+    run.resume(detach=True, yes=True).resume(detach=True)
+    assert kinds(braket) == "ccbb"
+
+
+def test_tasks_are_collected_although_a_new_canary_is_over_the_budget(braket, monkeypatch):
+    submit(detach=True, budget=200, partial=True)
+    with pytest.raises(qjobs.BudgetError):
+        qjobs.resume("paid", detach=True, partial=True)
+    monkeypatch.setattr("qjobs.jobs.controls.VERDICT_SECONDS", 0)
+    with pytest.raises(qjobs.BudgetError):
+        qjobs.resume("paid")
+    assert assert_balanced(braket).spent_usd > 190
+
+
+def test_a_budget_raised_for_one_prediction_is_still_new_money_to_the_run(braket):
+    with pytest.raises(qjobs.BudgetError):
+        submit(shots=200, budget=200, partial=True)
+    qjobs.fit("paid", partial=True)
+    braket.faults = faults(two_qubit_scale=5)
+    qjobs.predict("paid", angle_table(1, seed=3), budget=2000, yes=True)
+    with pytest.raises(qjobs.RunStoppedError, match="canary failed"):
+        qjobs.resume("paid", yes=True)
+
+
+def test_a_failed_canary_outlasts_a_drop_and_can_be_tried_again_for_little_work(braket):
+    run = submit(train=8, test=0)
+    run.fit()
+    braket.faults = faults(two_qubit_scale=5)
+    with pytest.raises(qjobs.RunStoppedError, match="canary failed"):
+        run.extend(TABLE, yes=True)
+    run.cancel(drop=True)
+    with pytest.raises(qjobs.RunStoppedError, match="--retry-canary"):
+        run.predict(TABLE[-1:], yes=True)
+    braket.faults = faults()
+    assert run.resume(retry_canary=True, yes=True).status().state == "complete"
+
+
+def test_the_budget_that_a_refusal_names_is_enough(braket):
+    with pytest.raises(qjobs.BudgetError):
+        submit(shots=300, budget=200, partial=True)
+    with pytest.raises(qjobs.BudgetError) as refusal:
+        qjobs.resume("paid")
+    (named,) = set(re.findall(r"--budget ([\d.]*\d)", str(refusal.value)))
+    assert qjobs.resume("paid", budget=named, yes=True).status().left_usd == 0

@@ -114,3 +114,19 @@ def test_a_kernel_too_large_to_fit_here_is_not_paid_for_unless_the_user_insists(
     with pytest.raises(qjobs.BudgetError):
         run.extend(TABLE, train=2900, fit_elsewhere=True, **money)
     assert braket.bill() > bill
+
+
+def test_an_old_ledger_collects_a_dropped_extension_by_repeating_the_commands(braket):
+    run = pilot(**PLANS["states"])
+    ledger, money = (run.path / "ledger.sqlite").read_bytes(), {"yes": True, "partial": True}
+
+    def grow_drop_and_top_up(budget, stop):
+        with pytest.raises(stop):
+            qjobs.extend("paid", TABLE, train=100, budget=budget, **money)
+        qjobs.cancel("paid", drop=True)
+        return qjobs.resume("paid", shots=200, budget=400, yes=True).export()["K_train"]
+
+    kernel, bill = grow_drop_and_top_up(120, qjobs.BudgetError), braket.bill()
+    (run.path / "ledger.sqlite").write_bytes(ledger)
+    assert np.array_equal(grow_drop_and_top_up(400, qjobs.InputError), kernel)
+    assert braket.bill() == bill

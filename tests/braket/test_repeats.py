@@ -129,3 +129,12 @@ def test_collecting_an_unknown_run_sends_nothing(braket):
     with pytest.raises(qjobs.InputError, match="no task of the run"):
         submit(collect="0" * 32)
     assert not braket.tasks()
+
+
+@pytest.mark.parametrize("change", [{"feature_map": "zz"}, {"pack": 3}], ids=str)
+def test_another_circuit_or_packing_cannot_collect_a_runs_tasks(braket, tmp_path, change):
+    submit(TABLE[:8])
+    lost = {"store": tmp_path / "other", "collect": braket.tasks()[0].tags["qjobs-run"]}
+    with pytest.raises(qjobs.InputError, match="other circuits"):
+        submit(TABLE[:8], **lost | change)
+    assert len(braket.tasks()) == 1

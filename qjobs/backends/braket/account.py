@@ -84,6 +84,7 @@ class Account:
             "qjobs-run": self._run_id,
             "qjobs-name": self._run_name,
             "qjobs-samples": ".".join(sketch),
+            "qjobs-plan": self._plan_mark,
         }
 
     def tasks(self, since: float) -> Iterator[Document]:
@@ -104,6 +105,13 @@ class Account:
             if not page.get("nextToken"):
                 return
             paging = {"nextToken": page["nextToken"]}
+
+    def sent_the_same_circuits(self) -> bool:
+        """Whether the tasks under this run's id turn a batch into the circuits that we would."""
+        tags = (task["tags"] for task in self.tasks(since=0))
+        marks = {each.get("qjobs-plan") for each in tags if each["qjobs-run"] == self._run_id}
+        marks |= {claim["plan"] for claim in self._claims() if claim["run"] == self._run_id}
+        return marks == {self._plan_mark}
 
     def survey(self) -> Survey:
         """Look for another run that has paid for most of this one's samples."""
@@ -136,6 +144,7 @@ class Account:
             "name": self._run_name,
             "at": time.time(),
             "tasks": survey.own_tasks,
+            "plan": self._plan_mark,
         }
         place = self._claim_place(survey.claims)
         try:
@@ -147,6 +156,13 @@ class Account:
             first = json.loads(self._service.ask("s3", "get_object", **place))
             return None if first["run"] == self._run_id else self._claimant(first)
         return None
+
+    @functools.cached_property
+    def _plan_mark(self) -> str:
+        """A digest of what an order's key leaves out."""
+        experiment = self._experiment
+        sharding = vars(experiment.sharding)
+        return digest(experiment.feature_map.qasm(), experiment.plan.bases, sharding)[:16]
 
     @functools.cached_property
     def _marks(self) -> set[str]:
