@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from qjobs.api.compare import compare as compare
     from qjobs.api.devices import list_devices as list_devices
     from qjobs.api.estimate import estimate as estimate
-    from qjobs.api.estimate_result import Estimate as Estimate
     from qjobs.api.export import export as export
     from qjobs.api.fit import fit as fit
     from qjobs.api.handle import Run as Run
@@ -42,13 +41,14 @@ if TYPE_CHECKING:
     from qjobs.estimators.svm import QSVR as QSVR
     from qjobs.jobs.status import Status as Status
     from qjobs.jobs.status import list_runs as list_runs
+    from qjobs.plan.estimate import Estimate as Estimate
 
 _NAMES = {
     "api.cancel": ("cancel",),
     "api.compare": ("compare",),
     "api.devices": ("list_devices",),
     "api.estimate": ("estimate",),
-    "api.estimate_result": ("Estimate",),
+    "plan.estimate": ("Estimate",),
     "api.export": ("export",),
     "api.fit": ("fit",),
     "analysis.fit": ("Fit",),

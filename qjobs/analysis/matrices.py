@@ -11,11 +11,10 @@ from qjobs.errors import NotMeasuredError
 from qjobs.jobs.status import command
 from qjobs.orders.controls import control_map
 from qjobs.simulate import Noise, kernel_matrix
-from qjobs.store import contents
 from qjobs.store.canaries import stretches
-from qjobs.store.contents import StoredRows
 from qjobs.store.counts import Counts
 from qjobs.store.holdings import fewest_shots, holdings
+from qjobs.store.rows import StoredRows
 from qjobs.store.run import StoredRun
 from qjobs.strategies.fitted import Conditions, FittedKernel, KernelOptions, fit_kernel
 
@@ -25,7 +24,7 @@ class Measured:
 
     def __init__(self, run: StoredRun) -> None:
         self.run = run
-        self.plan = contents.plan(run)
+        self.plan = run.plan
         with run.ledger.transaction():
             self.counts = Counts(run)
             done, total = run.ledger.progress()
@@ -35,10 +34,10 @@ class Measured:
     @functools.cached_property
     def shots(self) -> int | None:
         """The shots that every measured cell of the table has: fewer than ordered in a top-up."""
-        ordered = contents.shots(self.run)
+        ordered = self.run.shots()
         if self.finished or ordered is None or self.run.manifest.table is None:
             return ordered
-        return fewest_shots(contents.table_order(self.run, ordered), holdings(self.run))
+        return fewest_shots(self.run.table_order(ordered), holdings(self.run))
 
     def resolved(self, recipe: KernelOptions) -> KernelOptions:
         """The recipe, for the kernel that the run was submitted with unless it names one."""
@@ -49,17 +48,17 @@ class Measured:
         run, qubits = self.run, self.run.manifest.qubits
         if run.manifest.source == "imported":
             return Conditions("pairs", qubits)
-        feature_map, device = contents.feature_map(run), contents.device(run)
+        feature_map, device = run.feature_map, run.device
         ours, controls = (
             sum(len(gate.qubits) == 2 for gate in circuit.gates)
             for circuit in (feature_map, control_map(qubits))
         )
         gate_ratio = ours * (1 if self.plan.bases else 2) / max(controls, 1)
 
-        flawless = device is None and contents.noise(run).noiseless
+        flawless = device is None and run.noise.noiseless
 
         def noiseless(rows: Ints, columns: Ints) -> Floats:
-            angles = contents.angles(run)
+            angles = run.angles()
             return kernel_matrix(feature_map, Noise(), angles[rows], angles[columns])
 
         # The canary that most counts were sent under. A check is too small to correct by.
@@ -156,7 +155,7 @@ class TableKernel:
     @classmethod
     def of(cls, run: StoredRun, recipe: KernelOptions, *, partial: bool) -> "TableKernel":
         # Rows first: any that a writer has added by now are ordered, so `finished` covers them.
-        splits, measured = contents.splits(run), Measured(run)
+        splits, measured = run.splits(), Measured(run)
         limits.require_memory(sum(map(len, splits)), len(splits[0]), copies=limits.WORKING_COPIES)
         selection = select_rows(measured, *splits, partial=partial)
         train, test = splits[0].take(selection.train), splits[1].take(selection.test)

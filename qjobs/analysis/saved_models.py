@@ -9,7 +9,7 @@ from qjobs.arrays import State
 from qjobs.errors import InputError
 from qjobs.jobs.status import command
 from qjobs.models.scaling import fit_scale
-from qjobs.store import contents, staleness
+from qjobs.store import staleness
 from qjobs.store.run import StoredRun, checked_name
 from qjobs.store.states import load_state
 
@@ -36,8 +36,8 @@ def load_model(run: StoredRun, model_name: str) -> State:
 
 def table_extent(run: StoredRun) -> State:
     """How far the table is measured. Orders for predicted rows do not count."""
-    samples = np.concatenate([split.samples for split in contents.splits(run)])
-    orders = (order for order in contents.orders(run) if order.kind != "controls")
+    samples = np.concatenate([split.samples for split in run.splits()])
+    orders = (order for order in run.orders() if order.kind != "controls")
     return staleness.extent(run, [each.key for each in orders if np.isin(each.rows, samples).all()])
 
 
@@ -51,7 +51,7 @@ def model_standing(run: StoredRun, saved: State) -> staleness.Standing:
 
 def _agrees_with_rows(run: StoredRun, saved: State) -> bool:
     """Whether the sample ids and the traces of targets in a model are those of the run's rows."""
-    parts = [part["train"] for part in contents.read_parts(run, "rows/")]
+    parts = [part["train"] for part in run.read_parts("rows/")]
     samples, targets = (
         np.concatenate([part[column] for part in parts]) for column in ("samples", "targets")
     )

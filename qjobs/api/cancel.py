@@ -15,7 +15,6 @@ from qjobs.jobs.status import Status, read_status
 from qjobs.schedule.backlog import Backlog
 from qjobs.schedule.recovery import adopt
 from qjobs.schedule.scheduler import Scheduler
-from qjobs.store import contents
 from qjobs.store.ledger import Attempt
 from qjobs.store.run import Location, StoredRun
 
@@ -56,7 +55,7 @@ def _forget(run: StoredRun) -> int:
 
 def _cancel_tasks(run: StoredRun, access: Connection) -> int:
     """Returns how many tasks are still open."""
-    with open_braket(run, contents.angles(run), access) as backend:
+    with open_braket(run, run.angles(), access) as backend:
 
         async def collect() -> None:
             scheduler = Scheduler(run, backend, wait=False)

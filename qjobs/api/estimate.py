@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from qjobs.api.estimate_result import Candidate, Estimate
 from qjobs.devices import Device, find_device, known_devices
 from qjobs.errors import InputError
 from qjobs.jobs.terms import JobOptions
@@ -15,6 +14,7 @@ from qjobs.keywords import as_flags, with_config
 from qjobs.orders.plan import Plan
 from qjobs.orders.pricing import baseline_quote
 from qjobs.plan.design import Design, Source
+from qjobs.plan.estimate import Candidate, Estimate
 from qjobs.plan.planning import Planned, PlanPricer, make_plan
 from qjobs.plan.setup import Setup
 

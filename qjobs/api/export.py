@@ -11,10 +11,9 @@ from qjobs.analysis.matrices import Measured, TableKernel, spread
 from qjobs.arrays import Array, Floats
 from qjobs.errors import InputError, NotMeasuredError
 from qjobs.keywords import read_number
-from qjobs.store import contents
-from qjobs.store.contents import StoredRows
 from qjobs.store.files import replacing
 from qjobs.store.outputs import checked_output
+from qjobs.store.rows import StoredRows
 from qjobs.store.run import Location, StoredRun
 from qjobs.strategies.fitted import KernelOptions, method_for
 
@@ -40,9 +39,9 @@ def export(
     if read_number("gamma", gamma) <= 0:
         raise InputError(f"gamma must be above 0, not {gamma}.")
     recipe = Measured(run).resolved(recipe)
-    plan, target = contents.plan(run), contents.target(run)
+    plan, target = run.plan, run.target
     if repair == "none":
-        train, test = contents.splits(run)
+        train, test = run.splits()
         limits.require_memory(len(train) + len(test), len(train), copies=3)
         matrices = _plain(run, recipe, train, test)
     else:
@@ -50,7 +49,7 @@ def export(
         train, test, matrices = whole.train, whole.test, [whole.train_matrix, whole.test_matrix()]
     if method_for(plan.strategy, recipe) == "projected":
         matrices = [np.exp(-gamma * distances) for distances in matrices]
-    angles = contents.angles(run)
+    angles = run.angles()
     arrays: dict[str, Any] = {
         "source": np.array(run.manifest.source),
         "strategy": np.array(plan.strategy),
@@ -69,7 +68,7 @@ def export(
 def _plain(
     run: StoredRun, recipe: KernelOptions, train: StoredRows, test: StoredRows
 ) -> list[Floats]:
-    if method_for(contents.plan(run).strategy, recipe) == "pairs":
+    if method_for(run.plan.strategy, recipe) == "pairs":
         counts, (columns, column) = (
             Measured(run).counts,
             np.unique(train.samples, return_inverse=True),

@@ -19,7 +19,7 @@ from qjobs.models.fitting import Model, ModelOptions, fit_model
 from qjobs.models.metrics import scores
 from qjobs.plan.screening import exact_kernel
 from qjobs.simulate import Noise
-from qjobs.store import contents, staleness
+from qjobs.store import staleness
 from qjobs.store.run import Location, StoredRun
 from qjobs.store.states import save_state
 from qjobs.strategies.fitted import KernelOptions
@@ -81,7 +81,7 @@ def fit(
 
 def analyse(run: StoredRun, model_name: str, options: dict[str, Any]) -> Analysis:
     recipe, tuning, partial = _parse(run, options)
-    kernel, target = TableKernel.of(run, recipe, partial=partial), contents.target(run)
+    kernel, target = TableKernel.of(run, recipe, partial=partial), run.target
     projected = kernel.fitted.method == "projected"
     # Other estimates treat every sample alike, and an exact kernel is not repaired.
     repaired = kernel.fitted.method in ("pairs", "landmarks") and kernel.measured.shots is not None
@@ -122,7 +122,7 @@ def analyse(run: StoredRun, model_name: str, options: dict[str, Any]) -> Analysi
 
 
 def _angles(kernel: TableKernel) -> tuple[Floats, Floats]:
-    angles = contents.angles(kernel.measured.run)
+    angles = kernel.measured.run.angles()
     return angles[kernel.train.samples], angles[kernel.test.samples]
 
 
@@ -139,7 +139,7 @@ def _noiseless(
 ) -> tuple[Floats, dict[str, Any]]:
     """The noiseless training kernel, and the scores of a model tuned on it."""
     (train, test), projected = _angles(kernel), kernel.fitted.method == "projected"
-    feature_map = contents.feature_map(kernel.measured.run)
+    feature_map = kernel.measured.run.feature_map
     matrix = exact_kernel(feature_map, Noise(), train, None, projected)
     same = kernel.measured.shots is None and np.allclose(matrix, kernel.train_matrix, 0, 1e-12)
     # On as few rows as the classical baseline: without noise C climbs, and libsvm slows down.
@@ -164,7 +164,7 @@ def _parse(run: StoredRun, options: dict[str, Any]) -> tuple[KernelOptions, Mode
         given[name] = grid[0] if len(grid) == 1 else grid
     if "box_cox" in given:
         given["box_cox"] = read_number("box-cox", given["box_cox"], "auto")
-    ordered = contents.table(run)["options"].get("split") == "ordered"
+    ordered = run.table["options"].get("split") == "ordered"
     return recipe, ModelOptions(**given, ordered=ordered, seed=run.manifest.seed), partial
 
 

@@ -16,9 +16,8 @@ from qjobs.jobs.creation import rows_state
 from qjobs.orders.batches import Sharding
 from qjobs.orders.plan import Plan
 from qjobs.simulate import Noise
-from qjobs.store import contents
-from qjobs.store.contents import StoredRows
 from qjobs.store.manifest import Manifest
+from qjobs.store.rows import StoredRows
 from qjobs.store.run import Location, StoredRun, run_folder
 
 
@@ -81,6 +80,6 @@ def import_counts(
     }
     with StoredRun.draft(name, store, manifest) as run:
         for group, state in segments.items():
-            run.ledger.seal(*contents.write_segment(run, group, state))
+            run.ledger.seal(*run.write_segment(group, state))
         run.ledger.set_facts(imported_circuits=len(first))
     return Run(run)

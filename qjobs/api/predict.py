@@ -25,7 +25,6 @@ from qjobs.orders.orders import Order, order_for
 from qjobs.plan.design import Source
 from qjobs.schedule.backlog import Backlog
 from qjobs.show.sections import Section, Shown, number
-from qjobs.store import contents
 from qjobs.store.files import write_whole
 from qjobs.store.outputs import checked_output
 from qjobs.store.run import Location, StoredRun
@@ -102,10 +101,10 @@ class _Request:
                 f"Fit it again with: {fit_command(run, model_name)}"
             )
         kernel, support = FittedKernel.from_state(saved["kernel"]), saved["support"]
-        ids, new = identify(contents.angles(run), angles)
+        ids, new = identify(run.angles(), angles)
         limits.require_memory(len(ids), len(support), copies=limits.WORKING_COPIES)
         unseen = ids[~kernel.repeats(ids)]
-        need = order_for(contents.plan(run), saved["shots"], unseen, kernel.needs(support))
+        need = order_for(run.plan, saved["shots"], unseen, kernel.needs(support))
         return cls(run, saved, kernel, standing == "outdated", ids, new, need)
 
     def is_stored(self) -> bool:
@@ -150,7 +149,7 @@ def predict(
         raise InputError("predict needs all its results, so it takes neither detach nor partial.")
     path = checked_output(out, ".csv", keep=data) if out is not None else None
     table, _, preprocessor = read_more(run, data, reading, every_row=True)
-    plan, target = contents.plan(run), contents.target(run)
+    plan, target = run.plan, run.target
     rows, notes = preprocessor.transform(table)
     request, cost = _Request.of(run, model_name, rows.angles), Decimal(0)
     if request.outdated:

@@ -10,7 +10,6 @@ from qjobs.reporting.canvas import Plot
 from qjobs.reporting.findings import Findings, examine
 from qjobs.reporting.page import page_style, render
 from qjobs.reporting.steps import reproduction
-from qjobs.store import contents
 from qjobs.store.canaries import latest_canary
 from qjobs.store.files import write_whole
 from qjobs.store.outputs import checked_output
@@ -70,7 +69,7 @@ def _draw(found: Findings) -> dict[str, Plot]:
     for plot in signed.values():
         plot.sign(f"{describe_source(status.backend, status.source)} · {status.strategy}")
     if run.manifest.feature_map:
-        signed["circuit"] = circuit.diagram(contents.feature_map(run))
+        signed["circuit"] = circuit.diagram(run.feature_map)
     return signed
 
 

@@ -11,7 +11,6 @@ import numpy as np
 from anyio import to_thread
 
 from qjobs.api.estimate import data_summary, describe
-from qjobs.api.estimate_result import data_section
 from qjobs.api.handle import Run
 from qjobs.errors import InputError
 from qjobs.jobs.creation import create_run, require_fittable, require_name_and_budget, rows_state
@@ -22,10 +21,10 @@ from qjobs.jobs.terms import JobOptions
 from qjobs.keywords import as_flags, read_shots, with_config
 from qjobs.orders.orders import first_live, order_for
 from qjobs.plan.design import Source, number_samples, require_same
+from qjobs.plan.estimate import data_section
 from qjobs.plan.planning import make_plan
 from qjobs.plan.setup import Setup
-from qjobs.store import contents
-from qjobs.store.contents import StoredRows
+from qjobs.store.rows import StoredRows
 from qjobs.store.run import Location, StoredRun, checked_name, run_folder
 
 
@@ -85,7 +84,7 @@ def extend(
     allowed, run = JobOptions.only(terms), StoredRun.open(name, store)
     with run.writing():
         table, options, preprocessor = read_more(run, data, reading)
-        angles, held = contents.angles(run), contents.splits(run)
+        angles, held = run.angles(), run.splits()
         held_rows = (split.rows(angles) for split in held)
         *added, notes = grow(table, options, preprocessor, *held_rows, train=train, test=test)
         samples, *ids = number_samples(angles, added[0].angles, added[1].angles)
@@ -98,7 +97,7 @@ def extend(
         everyone = np.r_[all_train, held[1].samples, ids[1]]
         if run.manifest.paid and any(map(len, ids)):
             require_fittable(len(all_train), len(everyone), allowed)
-        order = order_for(contents.plan(run), contents.shots(run), everyone, all_train)
+        order = order_for(run.plan, run.shots(), everyone, all_train)
         rows = {"rows": rows_state(*map(StoredRows.of, added, ids))} if any(map(len, ids)) else {}
         Job(run, NewWork([order], samples, rows), allowed).wait()
     return Run(run)
@@ -106,7 +105,7 @@ def extend(
 
 def top_up(run: StoredRun, shots: int | str | None, terms: JobOptions) -> NewWork:
     """The demand that brings a run to a total of `shots`."""
-    held = contents.shots(run)
+    held = run.shots()
     if shots is None or shots == (held or "exact"):
         return NewWork()
     if held is None or not isinstance(shots, int):
@@ -115,8 +114,8 @@ def top_up(run: StoredRun, shots: int | str | None, terms: JobOptions) -> NewWor
         terms.watcher.note(f"The run already has {held:,} shots, and keeps them.")
         return NewWork()
     if run.manifest.table:
-        return NewWork([contents.table_order(run, shots)], shots=shots)
-    orders = contents.orders(run)
+        return NewWork([run.table_order(shots)], shots=shots)
+    orders = run.orders()
     live = orders[first_live(orders) :]
     more = [cells.order(shots) for order in live for cells in order.held]
     more += [replace(each, shots=shots, key="") for each in live if each.kind in ("pairs", "bases")]

@@ -10,7 +10,6 @@ from qjobs.backends.protocol import Backend
 from qjobs.backends.simulated import CORES, Experiment, Sampler, SimulatedBackend
 from qjobs.devices import Device, known_devices
 from qjobs.errors import InputError
-from qjobs.store import contents
 from qjobs.store.run import StoredRun
 
 if TYPE_CHECKING:
@@ -89,13 +88,11 @@ def open_braket(run: StoredRun, angles: Floats, access: Connection) -> Iterator[
 
 def _listed_device(run: StoredRun) -> Device:
     """Today's entry in the price table, or the stored one if the table has dropped it."""
-    stored = contents.device(run)
+    stored = run.device
     assert stored is not None
     return next((device for device in known_devices() if device.arn == stored.arn), stored)
 
 
 def _experiment(run: StoredRun, angles: Floats) -> Experiment:
-    feature_map, noise = contents.feature_map(run), contents.noise(run)
-    return Experiment(
-        feature_map, noise, angles, contents.plan(run), contents.sharding(run), run.manifest.seed
-    )
+    feature_map, noise = run.feature_map, run.noise
+    return Experiment(feature_map, noise, angles, run.plan, run.sharding, run.manifest.seed)

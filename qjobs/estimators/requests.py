@@ -17,7 +17,6 @@ from qjobs.plan.design import Design, circuit_identity, require_same
 from qjobs.plan.planning import Planned, make_plan
 from qjobs.plan.setup import Setup
 from qjobs.schedule.backlog import Backlog
-from qjobs.store import contents
 from qjobs.store.run import Location, StoredRun, run_folder
 from qjobs.store.samples import identify
 from qjobs.strategies.fitted import KernelOptions
@@ -77,7 +76,7 @@ class KernelRequest:
             backlog = Backlog(run, [replace(need, key="unplaced")], need)
             if len(new) or not backlog.all_stored():
                 hint = f"{len(new):,} of the rows are new angles. {_PIPELINE}" if len(new) else ""
-                raise self._missing(backlog.unsent().cost(contents.device(run)), hint)
+                raise self._missing(backlog.unsent().cost(run.device), hint)
         measured = Measured(run)
         if measured.plan.strategy == "pairs" and self.recipe.repair == "none":
             (first, row), (second, column) = (
@@ -110,17 +109,15 @@ class KernelRequest:
         return planned, order_for(plan, plan.shots, rows, design.train)
 
     def _ids(self, run: StoredRun) -> tuple[Ints, Ints, Floats]:
-        ids, new = identify(contents.angles(run), np.r_[self.columns, self.rows])
+        ids, new = identify(run.angles(), np.r_[self.columns, self.rows])
         return ids[len(self.columns) :], ids[: len(self.columns)], new
 
     def demand(self, run: StoredRun) -> NewWork:
         """What this question adds to a run that exists."""
         rows, columns, new = self._ids(run)
-        plan, wanted = contents.plan(run), self.options.wishes.shots
+        plan, wanted = run.plan, self.options.wishes.shots
         rows = rows if self._rows_suffice(plan.strategy) else np.r_[rows, columns]
-        order = order_for(
-            plan, wanted if isinstance(wanted, int) else contents.shots(run), rows, columns
-        )
+        order = order_for(plan, wanted if isinstance(wanted, int) else run.shots(), rows, columns)
         return NewWork([order], new, need=order)
 
     def _missing(self, cost: Decimal, hint: str) -> NotMeasuredError:

@@ -22,7 +22,6 @@ from qjobs.orders.pricing import Quote
 from qjobs.schedule.backlog import Backlog
 from qjobs.schedule.recovery import adopt, foreign_attempts, has_unrecorded_cancellation
 from qjobs.show.sections import Section, counted
-from qjobs.store import contents
 from qjobs.store.ledger import Ledger
 from qjobs.store.run import StoredRun
 
@@ -162,7 +161,7 @@ def _may_be_repeat(run: StoredRun, terms: JobOptions) -> bool:
     """Whether the run has yet to finish its first request, and was never meant as a repeat."""
     if terms.repeat or run.ledger.fact("repeat"):
         return False
-    first = next((order.key for order in contents.orders(run) if order.kind != "controls"), None)
+    first = next((order.key for order in run.orders() if order.kind != "controls"), None)
     return first not in run.ledger.finished_orders()
 
 
@@ -210,7 +209,7 @@ def _record_consent(ledger: Ledger, standing: Consent | None, terms: JobOptions)
 
 
 def _require_shot_range(run: StoredRun, orders: list[Order], device: Device) -> None:
-    earlier = contents.orders(run)
+    earlier = run.orders()
     for order in orders:
         fewest = min(missing_counts(order, earlier), default=device.min_shots)
         if fewest < device.min_shots:

@@ -13,7 +13,6 @@ from qjobs.orders.control_orders import control_orders, least_guarded, quote_con
 from qjobs.orders.orders import Order
 from qjobs.orders.pricing import Quote, quote_order
 from qjobs.schedule.backlog import Backlog, unsent_circuits
-from qjobs.store import contents
 from qjobs.store.canaries import ControlReading, current_readings
 from qjobs.store.run import StoredRun
 
@@ -45,9 +44,9 @@ def controls_for(
     Args:
         guarded_budget: The run's budget when its last canary was placed.
     """
-    if not contents.plan(run).controls:
+    if not run.plan.controls:
         return []
-    device, purse, sharding = backend.live.device, run.ledger.purse(), contents.sharding(run)
+    device, purse, sharding = backend.live.device, run.ledger.purse(), run.sharding
     backlog = Backlog(run, orders, need)
     cost = backlog.unsent(backend.max_circuits).cost(device)
     guarded = min(cost, purse.left) if terms.partial else cost
@@ -64,7 +63,7 @@ def controls_for(
         for number in range(1, checks + 1):
             before = batches[(len(batches) - 1) * number // checks]
             controls[number] = replace(controls[number], before=before)
-    placed, angles = contents.orders(run), contents.angles(run)
+    placed, angles = run.orders(), run.angles()
     held = len(placed)
     for order in controls:
         placed.append(order.keyed(placed, angles))
@@ -77,8 +76,8 @@ def cost_with_controls(run: StoredRun, backend: Backend, work: Quote) -> Decimal
     def price(quote: Quote) -> Decimal:
         return backend.price(quote.shots) + (quote.tasks - 1) * backend.price(0)
 
-    device, sharding = contents.device(run), contents.sharding(run)
-    if device and contents.plan(run).controls:
+    device, sharding = run.device, run.sharding
+    if device and run.plan.controls:
         live = replace(device, shot_price=backend.price(1) - backend.price(0))
         for order in control_orders(live, run.manifest.qubits, sharding, price(work)):
             work += quote_order(order, [], sharding, backend.max_circuits)

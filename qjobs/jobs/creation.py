@@ -11,7 +11,7 @@ from qjobs.jobs.terms import JobOptions
 from qjobs.orders.orders import Order
 from qjobs.plan.planning import Planned
 from qjobs.show.sections import Section
-from qjobs.store.contents import StoredRows
+from qjobs.store.rows import StoredRows
 from qjobs.store.run import Location, StoredRun
 
 

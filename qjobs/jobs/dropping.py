@@ -8,7 +8,6 @@ from qjobs.jobs.status import command
 from qjobs.orders.orders import Order, missing_cells, missing_counts
 from qjobs.ranges import from_ranges, to_ranges
 from qjobs.show.sections import counted
-from qjobs.store import contents
 from qjobs.store.holdings import fewest_shots, holdings
 from qjobs.store.run import StoredRun
 
@@ -27,33 +26,33 @@ def drop_owed(run: StoredRun) -> None:
     done, total = ledger.progress()
     if done >= total:
         return
-    held, shots = holdings(run), contents.shots(run)
+    held, shots = holdings(run), run.shots()
     with ledger.transaction():  # A refusal undoes all of this.
         if run.manifest.table:
             _drop_unmeasured_rows(run, held)
         if shots and run.manifest.table:
-            ledger.set_facts(shots=fewest_shots(contents.table_order(run, shots), held))
+            ledger.set_facts(shots=fewest_shots(run.table_order(shots), held))
         elif shots:
             ledger.set_facts(shots=min([shots, *(cells.shots for cells in held.held)]))
         ledger.cut_orders_short()
-        drop = held.keyed(contents.orders(run), contents.angles(run))
+        drop = held.keyed(run.orders(), run.angles())
         ledger.add_order(drop.state(), circuits=0, tasks=0, shots=0)
 
 
 def _drop_unmeasured_rows(run: StoredRun, held: Order) -> None:
-    segments, dropped = contents.read_parts(run, "rows/"), run.ledger.fact("dropped_rows", {})
+    segments, dropped = run.read_parts("rows/"), run.ledger.fact("dropped_rows", {})
     rows = {role: _rows(segments, role, dropped.get(role, "")) for role in ("train", "test")}
     _, samples, segment = np.hstack(list(rows.values()))
     joined = np.full(samples.max() + 1, len(segments))
     np.minimum.at(joined, samples, segment)
-    lacking = _lacking_samples(contents.table_order(run, 1), held, joined)
+    lacking = _lacking_samples(run.table_order(1), held, joined)
     for role, (places, samples, _) in rows.items():
         before = from_ranges(dropped.get(role, ""))
         dropped[role] = to_ranges(np.union1d(before, places[lacking[samples]]))
     if lacking.any():
         run.ledger.set_facts(dropped_rows=dropped)
-    rest = contents.table_order(run, 1)
-    if not (len(contents.splits(run)[0]) and rest.size()) or missing_counts(rest, [held]):
+    rest = run.table_order(1)
+    if not (len(run.splits()[0]) and rest.size()) or missing_counts(rest, [held]):
         raise NotMeasuredError(
             f"Nothing was dropped: {run.name!r} has not measured enough for even one row. "
             "Nothing more is sent unless you resume it."

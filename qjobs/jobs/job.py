@@ -23,7 +23,6 @@ from qjobs.schedule.backlog import Backlog
 from qjobs.schedule.recovery import claim
 from qjobs.schedule.scheduler import Scheduler
 from qjobs.show.sections import Section, counted
-from qjobs.store import contents
 from qjobs.store.run import StoredRun
 
 if TYPE_CHECKING:
@@ -63,7 +62,7 @@ class Job:
         self._need = demand.need
         self._approval: Approval | None = None
         segments = dict(demand.segments)
-        self._angles = contents.angles(run)
+        self._angles = run.angles()
         if demand.samples is not None and len(demand.samples):
             self._angles = np.concatenate([self._angles, demand.samples])
             segments["samples"] = {"angles": demand.samples}
@@ -151,7 +150,7 @@ class Job:
 
     def _useful(self, orders: Sequence[Order]) -> list[Order]:
         """Name the orders that add something to those before them, and drop the rest."""
-        placed, sharding = contents.orders(self.run), contents.sharding(self.run)
+        placed, sharding = self.run.orders(), self.run.sharding
         held = len(placed)
         for order in orders:
             if quote_order(order, placed, sharding).circuits:
@@ -160,12 +159,12 @@ class Job:
 
     def _record(self, orders: list[Order], segments: dict[str, State], shots: int | None) -> None:
         run, ledger = self.run, self.run.ledger
-        written = [contents.write_segment(run, group, state) for group, state in segments.items()]
+        written = [run.write_segment(group, state) for group, state in segments.items()]
         with ledger.transaction():
             for name, digest in written:
                 ledger.seal(name, digest)
             for order in orders:
-                quote = quote_order(order, contents.orders(run), contents.sharding(run))
+                quote = quote_order(order, run.orders(), run.sharding)
                 ledger.add_order(order.state(), **asdict(quote))
                 claim(ledger, order.key)
             if shots:

@@ -14,7 +14,7 @@ from qjobs.jobs.job import run_blocking
 from qjobs.orders.batches import Batch
 from qjobs.ranges import from_ranges
 from qjobs.schedule.scheduler import Scheduler
-from qjobs.store import contents, staleness
+from qjobs.store import staleness
 from qjobs.store.holdings import batches_tried
 from qjobs.store.ledger import Attempt
 from qjobs.store.parts import ZarrParts
@@ -49,7 +49,7 @@ def rebuild_run(run: StoredRun, parts: ZarrParts) -> dict[str, str]:
 
 
 def _restore_from_copy(run: StoredRun, parts: ZarrParts, name: str) -> None:
-    sealed, spare = run.ledger.parts()[name], contents.spare_path(run, name)
+    sealed, spare = run.ledger.parts()[name], run.spare_path(name)
     if parts.bring_back(name, sealed):
         return
     if not spare.exists():
@@ -68,7 +68,7 @@ def _fits_the_orders(run: StoredRun, name: str, state: State) -> bool:
     """Whether an added part is the one that the ledger's orders were placed for."""
     if name.startswith("rows/"):
         held = np.concatenate([state[role]["samples"] for role in ("train", "test")])
-        return any(np.isin(held, order.rows).all() for order in contents.orders(run))
+        return any(np.isin(held, order.rows).all() for order in run.orders())
     sealed = run.ledger.parts("samples/").items()
     before = [run.parts.read(part, digest)["angles"] for part, digest in sealed if part < name]
     return _names_an_order(run, np.concatenate([*before, state["angles"]]))
@@ -76,7 +76,7 @@ def _fits_the_orders(run: StoredRun, name: str, state: State) -> bool:
 
 def _names_an_order(run: StoredRun, angles: Floats) -> bool:
     """An order's key is a digest of the angles up to its last sample."""
-    orders, last = contents.orders(run), len(angles) - 1
+    orders, last = run.orders(), len(angles) - 1
     return any(
         replace(order, key="").keyed(orders[:index], angles).key == order.key
         for index, order in enumerate(orders)
@@ -87,7 +87,7 @@ def _names_an_order(run: StoredRun, angles: Floats) -> bool:
 def _renew_spares(run: StoredRun, restored: list[str]) -> None:
     """Copy intact parts over spares that are damaged, or that may be another ledger's."""
     for name, sealed in run.ledger.parts().items():
-        spare = contents.spare_path(run, name)
+        spare = run.spare_path(name)
         if not spare.exists():
             continue
         with suppress(DamagedRunError):
@@ -130,7 +130,7 @@ def _fetch(run: StoredRun, backend: Backend, attempt: Attempt, batch: Batch) -> 
 
 def _recount(run: StoredRun, parts: ZarrParts, damaged: list[Attempt]) -> dict[str, str]:
     """Read counts from their saved replies. Returns why each of the others could not be."""
-    plan, failures = contents.plan(run), {}
+    plan, failures = run.plan, {}
     for batch, attempts in batches_tried(run, damaged):
         for attempt in attempts:
             name, sent = f"counts/{attempt.name}", batch.only(from_ranges(attempt.circuits))
@@ -146,7 +146,7 @@ def _recount(run: StoredRun, parts: ZarrParts, damaged: list[Attempt]) -> dict[s
 
 def _simulate_again(run: StoredRun, damaged: list[Attempt]) -> None:
     """Compute these attempts' batches, and nothing else that the run is still owed."""
-    with open_backend(run, contents.angles(run), Connection()) as backend:
+    with open_backend(run, run.angles(), Connection()) as backend:
         for attempt in damaged:
             run.ledger.forget_free(attempt.name)
         batches = (batch for batch, _ in batches_tried(run, damaged))

@@ -6,7 +6,6 @@ from qjobs.arrays import Floats
 from qjobs.backends.braket.account import Account, Survey, Twin
 from qjobs.errors import InputError, QjobsError
 from qjobs.jobs.status import command
-from qjobs.store import contents
 from qjobs.store.run import StoredRun, run_names
 from qjobs.store.samples import identify
 
@@ -41,7 +40,7 @@ def _refuse_repeat_in_store(run: StoredRun, angles: Floats) -> None:
             is_rival = alike and other.manifest.uuid != run.manifest.uuid
             if not is_rival or not other.ledger.purse().committed:
                 continue
-            shared = len(angles) - len(identify(contents.angles(other), angles)[1])
+            shared = len(angles) - len(identify(other.angles(), angles)[1])
         except QjobsError:
             continue  # A run that does not open holds nothing that could be used instead.
         if 2 * shared > len(angles):

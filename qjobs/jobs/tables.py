@@ -7,7 +7,6 @@ from qjobs.data.options import READING, DataOptions
 from qjobs.data.rows import Rows
 from qjobs.errors import InputError
 from qjobs.plan.design import Source
-from qjobs.store import contents
 from qjobs.store.run import StoredRun
 
 if TYPE_CHECKING:
@@ -31,8 +30,8 @@ def read_more(
         raise InputError(
             f"{run.name!r} was imported, so it has no circuit to measure new rows with."
         )
-    options = DataOptions(**contents.table(run)["options"] | reading)
-    (fitted,) = contents.read_parts(run, "preprocessing/")
+    options = DataOptions(**run.table["options"] | reading)
+    (fitted,) = run.read_parts("preprocessing/")
     return read_table(data, options, every_row=every_row), options, Preprocessor.from_state(fitted)
 
 

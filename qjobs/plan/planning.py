@@ -24,7 +24,7 @@ from qjobs.simulate import Noise
 from qjobs.store.manifest import Manifest
 
 if TYPE_CHECKING:
-    from qjobs.plan.choice import PlanSearch
+    from qjobs.plan.choosing import PlanSearch
 
 # Shots that are simulated one by one are drawn in rounds of this many, to bound the memory.
 ROUND_SHOTS = 100_000

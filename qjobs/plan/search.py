@@ -18,7 +18,7 @@ from qjobs.plan.shapes import Shapes
 from qjobs.plan.wishes import PlanOptions
 
 if TYPE_CHECKING:
-    from qjobs.plan.choice import PlanSearch
+    from qjobs.plan.choosing import PlanSearch
     from qjobs.simulate import Noise
 
 _FREE_SHOTS = 500
@@ -60,7 +60,7 @@ def search_plans(
         cost: A plan's price in dollars, with packing, controls and fees.
     """
     # A free run never comes here, and should not wait for these imports.
-    from qjobs.plan.choice import PlanSearch
+    from qjobs.plan.choosing import PlanSearch
     from qjobs.simulate import Noise
 
     if isinstance(wishes.shots, int) and wishes.shots < min_shots:

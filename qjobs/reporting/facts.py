@@ -15,7 +15,6 @@ from qjobs.reporting.canvas import short
 from qjobs.reporting.findings import Findings
 from qjobs.show.sections import Section, number
 from qjobs.simulate import Noise
-from qjobs.store import contents
 from qjobs.store.run import StoredRun
 
 MAIN_METRIC = {"classify": ("accuracy", "accuracy"), "regress": ("r2", "R²")}
@@ -95,7 +94,7 @@ def _headline(found: Findings) -> list[tuple[str, str]]:
 
 def _measurement(found: Findings) -> Section:
     run, status = found.run, found.status
-    plan, device = contents.plan(run), contents.device(run)
+    plan, device = run.plan, run.device
     how = _STRATEGIES[plan.strategy].format(landmarks=len(plan.landmarks), bases=len(plan.bases))
     packing = f", with up to {plan.pack} blocks side by side in each" if plan.pack > 1 else ""
     rows = [
@@ -112,7 +111,7 @@ def _measurement(found: Findings) -> Section:
         rows.append(("Prices", f"{prices}, as listed on {device.priced_on}"))
         rows += [("Canary", status.canary)] if status.canary else []
     elif status.source == "simulated":
-        rows += [("Noise", _noise(contents.noise(run))), ("Cost", "nothing")]
+        rows += [("Noise", _noise(run.noise)), ("Cost", "nothing")]
     else:
         rows.append(("Cost", "not known"))
     return Section(rows)
@@ -138,7 +137,7 @@ def _noise(noise: Noise) -> str:
 def _data(run: StoredRun) -> Section:
     table, rows = run.manifest.table, []
     if table:
-        target, (train, test) = contents.target(run), contents.splits(run)
+        target, (train, test) = run.target, run.splits()
         task = f"{len(target.classes)} classes" if target.classes else "regression"
         rows += [
             ("Target", f"{short(target.name, LONGEST_NAME)} ({task})"),
@@ -150,9 +149,9 @@ def _data(run: StoredRun) -> Section:
             rows.append(("Columns", f"{names} and {more:,} more" if more > 0 else names))
         rows += [("Preparation", " ".join(table["notes"]))] if table["notes"] else []
     else:
-        rows.append(("Samples", f"{len(contents.angles(run)):,}"))
+        rows.append(("Samples", f"{len(run.angles()):,}"))
     if run.manifest.feature_map:
-        circuit = contents.feature_map(run)
+        circuit = run.feature_map
         entangling = sum(len(gate.qubits) == 2 for gate in circuit.gates)
         sizes = f"{_count(circuit.features, 'angle')} on {_count(circuit.qubits, 'qubit')}"
         gates = f"{_count(len(circuit.gates), 'gate')}, {entangling:,} of them on two qubits"

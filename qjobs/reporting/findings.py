@@ -17,7 +17,6 @@ from qjobs.models.fitting import Model
 from qjobs.plan.screening import exact_kernel
 from qjobs.reporting.kernels import Kernels
 from qjobs.simulate import Noise
-from qjobs.store import contents
 from qjobs.store.run import StoredRun
 from qjobs.store.staleness import EXPLANATIONS
 from qjobs.strategies.fitted import FittedKernel, KernelOptions
@@ -98,11 +97,11 @@ def _restored(run: StoredRun, saved: State) -> ShownModel | None:
 
 def _kernels(run: StoredRun, outcome: ShownModel | None) -> Kernels | None:
     measured = outcome.kernel.measured if outcome else Measured(run)
-    angles, targets, classes = contents.angles(run), None, tuple[str, ...]()
+    angles, targets, classes = run.angles(), None, tuple[str, ...]()
     samples: Ints = np.arange(len(angles))
     rows = _thinned(samples)
     if run.manifest.table:
-        train, classes = contents.splits(run)[0], contents.target(run).classes
+        train, classes = run.splits()[0], run.target.classes
         samples, rows = train.samples, _thinned(np.argsort(train.targets, kind="stable"))
         targets = train.targets[rows]
     shown = samples[rows]
@@ -124,7 +123,7 @@ def _kernels(run: StoredRun, outcome: ShownModel | None) -> Kernels | None:
     ) == "projected"
     noiseless = None
     with suppress(InputError):  # Imported, or too wide to simulate.
-        noiseless = exact_kernel(contents.feature_map(run), Noise(), angles[shown], None, projected)
+        noiseless = exact_kernel(run.feature_map, Noise(), angles[shown], None, projected)
     if projected:
         gamma = outcome.model.params["gamma"] if outcome else 1.0
         plain = np.exp(-gamma * plain)

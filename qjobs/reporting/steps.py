@@ -8,7 +8,6 @@ from qjobs.arrays import Ints
 from qjobs.keywords import as_flags
 from qjobs.money import to_cents
 from qjobs.reporting.findings import Findings
-from qjobs.store import contents
 from qjobs.store.run import StoredRun
 
 
@@ -57,20 +56,20 @@ def _set(words: list[str], flag: str, value: str) -> None:
 
 def _growth(run: StoredRun, source: str) -> list[str]:
     """Added rows and added shots, in the order they came: simulated counts depend on it."""
-    orders = [each for each in contents.orders(run) if each.kind != "controls" and not each.listed]
+    orders = [each for each in run.orders() if each.kind != "controls" and not each.listed]
 
     def first_with(samples: Ints, shots: int) -> int:
         covering = (each.shots >= shots and np.isin(samples, each.rows).all() for each in orders)
         return next((at for at, covers in enumerate(covering) if covers), len(orders))
 
     steps, totals = [], {"train": 0, "test": 0}
-    for index, segment in enumerate(contents.read_parts(run, "rows/")):
+    for index, segment in enumerate(run.read_parts("rows/")):
         totals = {role: held + len(segment[role]["samples"]) for role, held in totals.items()}
         if index:
             added = np.concatenate([segment[role]["samples"] for role in totals])
             step = f"qjobs extend {run.name} {shlex.quote(source)} {as_flags(totals)}"
             steps.append((first_with(added, 0), step))
-    if first := contents.plan(run).shots:
+    if first := run.plan.shots:
         for shots in sorted({each.shots for each in orders if each.shots > first}):
             step = f"qjobs resume {run.name} --shots {shots}"
             steps.append((first_with(np.empty(0, int), shots), step))
@@ -81,9 +80,9 @@ def _importing(run: StoredRun) -> str:
     options = {
         "qubits": run.manifest.qubits,
         "name": run.name,
-        "task": contents.target(run).task,
-        "test": len(contents.splits(run)[1]),
-        "readout_error": contents.noise(run).readout,
+        "task": run.target.task,
+        "test": len(run.splits()[1]),
+        "readout_error": run.noise.readout,
     }
     given = {name: value for name, value in options.items() if value}
     return f"qjobs import COUNTS --labels LABELS {as_flags(given)}"

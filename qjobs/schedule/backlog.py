@@ -13,7 +13,6 @@ from qjobs.orders.batches import Batch, batches_of
 from qjobs.orders.orders import Order, first_live, missing_counts
 from qjobs.orders.pricing import Quote, TaskLimit, quote_order, tasks_for
 from qjobs.ranges import from_ranges
-from qjobs.store import contents
 from qjobs.store.ledger import Attempt
 from qjobs.store.run import StoredRun
 
@@ -35,8 +34,8 @@ class Backlog:
 
     def __init__(self, run: StoredRun, new: Sequence[Order] = (), need: Order | None = None):
         self._run = run
-        self._sharding = contents.sharding(run)
-        self._orders = [*contents.orders(run), *new]
+        self._sharding = run.sharding
+        self._orders = [*run.orders(), *new]
         self._new = set(new)
         self._need = need
 

@@ -4,15 +4,14 @@ import bisect
 import json
 
 from qjobs.devices import with_capabilities
-from qjobs.store import contents
 from qjobs.store.run import StoredRun
 
 
 def readout_errors(run: StoredRun) -> tuple[dict[str, float], float]:
     """The chance of a misread bit in each paid part, and the chance to assume elsewhere."""
-    device = contents.device(run)
+    device = run.device
     if device is None:
-        return {}, contents.noise(run).readout
+        return {}, run.noise.readout
     seen_at, errors = [], []
     for when, text in run.ledger.calibrations():
         # A retired device describes nothing.

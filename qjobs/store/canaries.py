@@ -7,7 +7,6 @@ import numpy as np
 
 from qjobs.orders.controls import Canary
 from qjobs.orders.orders import Order
-from qjobs.store import contents
 from qjobs.store.run import StoredRun
 
 
@@ -40,14 +39,14 @@ class Stretch:
 
 def current_readings(run: StoredRun) -> list[ControlReading]:
     """The latest canary and then its checks; none if the run has had no canary."""
-    readings = _read(run, [order for order in contents.orders(run) if order.kind == "controls"])
+    readings = _read(run, [order for order in run.orders() if order.kind == "controls"])
     latest = max((at for at, each in enumerate(readings) if not each.is_check), default=0)
     return readings[latest:]
 
 
 def latest_canary(run: StoredRun) -> Canary | None:
     """What the last finished canary read."""
-    canaries = [order for order in contents.orders(run) if order.is_canary]
+    canaries = [order for order in run.orders() if order.is_canary]
     return next((each.canary for each in reversed(_read(run, canaries)) if each.canary), None)
 
 
@@ -56,7 +55,7 @@ def stretches(run: StoredRun) -> list[Stretch]:
 
     Counts are under the last canary that was sent before them.
     """
-    controls = [order for order in contents.orders(run) if order.kind == "controls"]
+    controls = [order for order in run.orders() if order.kind == "controls"]
     readings = sorted(_read(run, controls), key=lambda reading: reading.sent_at)
     if not readings:
         return []
@@ -91,7 +90,7 @@ def _read(run: StoredRun, orders: list[Order]) -> list[ControlReading]:
         if order.key not in finished:
             readings.append(ControlReading(order.key, not order.is_canary, None))
             continue
-        parts = contents.read_parts(run, f"counts/{order.key}")
+        parts = run.read_parts(f"counts/{order.key}")
         _, _, shots, slot = np.concatenate([part["cells"] for part in parts], axis=1)
         right = np.concatenate([part["zeros"] for part in parts])
         right, shots = (np.bincount(slot, weights).astype(float) for weights in (right, shots))

@@ -7,7 +7,6 @@ import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.kernels.evidence import Histograms, PairCounts
-from qjobs.store import contents
 from qjobs.store.calibrations import readout_errors
 from qjobs.store.run import StoredRun
 
@@ -20,7 +19,7 @@ class Counts:
 
     def __init__(self, run: StoredRun) -> None:
         self._run = run
-        self._plan = contents.plan(run)
+        self._plan = run.plan
         with run.ledger.transaction():
             self._sealed = {prefix: run.ledger.parts(prefix) for prefix in (_PAIRS, _BASES)}
 

@@ -9,7 +9,6 @@ from qjobs.arrays import Ints
 from qjobs.orders.batches import Batch, batches_of
 from qjobs.orders.orders import HeldCells, Kind, Order, cell_numbers, missing_counts
 from qjobs.ranges import from_ranges
-from qjobs.store import contents
 from qjobs.store.ledger import Attempt
 from qjobs.store.run import StoredRun
 
@@ -19,7 +18,7 @@ def batches_tried(run: StoredRun, attempts: list[Attempt]) -> Iterator[tuple[Bat
     by_order: dict[str, dict[str, list[Attempt]]] = defaultdict(lambda: defaultdict(list))
     for attempt in attempts:
         by_order[attempt.order][attempt.batch].append(attempt)
-    orders, sharding = contents.orders(run), contents.sharding(run)
+    orders, sharding = run.orders(), run.sharding
     for index, order in enumerate(orders):
         left, batches = by_order[order.key], batches_of(order, orders[:index], sharding)
         while left:  # Stops early, since an order may be huge and barely begun.

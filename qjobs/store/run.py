@@ -1,4 +1,7 @@
-"""A run's folder: finding it, making it whole or not at all, and its one writer."""
+"""A run's folder: finding it, making it whole or not at all, and its one writer.
+
+Arrays, circuits and Zarr are imported on first use, so that `status` never waits for them.
+"""
 
 import os
 import re
@@ -13,12 +16,21 @@ from filelock import FileLock, Timeout
 
 from qjobs.digest import digest
 from qjobs.errors import DamagedRunError, InputError, QjobsError, RunBusyError
+from qjobs.orders.plan import Plan
 from qjobs.store.files import sync, user_path, write_whole
 from qjobs.store.ledger import Ledger
 from qjobs.store.manifest import Manifest
 
 if TYPE_CHECKING:
+    from qjobs.arrays import Floats, State
+    from qjobs.circuits import FeatureMap
+    from qjobs.data.rows import Target
+    from qjobs.devices import Device
+    from qjobs.orders.batches import Sharding
+    from qjobs.orders.orders import Order
+    from qjobs.simulate import Noise
     from qjobs.store.parts import Parts
+    from qjobs.store.rows import StoredRows
 
 Location: TypeAlias = str | Path | None
 
@@ -121,10 +133,110 @@ class StoredRun:
 
     @cached_property
     def parts(self) -> "Parts":
-        # Imported here so that `status` never waits for Zarr.
         from qjobs.store.parts import MemoryParts, ZarrParts
 
         return ZarrParts(self.folder / "data.zarr") if self.folder else MemoryParts()
+
+    @cached_property
+    def plan(self) -> Plan:
+        stored = self.manifest.plan
+        lists: State = {key: tuple(value) for key, value in stored.items() if type(value) is list}
+        return Plan(**stored | lists)
+
+    @cached_property
+    def sharding(self) -> "Sharding":
+        from qjobs.orders.batches import Sharding
+
+        return Sharding(**self.manifest.sharding)
+
+    @cached_property
+    def device(self) -> "Device | None":
+        from qjobs.devices import Device
+
+        return Device.from_state(self.manifest.device) if self.manifest.device else None
+
+    @cached_property
+    def noise(self) -> "Noise":
+        from qjobs.simulate import Noise
+
+        return Noise.from_state(self.manifest.noise) if self.manifest.noise else Noise()
+
+    @cached_property
+    def feature_map(self) -> "FeatureMap":
+        from qjobs.circuits import FeatureMap
+
+        stored = self.manifest.feature_map
+        if stored is None:
+            raise InputError(
+                f"{self.name!r} was imported, so it has no circuit to measure or simulate."
+            )
+        return FeatureMap.from_canonical(stored["qasm"], stored["name"])
+
+    @property
+    def table(self) -> "State":
+        if self.manifest.table is None:
+            raise InputError(
+                f"{self.name!r} was made by a QuantumKernel and has no table or targets. "
+                "Use it through that kernel."
+            )
+        return self.manifest.table
+
+    @property
+    def target(self) -> "Target":
+        from qjobs.data.rows import Target
+
+        return Target.from_state(self.table["target"])
+
+    def shots(self) -> int | None:
+        """The shots that each cell is to have in all, which `resume` may raise. None is exact."""
+        total: int | None = self.ledger.fact("shots", self.plan.shots)
+        return total
+
+    def orders(self) -> "list[Order]":
+        from qjobs.orders.orders import Order
+
+        return [Order.from_state(order) for order in self.ledger.orders()]
+
+    def angles(self) -> "Floats":
+        """Every sample's angles, by id."""
+        import numpy as np
+
+        segments = [part["angles"] for part in self.read_parts("samples/")]
+        return np.concatenate(segments) if segments else np.empty((0, self.feature_map.features))
+
+    def splits(self) -> "tuple[StoredRows, StoredRows]":
+        """The training rows and the test rows, without those that were dropped unmeasured."""
+        from qjobs.store.rows import StoredRows
+
+        _ = self.table  # Raises for a run without one.
+        segments, dropped = self.read_parts("rows/"), self.ledger.fact("dropped_rows", {})
+        train, test = (
+            StoredRows.joined([each[role] for each in segments], dropped.get(role, ""))
+            for role in ("train", "test")
+        )
+        return train, test
+
+    def table_order(self, shots: int | None) -> "Order":
+        """All that the kernel of the run's table needs."""
+        from qjobs.strategies import table_order
+
+        return table_order(self.plan, shots, *(rows.samples for rows in self.splits()))
+
+    def read_parts(self, prefix: str) -> "list[State]":
+        return [self.parts.read(*sealed) for sealed in self.ledger.parts(prefix).items()]
+
+    def write_segment(self, group: str, state: "State") -> tuple[str, str]:
+        """Write the next part of `group`. Returns its name and digest, for the ledger to seal."""
+        from qjobs.store.states import save_state
+
+        name = f"{group}/{len(self.ledger.parts(f'{group}/')):06}"
+        if self.manifest.source != "simulated":
+            # Counts that cost money are worthless without their angles and targets.
+            save_state(self.spare_path(name), state)
+        return name, self.parts.write(name, state)
+
+    def spare_path(self, part: str) -> Path:
+        return self.path / "results" / f"{part.replace('/', '-')}.npz"
 
     @contextmanager
     def writing(self, *, patience: float = 1) -> Iterator[None]:

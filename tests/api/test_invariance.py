@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import qjobs
-from qjobs.store import contents
 from qjobs.store.run import StoredRun
 from qjobs.store.states import load_state
 from tests.support import angle_table, sql
@@ -84,12 +83,12 @@ def twin_tables(task):
 def choices(run):
     """Everything that was settled before measuring. A predicted error is no choice."""
     stored = StoredRun.open(run.name, None)
-    train, _ = contents.splits(stored)
+    train, _ = stored.splits()
     return {
-        "preprocessing": contents.read_parts(stored, "preprocessing/"),
-        "plan": vars(replace(contents.plan(stored), expected_error=None)),
+        "preprocessing": stored.read_parts("preprocessing/"),
+        "plan": vars(replace(stored.plan, expected_error=None)),
         "rows": vars(train),
-        "angles": contents.angles(stored)[train.samples],
+        "angles": stored.angles()[train.samples],
     }
 
 

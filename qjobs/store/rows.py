@@ -1,0 +1,38 @@
+"""A table's rows as a run keeps them."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from qjobs.arrays import Array, Floats, Ints, State
+from qjobs.data.rows import Rows
+from qjobs.ranges import from_ranges
+
+
+@dataclass(frozen=True)
+class StoredRows:
+    """Training or test rows: the fields of `Rows`, with sample ids in place of angles."""
+
+    samples: Ints
+    targets: Floats
+    keys: Array
+    positions: Ints
+
+    @classmethod
+    def of(cls, rows: Rows, samples: Ints) -> "StoredRows":
+        return cls(samples, rows.targets, rows.keys, rows.positions)
+
+    @classmethod
+    def joined(cls, segments: list[State], dropped: str) -> "StoredRows":
+        """The rows of stored segments, less those at the places `dropped`."""
+        whole = cls(*(np.concatenate([each[f.name] for each in segments]) for f in fields(cls)))
+        return whole.take(np.delete(np.arange(len(whole)), from_ranges(dropped)))
+
+    def rows(self, angles: Floats) -> Rows:
+        return Rows(angles[self.samples], self.targets, self.keys, self.positions)
+
+    def take(self, which: Array) -> "StoredRows":
+        return StoredRows(*(column[which] for column in vars(self).values()))
+
+    def __len__(self) -> int:
+        return len(self.samples)
