@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from qjobs.api.devices import list_devices as list_devices
     from qjobs.api.estimate import estimate as estimate
     from qjobs.api.export import export as export
+    from qjobs.api.extend import extend as extend
     from qjobs.api.fit import fit as fit
     from qjobs.api.handle import Run as Run
     from qjobs.api.handle import open_run as open_run
@@ -24,8 +25,8 @@ if TYPE_CHECKING:
     from qjobs.api.predict import predict as predict
     from qjobs.api.report import plots as plots
     from qjobs.api.report import report as report
-    from qjobs.api.submit import extend as extend
-    from qjobs.api.submit import resume as resume
+    from qjobs.api.resume import resume as resume
+    from qjobs.api.status import list_runs as list_runs
     from qjobs.api.submit import submit as submit
     from qjobs.api.submit import submit_async as submit_async
     from qjobs.api.verify import verify as verify
@@ -40,7 +41,6 @@ if TYPE_CHECKING:
     from qjobs.estimators.svm import QSVC as QSVC
     from qjobs.estimators.svm import QSVR as QSVR
     from qjobs.jobs.status import Status as Status
-    from qjobs.jobs.status import list_runs as list_runs
     from qjobs.plan.estimate import Estimate as Estimate
 
 _NAMES = {
@@ -54,10 +54,13 @@ _NAMES = {
     "analysis.fit": ("Fit",),
     "api.handle": ("Run", "open_run"),
     "api.importing": ("import_counts",),
-    "api.submit": ("extend", "resume", "submit", "submit_async"),
+    "api.extend": ("extend",),
+    "api.resume": ("resume",),
+    "api.submit": ("submit", "submit_async"),
     "api.predict": ("predict",),
     "api.report": ("plots", "report"),
-    "jobs.status": ("Status", "list_runs"),
+    "api.status": ("list_runs",),
+    "jobs.status": ("Status",),
     "api.verify": ("verify",),
     "errors": (
         *("BudgetError", "DamagedRunError", "InputError", "NotMeasuredError"),

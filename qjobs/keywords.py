@@ -1,117 +1,206 @@
-"""Options as users write them: flags, TOML and Python keywords."""
+"""From a declaration in `options.py` to keywords, checks, TOML and typed-out flags."""
 
-import difflib
-import math
+import functools
+import inspect
 import shlex
-import tomllib
 from collections.abc import Callable, Mapping
-from numbers import Integral
+from dataclasses import Field, dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from types import MappingProxyType
+from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, TypeVar
 
-from qjobs import limits
 from qjobs.errors import InputError
-from qjobs.store.files import user_path
+from qjobs.files import user_path
+from qjobs.values import Flag, Value
 
-_NEGATABLE = ("controls", "diagonal", "header")
+_P = ParamSpec("_P")
+_Result = TypeVar("_Result")
+_Options = TypeVar("_Options", bound="Options")
 
 
-def with_config(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """The keywords that were given, over those of the file that `config` names."""
+@dataclass(frozen=True)
+class Declaration:
+    """One option.
+
+    Attributes:
+        identifies: Whether it is part of a run's fingerprint: `always`, as those of format version
+            1 are, or `if used`, as any later one must be so that stored runs keep theirs.
+        common: Whether `--help` lists it first.
+        flags: Its spellings on the command line, if not just its name.
+    """
+
+    value: Value
+    help: str
+    identifies: Literal["always", "if used", "never"] = "never"
+    common: bool = False
+    flags: str = ""
+
+
+def declared(value: Value, text: str, **details: Any) -> dict[str, Declaration]:
+    """The metadata of a field that has no default."""
+    return {"option": Declaration(value, text, **details)}
+
+
+def option(value: Value, default: Any, text: str, **details: Any) -> Any:
+    """A dataclass field that is an option. `details` are those of `Declaration`."""
+    return field(default=default, metadata=declared(value, text, **details))
+
+
+class Options:
+    """A dataclass of options, whose values are read and checked when it is made.
+
+    Attributes:
+        given: The keywords as the user gave them, with those of the config file.
+        heading: What `--help` lists the class's own options under.
+        ignored: Other options that it accepts, so that one config file serves several commands.
+    """
+
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+    given: Mapping[str, Any] = MappingProxyType({})
+    heading: ClassVar[str]
+    ignored: ClassVar[tuple[type["Options"], ...]] = ()
+
+    def __post_init__(self) -> None:
+        for name, (declaration, default) in declarations(type(self)).items():
+            if (value := getattr(self, name)) is None or value is default:
+                continue
+            try:
+                setattr(self, name, declaration.value.read(value))
+            except (ValueError, TypeError, OverflowError):
+                *others, last = declaration.value.allowed()
+                allowed = f"{', '.join(others)} or {last}" if others else last
+                raise InputError(f"{flag_of(name)} must be {allowed}, not {value!r}.") from None
+
+
+@functools.cache
+def declarations(kind: type[Options]) -> dict[str, tuple[Declaration, Any]]:
+    """Each option's declaration and default, by its name."""
+    return {f.name: (f.metadata["option"], f.default) for f in fields(kind) if f.metadata}
+
+
+def flag_of(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def read_options(kind: type[_Options], keywords: Mapping[str, Any]) -> _Options:
+    """Check `keywords`, over those of the file that `config` names. None means not given."""
     given = {name: value for name, value in keywords.items() if value is not None}
-    if "config" not in given:
-        return given
-    path = user_path(given.pop("config"))
+    known = declarations(kind)
+    if "config" in given and "config" in known:
+        given = _read_config(given.pop("config")) | given
+    for name in list(given):
+        if name in known:
+            continue
+        if not any(name in declarations(other) for other in kind.ignored):
+            import difflib
+
+            close = difflib.get_close_matches(name, known, 1)
+            raise InputError(f"Unknown option {name!r}." + "".join(f" Try {c!r}." for c in close))
+        del given[name]
+    options = kind(**given)
+    options.given = given
+    return options
+
+
+def subset(options: Options, kind: type[_Options]) -> _Options:
+    """The options that `kind` shares with `options`, with its own defaults for the rest."""
+    names = declarations(kind)
+    part = kind(**{name: getattr(options, name) for name in names if hasattr(options, name)})
+    part.given = {name: value for name, value in options.given.items() if name in names}
+    return part
+
+
+def identifying(options: Options, kind: type[Options]) -> dict[str, Any]:
+    """The values, among the options of `kind`, that a run's fingerprint covers."""
+    return {
+        name: getattr(options, name)
+        for name, (declaration, default) in declarations(kind).items()
+        if declaration.identifies == "always"
+        or (declaration.identifies == "if used" and getattr(options, name) != default)
+    }
+
+
+def takes(
+    kind: Callable[_P, _Options],
+) -> Callable[[Callable[[_Options], _Result]], Callable[_P, _Result]]:
+    """Turn a function of an options object into one whose parameters are those options."""
+    return lambda function: _with_keywords(function, kind)
+
+
+def self_takes(
+    kind: Callable[_P, _Options],
+) -> Callable[[Callable[[Any, _Options], _Result]], Callable[Concatenate[Any, _P], _Result]]:
+    """As `takes`, for a method."""
+    return lambda method: _with_keywords(method, kind)
+
+
+def run_takes(
+    kind: Callable[Concatenate[str, _P], _Options],
+) -> Callable[[Callable[[Any, _Options], _Result]], Callable[Concatenate[Any, _P], _Result]]:
+    """As `takes`, for a method of a run, whose own `name` and `store` are used."""
+    return lambda method: _with_keywords(method, kind, supplied=("name", "store"))
+
+
+def _with_keywords(function: Callable[..., Any], kind: Any, supplied: tuple[str, ...] = ()) -> Any:
+    own = inspect.signature(function)
+    *selves, _ = own.parameters.values()
+    declared = inspect.signature(kind).parameters
+    signature = own.replace(
+        parameters=[*selves, *(declared[name] for name in declared if name not in supplied)]
+    )
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        # Other keywords are left for `read_options`, which has a better message for them.
+        named = {name: keywords.pop(name) for name in signature.parameters if name in keywords}
+        given = signature.bind(*arguments, **named).arguments | keywords
+        owners = [given.pop(each.name) for each in selves]
+        given = dict(**given, **{name: getattr(owners[0], name) for name in supplied})
+        return function(*owners, read_options(kind, given))
+
+    call.__signature__ = signature  # type: ignore[attr-defined]
+    call.__doc__ = f"{inspect.getdoc(function)}\n\n{describe(kind, supplied)}"
+    return call
+
+
+def describe(kind: type[Options], left_out: tuple[str, ...] = ()) -> str:
+    """The `Args` section of a docstring."""
+    lines = [
+        f"    {name}: {declaration.help}"
+        for name, (declaration, _) in declarations(kind).items()
+        if name not in left_out
+    ]
+    return "\n".join(["Args:", *lines])
+
+
+def as_flags(given: Mapping[str, Any], kind: type[Options] = Options) -> str:
+    """Keywords as they would be typed. False is typed only for a flag of `kind` that has a --no."""
+    known = declarations(kind) if kind is not Options else {}
+    words = []
+    for name, value in given.items():
+        flag = flag_of(name)
+        if value is True:
+            words.append(flag)
+        elif value is False:
+            spelling = known[name][0].value if name in known else None
+            if isinstance(spelling, Flag) and spelling.negatable:
+                words.append(f"--no{flag[1:]}")
+        elif isinstance(value, list | tuple):
+            words += [flag, ",".join(map(str, value))]
+        elif value is not None:
+            typed = isinstance(value, str | int | float | Path)
+            words += [flag, str(value) if typed else f"<{type(value).__name__}>"]
+    return shlex.join(words)
+
+
+def _read_config(given: Any) -> dict[str, Any]:
+    import tomllib
+
+    path = user_path(given)
     try:
         from_file = tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read the options in {path}: {error}") from error
     if "yes" in from_file:
         raise InputError(f"{path} says yes, but only the command line can approve spending.")
-    return {name.replace("-", "_"): value for name, value in from_file.items()} | given
-
-
-def as_flags(given: Mapping[str, Any]) -> str:
-    """Keywords as they would be typed."""
-    words = []
-    for name, value in given.items():
-        flag = name.replace("_", "-")
-        if isinstance(value, bool):
-            words += [f"--{flag}"] if value else [f"--no-{flag}"] * (name in _NEGATABLE)
-        elif isinstance(value, list | tuple):
-            words += [f"--{flag}", ",".join(map(str, value))]
-        else:
-            typed = isinstance(value, str | int | float | Path)
-            words += [f"--{flag}", str(value) if typed else f"<{type(value).__name__}>"]
-    return shlex.join(words)
-
-
-def split_list(value: Any) -> list[Any]:
-    """Items of a comma-separated text, of a list, or the one value."""
-    if isinstance(value, str):
-        return [item.strip() for item in value.split(",") if item.strip()]
-    return list(value) if hasattr(value, "__iter__") else [value]
-
-
-def read_number(name: str, value: Any, *words: str) -> Any:
-    """A finite float, or one of `words`."""
-    if isinstance(value, str) and value.strip().lower() in words:
-        return value.strip().lower()
-    try:
-        if not isinstance(value, bool) and math.isfinite(float(value)):
-            return float(value)
-    except (TypeError, ValueError):
-        pass
-    raise InputError(f"{name} must be {' or '.join(['a number', *words])}, not {value!r}.")
-
-
-def _count(*words: str, least: int = 0, most: int = 2**63) -> Callable[[str, Any], Any]:
-    def read(name: str, value: Any) -> Any:
-        number = int(value) if isinstance(value, Integral) else read_number(name, value, *words)
-        if number in words:
-            return number
-        if isinstance(value, bool) or number != int(number) or not least <= number <= most:
-            allowed = f"from {least} to {most:,}" if most < 2**63 else f"of {least} or more"
-            raise InputError(f"{name} must be a whole number {allowed}, not {value!r}.")
-        return int(number)
-
-    return read
-
-
-def _as_is(name: str, value: Any) -> Any:
-    return value
-
-
-def _names(name: str, value: Any) -> tuple[str, ...]:
-    return tuple(map(str, split_list(value)))
-
-
-def _flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise InputError(f"{name} must be true or false, not {value!r}.")
-    return value
-
-
-read_shots = _count("exact", least=1, most=limits.SHOTS)
-_READERS: dict[str, Callable[[str, Any], Any]] = {
-    **dict.fromkeys(("features", "drop", "classes", "categorical", "outlier_columns"), _names),
-    **dict.fromkeys(("error", "readout_error"), read_number),
-    **dict.fromkeys(("seed", "split_seed"), _count(most=2**32 - 1)),
-    "bandwidth": lambda name, value: read_number(name, value, "auto"),
-    "controls": _flag,
-    "pack": _count("auto", least=1),
-    "qubits": _count(least=1, most=limits.QUBITS),
-    "shots": read_shots,
-}
-
-
-def read_values(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Texts from a command line, or values from Python, as the types that the options hold."""
-    return {name: _READERS.get(name, _as_is)(name, value) for name, value in given.items()}
-
-
-def require_known(given: Mapping[str, Any], known: list[str]) -> None:
-    for name in given:
-        if name not in known:
-            close = difflib.get_close_matches(name, known, 1)
-            raise InputError(f"Unknown option {name!r}." + "".join(f" Try {c!r}." for c in close))
+    return {name.replace("-", "_"): value for name, value in from_file.items()}

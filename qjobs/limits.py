@@ -12,6 +12,9 @@ QUBITS = 2_048
 GATES = 100_000
 SHOTS = 1_000_000_000
 DOLLARS = 1_000_000_000
+BASES = 243
+CHECK_PAIRS = 100_000
+POWER = 5.0
 # Matrices that repairing and fitting hold at once.
 WORKING_COPIES = 5
 

@@ -4,7 +4,6 @@ import math
 from decimal import Decimal, InvalidOperation
 
 from qjobs import limits
-from qjobs.errors import InputError
 
 MICRO = Decimal("0.000001")
 
@@ -16,10 +15,7 @@ def parse_budget(value: object) -> Decimal:
     except InvalidOperation:
         budget = Decimal("NaN")
     if not budget.is_finite() or not 0 <= budget <= limits.DOLLARS:
-        raise InputError(
-            f"The budget must be a number of dollars from 0 to {limits.DOLLARS:,}, "
-            f"such as 1000 or 12.50, not {value!r}."
-        )
+        raise ValueError(value)
     return from_micros(math.floor(budget / MICRO))
 
 

@@ -1,10 +1,27 @@
-"""What `fit` reports."""
+"""From a run's counts to a tuned model, beside the noiseless kernel's and a classical one."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from qjobs.jobs.status import describe_source, describe_strategy
+import numpy as np
+
+from qjobs.analysis.diagnostics import diagnose
+from qjobs.analysis.matrices import TableKernel
+from qjobs.arrays import Array, Floats
+from qjobs.data.rows import Target
+from qjobs.errors import InputError
+from qjobs.keywords import subset
+from qjobs.models import model_kind
+from qjobs.models.baselines import TUNING_ROWS, fit_classical
+from qjobs.models.fitting import Model, Tuning, fit_model
+from qjobs.models.metrics import scores
+from qjobs.options import AnalysisOptions
+from qjobs.plan.exact import SimulatedStates
+from qjobs.plan.screening import tuned_model
+from qjobs.show.labels import describe_source, describe_strategy
 from qjobs.show.sections import Section, Shown, number
+from qjobs.store.run import StoredRun
 
 _METRICS = {
     "classify": {"accuracy": "Accuracy", "balanced_accuracy": "Balanced"},
@@ -51,13 +68,7 @@ class Fit(Shown):
 
     def sections(self) -> list[Section]:
         found = self.diagnostics
-        kind = (
-            "kernel ridge"
-            if self.model == "ridge"
-            else "QSVC"
-            if self.task == "classify"
-            else "QSVR"
-        )
+        kind = model_kind(self.model).title(self.task)
         rows = [
             ("Run", f"{self.name}, model {self.model_name}"),
             ("Counts", describe_source(self.backend, self.source)),
@@ -130,3 +141,92 @@ def _settings(params: dict[str, Any]) -> str:
         for name, value in params.items()
         if value is not None
     )
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A fit with what lies behind it. `predictions` are for the test rows."""
+
+    fit: Fit
+    kernel: TableKernel
+    model: Model
+    predictions: Array
+
+
+def analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analysis:
+    kernel, target = TableKernel.of(run, options, partial=options.partial), run.target
+    tuning = subset(options, Tuning)
+    tuning.ordered, tuning.seed = run.table["options"].get("split") == "ordered", run.manifest.seed
+    model = tuned_model(kernel.estimate, kernel.train.targets, target.task, tuning)
+    predictions = model.predict(kernel.test_matrix(model.support))
+    noiseless = noiseless_fit = classical = None
+    if run.manifest.source != "imported":
+        classical = _classical(kernel, target, tuning)
+        with suppress(InputError):  # Too wide to simulate.
+            noiseless, noiseless_fit = _noiseless(kernel, target, tuning, model)
+
+    diagnostics, notes = diagnose(kernel, model, noiseless, target)
+    fit = Fit(
+        name=run.name,
+        model_name=model_name,
+        backend=run.manifest.backend,
+        source=run.manifest.source,
+        strategy=run.plan.strategy,
+        shots=kernel.snapshot.shots,
+        kernel=kernel.estimate.fitted.kind,
+        repair=kernel.estimate.fitted.estimator.description,
+        model=tuning.model,
+        target=target.name,
+        task=target.task,
+        train_rows=len(kernel.train),
+        test_rows=len(kernel.test),
+        measured_share=kernel.selection.measured_share,
+        params=model.params,
+        cv_score=model.cv_score,
+        support_vectors=len(model.support),
+        test=_tested(predictions, kernel, target) or None,
+        noiseless=noiseless_fit,
+        classical=classical,
+        diagnostics=diagnostics,
+        notes=notes,
+    )
+    return Analysis(fit, kernel, model, predictions)
+
+
+def _angles(kernel: TableKernel) -> tuple[Floats, Floats]:
+    angles = kernel.snapshot.run.angles()
+    return angles[kernel.train.samples], angles[kernel.test.samples]
+
+
+def _classical(kernel: TableKernel, target: Target, tuning: Tuning) -> dict[str, Any]:
+    train, test = _angles(kernel)
+    guesses, params, cv_score = fit_classical(
+        train, kernel.train.targets, test, target.task, tuning
+    )
+    return _tested(guesses, kernel, target) | {"params": params, "cv_score": cv_score}
+
+
+def _noiseless(
+    kernel: TableKernel, target: Target, tuning: Tuning, model: Model
+) -> tuple[Floats, dict[str, Any]]:
+    """The noiseless training values, and the scores of a model tuned on them."""
+    (train, test), kind = _angles(kernel), kernel.estimate.fitted.kind
+    ideal = SimulatedStates(kernel.snapshot.run.feature_map)
+    matrix = ideal.values(kind, train)
+    if kernel.snapshot.shots or not np.allclose(matrix, kernel.estimate.matrix, 0, 1e-12):
+        # On as few rows as the classical baseline: without noise C climbs, and libsvm slows down.
+        settings: dict[str, Any] = {"groups": kernel.train.samples, "most_tuned": TUNING_ROWS}
+        model = fit_model(
+            matrix, kernel.train.targets, target.task, tuning, kernel=kind, **settings
+        )
+    rows = np.empty((len(test), len(model.support)))
+    if rows.size:
+        rows = ideal.values(kind, test, train[model.support])
+    chosen = {"params": model.params, "cv_score": model.cv_score}
+    return matrix, _tested(model.predict(rows), kernel, target) | chosen
+
+
+def _tested(predictions: Array, kernel: TableKernel, target: Target) -> dict[str, Any]:
+    if not len(kernel.test):
+        return {}
+    return scores(target.task, kernel.test.targets, predictions, target.classes)

@@ -5,13 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
+from qjobs.analysis.fit import Analysis
 from qjobs.arrays import State
 from qjobs.errors import InputError
 from qjobs.jobs.status import command
+from qjobs.models.fitting import Model
 from qjobs.models.scaling import fit_scale
 from qjobs.store import staleness
 from qjobs.store.run import StoredRun, checked_name
-from qjobs.store.states import load_state
+from qjobs.store.states import load_state, save_state
+from qjobs.strategies.fitted import FittedKernel
 
 DEFAULT_MODEL = "default"
 
@@ -22,6 +25,28 @@ def model_path(run: StoredRun, model_name: str) -> Path:
 
 def fit_command(run: StoredRun, model_name: str) -> str:
     return command(run, "fit", "" if model_name == DEFAULT_MODEL else f"--name {model_name}")
+
+
+def save_model(run: StoredRun, analysis: Analysis, given: State, extent: State) -> None:
+    """Keep a model, with the options that were `given` and the `extent` of the run before it."""
+    fit, estimate, model = analysis.fit, analysis.kernel.estimate, analysis.model
+    learnt_from = staleness.learnt_from(run, int(estimate.fitted.train.max()))
+    saved = {
+        "options": given,
+        "contents": {"learnt_from": learnt_from, "extent": extent},
+        "fit": fit.to_dict(),
+        "model": model.state(),
+        "kernel": estimate.fitted.state(),
+        "support": estimate.samples[model.support],
+        "shots": fit.shots,
+        "train_predictions": model.predict(estimate.own_rows(estimate.fitted.train, model.support)),
+    }
+    save_state(model_path(run, fit.model_name), saved)
+
+
+def restore(saved: State) -> tuple[FittedKernel, Model]:
+    kind = saved["fit"]["kernel"]
+    return FittedKernel.from_state(saved["kernel"], kind), Model.from_state(saved["model"], kind)
 
 
 def load_model(run: StoredRun, model_name: str) -> State:

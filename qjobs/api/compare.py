@@ -8,18 +8,12 @@ from qjobs.circuits import MAP_NAMES
 from qjobs.data.prepare import Dataset, prepare
 from qjobs.data.read.sources import read_table
 from qjobs.errors import InputError
-from qjobs.jobs.terms import JobOptions
-from qjobs.keywords import as_flags, read_number, split_list, with_config
-from qjobs.plan.design import Source
-from qjobs.plan.screening import (
-    BANDWIDTHS,
-    SCREENING_SHOTS,
-    classical_score,
-    screen,
-    screening_rows,
-)
+from qjobs.keywords import as_flags, takes
+from qjobs.options import CompareOptions
+from qjobs.plan.screening import BANDWIDTHS, classical_score, screen, screening_rows
 from qjobs.plan.setup import Setup
 from qjobs.show.sections import Section, Shown, number
+from qjobs.values import split_list
 
 ROWS_SHOWN = 15
 
@@ -49,26 +43,22 @@ class Comparison(Shown):
     source: str = "simulated"
 
     def sections(self) -> list[Section]:
-        sets = any(each.features for each in self.ranking)
+        header = ["Map", "Qubits", "Bandwidth", "Features", self.metric, "Alignment", "Classical"]
         rows = [
-            (
-                each.feature_map,
-                str(each.qubits),
-                f"{each.bandwidth:g}",
-                *[each.features or "all"] * sets,
+            [
+                *(
+                    each.feature_map,
+                    str(each.qubits),
+                    f"{each.bandwidth:g}",
+                    each.features or "all",
+                ),
                 *map(number, (each.score, each.target_alignment, each.classical)),
-            )
+            ]
             for each in self.ranking[:ROWS_SHOWN]
         ]
-        header = (
-            "Map",
-            "Qubits",
-            "Bandwidth",
-            *["Features"] * sets,
-            self.metric,
-            "Alignment",
-            "Classical",
-        )
+        if not any(each.features for each in self.ranking):
+            for cells in (header, *rows):
+                del cells[3]
         title = (
             f"Best {len(rows)} of {len(self.ranking)}, cross-validated on {self.rows} training "
             "rows (simulated)"
@@ -77,45 +67,36 @@ class Comparison(Shown):
         return [Section(rows, title, header), Section([(remark,) for remark in remarks])]
 
 
-def compare(data: Source, **options: Any) -> Comparison:
-    """Score every combination of the given plan options. Test rows are never looked at.
+@takes(CompareOptions)
+def compare(options: CompareOptions) -> Comparison:
+    """Score every combination of the given maps, widths, bandwidths and feature sets.
 
-    Args:
-        **options: The plan options. `feature_map`, `qubits` and `bandwidth` take lists, and
-            `features` a list of lists. By default every built-in map meets several bandwidths.
+    Test rows are never looked at.
 
     >>> compare("iris", feature_map="z,suzuki", bandwidth=1).ranking[0].score > 0.9
     True
     """
-    given = with_config(options)
-    JobOptions.take(given)  # So that one config file serves `submit` too.
-    for name in ("name", "store"):
-        given.pop(name, None)
-    maps = given.pop("feature_map", MAP_NAMES)
+    maps = MAP_NAMES if options.feature_map is None else options.feature_map
     maps = split_list(maps) if isinstance(maps, str | list | tuple) else [maps]
-    bandwidths = given.pop("bandwidth", "auto")
-    bandwidths = BANDWIDTHS if bandwidths == "auto" else split_list(bandwidths)
-    widths, feature_sets = split_list(given.pop("qubits", None)), _sets(given.pop("features", None))
-    table = read_table(data, Setup.parse(given).data)
+    bandwidths = BANDWIDTHS if options.bandwidth == "auto" else options.bandwidth
+    widths, feature_sets = options.qubits or [None], _sets(options.features)
+    table = read_table(options.data, options)
     prepared: dict[tuple[Any, ...], tuple[Dataset, float | None]] = {}
     ranking, skipped, notes_of = [], [], {}
     for features, qubits, feature_map in itertools.product(feature_sets, widths, maps):
         choice = {"feature_map": feature_map, "qubits": qubits, "features": features}
-        parsed = Setup.parse(given | choice)
-        key = (features, *parsed.width())
+        setup = Setup.of({**options.given, **choice, "bandwidth": None})
+        key = (features, *setup.width())
         try:
             if key not in prepared:
-                dataset = prepare(table, parsed.data, width=key[1], fixed_width=key[2])
+                dataset = prepare(table, setup.options, width=key[1], fixed_width=key[2])
                 rows = screening_rows(dataset.train)
-                prepared[key] = dataset, classical_score(*rows, dataset.target.task, parsed)
+                prepared[key] = dataset, classical_score(*rows, dataset.target.task, setup)
             dataset, classical = prepared[key]
-            circuit = parsed.circuit(dataset.train.angles.shape[1])
-            for value in bandwidths:
-                bandwidth = Setup.parse(
-                    {"bandwidth": read_number("bandwidth", value)}
-                ).data.bandwidth
-                scored = screen(dataset, parsed, bandwidth, parsed.wishes.shots or SCREENING_SHOTS)
-                flags = as_flags(with_config(choice | {"bandwidth": bandwidth}))
+            circuit = setup.circuit(dataset.train.angles.shape[1])
+            for bandwidth in bandwidths:
+                scored = screen(dataset, setup, bandwidth)
+                flags = as_flags(choice | {"bandwidth": bandwidth})
                 notes_of[flags] = dataset.notes
                 ranking.append(
                     Contender(
@@ -123,7 +104,7 @@ def compare(data: Source, **options: Any) -> Comparison:
                     )
                 )
         except InputError as error:
-            skipped.append((as_flags(with_config(choice)), error))
+            skipped.append((as_flags(choice), error))
     if not ranking:
         raise skipped[0][1] if skipped else InputError("There is nothing to compare.")
     if all(each.score is None for each in ranking):

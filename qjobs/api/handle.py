@@ -1,12 +1,23 @@
 """The run that users hold."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
-import qjobs
 from qjobs.jobs.status import Status, read_status
-from qjobs.store.run import Location, StoredRun
+from qjobs.keywords import run_takes
+from qjobs.options import (
+    CancelOptions,
+    ExportOptions,
+    ExtendOptions,
+    FitOptions,
+    Location,
+    PlotsOptions,
+    PredictOptions,
+    ReportOptions,
+    ResumeOptions,
+    VerifyOptions,
+)
+from qjobs.store.run import StoredRun
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,15 +26,12 @@ if TYPE_CHECKING:
     from qjobs.api.predict import Prediction
     from qjobs.api.verify import Verification
     from qjobs.arrays import Array
-    from qjobs.plan.design import Source
-
-
-_T = TypeVar("_T")
 
 
 class Run:
     """A stored run. Each method is the function of the same name, for this run.
 
+    >>> import qjobs
     >>> run = qjobs.submit("iris", train=30, test=15, quiet=True)
     >>> run.fit().test["accuracy"] > 0.8
     True
@@ -42,43 +50,78 @@ class Run:
     def path(self) -> Path:
         return self._stored.path
 
+    @property
+    def store(self) -> Path:
+        return self.path.parent
+
     def status(self) -> Status:
         return read_status(self._stored)
 
-    def resume(self, **options: Any) -> "Run":
-        return self._call(qjobs.resume, **options)
+    @run_takes(ResumeOptions)
+    def resume(self, options: ResumeOptions) -> "Run":
+        """Collect and finish the run, or add shots."""
+        from qjobs.jobs.growing import resume_run
 
-    def extend(self, data: "Source", **options: Any) -> "Run":
-        return self._call(qjobs.extend, data, **options)
+        return Run(resume_run(options))
 
-    def cancel(self, **options: Any) -> Status:
-        return self._call(qjobs.cancel, **options)
+    @run_takes(ExtendOptions)
+    def extend(self, options: ExtendOptions) -> "Run":
+        """Add rows, measuring only what is new."""
+        from qjobs.jobs.growing import extend_run
 
-    def fit(self, **options: Any) -> "Fit":
-        return self._call(qjobs.fit, **options)
+        return Run(extend_run(options))
 
-    def predict(self, data: "Source", **options: Any) -> "Prediction":
-        return self._call(qjobs.predict, data, **options)
+    @run_takes(CancelOptions)
+    def cancel(self, options: CancelOptions) -> Status:
+        """Cancel waiting tasks, keeping their results."""
+        from qjobs.api.cancel import cancel
 
-    def export(self, **options: Any) -> "dict[str, Array]":
-        return self._call(qjobs.export, **options)
+        return cancel(**options.given)
 
-    def report(self, out: str | Path, **options: Any) -> Path:
-        return self._call(qjobs.report, out=out, **options)
+    @run_takes(FitOptions)
+    def fit(self, options: FitOptions) -> "Fit":
+        """Repair the kernel and tune a model."""
+        from qjobs.api.fit import fit
 
-    def plots(self, **options: Any) -> "dict[str, Figure]":
-        return self._call(qjobs.plots, **options)
+        return fit(**options.given)
 
-    def verify(self, **options: Any) -> "Verification":
-        return self._call(qjobs.verify, **options)
+    @run_takes(PredictOptions)
+    def predict(self, options: PredictOptions) -> "Prediction":
+        """Score new rows, measuring only what the model needs."""
+        from qjobs.api.predict import predict
 
-    def _call(self, function: Callable[..., _T], *arguments: Any, **options: Any) -> _T:
-        if "name" in options:  # As `--name` does, for a model.
-            options["model_name"] = options.pop("name")
-        return function(self.name, *arguments, store=self.path.parent, **options)
+        return predict(**options.given)
+
+    @run_takes(ExportOptions)
+    def export(self, options: ExportOptions) -> "dict[str, Array]":
+        """The kernel, angles and targets as arrays."""
+        from qjobs.api.export import export
+
+        return export(**options.given)
+
+    @run_takes(ReportOptions)
+    def report(self, options: ReportOptions) -> Path:
+        """Write the report as one HTML file."""
+        from qjobs.api.report import report
+
+        return report(**options.given)
+
+    @run_takes(PlotsOptions)
+    def plots(self, options: PlotsOptions) -> "dict[str, Figure]":
+        """The report's figures, by name."""
+        from qjobs.api.report import plots
+
+        return plots(**options.given)
+
+    @run_takes(VerifyOptions)
+    def verify(self, options: VerifyOptions) -> "Verification":
+        """Check for damage."""
+        from qjobs.api.verify import verify
+
+        return verify(**options.given)
 
     def __repr__(self) -> str:
-        return f"open_run({self.name!r}, store={str(self.path.parent)!r})"
+        return f"open_run({self.name!r}, store={str(self.store)!r})"
 
     def __str__(self) -> str:
         return str(self.status())

@@ -2,45 +2,34 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from qjobs import limits
 from qjobs.api.handle import Run
 from qjobs.data.imported import read_counts, read_labels
-from qjobs.data.options import DataOptions
 from qjobs.digest import digest
 from qjobs.errors import InputError
 from qjobs.jobs.creation import rows_state
+from qjobs.keywords import subset, takes
+from qjobs.options import DataOptions, ImportOptions
 from qjobs.orders.batches import Sharding
 from qjobs.orders.plan import Plan
 from qjobs.simulate import Noise
 from qjobs.store.manifest import Manifest
 from qjobs.store.rows import StoredRows
-from qjobs.store.run import Location, StoredRun, run_folder
+from qjobs.store.run import StoredRun, run_folder
 
 
-def import_counts(
-    counts: str | Path,
-    *,
-    labels: str | Path,
-    qubits: int,
-    name: str,
-    store: Location = None,
-    test: int = 0,
-    task: str | None = None,
-    readout_error: float = 0.0,
-    **reading: Any,
-) -> Run:
+@takes(ImportOptions)
+def import_counts(options: ImportOptions) -> Run:
     """Make a run from a table of `i,j,zeros,shots`, where row `i` of `labels` is sample `i`.
 
     Both triangles, repeats and gaps are allowed. The last `test` samples become test rows.
-    `reading` takes the options that describe the files, such as `encoding`.
     """
-    options = DataOptions(**reading)
-    first, second, zeros, shots = read_counts(counts, options)
-    targets, target = read_labels(labels, task, options)
+    reading, test = subset(options, DataOptions), options.test
+    first, second, zeros, shots = read_counts(options.counts, reading)
+    targets, target = read_labels(options.labels, options.task, reading)
     size = len(targets)
     limits.require_at_most(size, limits.SAMPLES, "labels", "Import fewer samples.")
     if (highest := max(first.max(), second.max())) >= size:
@@ -48,24 +37,22 @@ def import_counts(
             f"The counts name sample {highest}, but there are {size} labels, for samples 0 to "
             f"{size - 1}. Number the samples from 0, with a label for each."
         )
-    if not 1 <= qubits <= limits.QUBITS:
-        raise InputError(f"qubits must be from 1 to {limits.QUBITS:,}, not {qubits}.")
-    if not 0 <= test <= size - 2:
+    if test > size - 2:
         raise InputError(f"test must be from 0 to {size - 2}, leaving two samples to train on.")
-    if run_folder(name, store).exists():
-        raise InputError(f"There is already a run {name!r}. Choose another name.")
+    if run_folder(options.name, options.store).exists():
+        raise InputError(f"There is already a run {options.name!r}. Choose another name.")
     cells = np.stack([first, second, shots, np.zeros_like(first)]).astype(np.uint32)
     everyone = StoredRows(np.arange(size), targets, np.zeros((size, 16), np.uint8), np.arange(size))
     manifest = Manifest(
         identity={"backend": "imported", "data": digest(cells.tobytes(), zeros.tobytes())},
         backend="imported",
-        qubits=qubits,
+        qubits=options.qubits,
         seed=0,
         plan=asdict(Plan("pairs", int(np.median(shots)))),
         sharding=asdict(Sharding(1, limits.SHOTS)),
-        noise=Noise(readout=readout_error).state(),
+        noise=Noise(readout=options.readout_error).state(),
         table={
-            "name": Path(counts).stem,
+            "name": Path(options.counts).stem,
             "target": target.state(),
             "columns": [],
             "options": {},
@@ -78,7 +65,7 @@ def import_counts(
         "rows": rows_state(everyone.take(~is_test), everyone.take(is_test)),
         "counts": {"cells": cells, "zeros": zeros.astype(np.uint32)},
     }
-    with StoredRun.draft(name, store, manifest) as run:
+    with StoredRun.draft(options.name, options.store, manifest) as run:
         for group, state in segments.items():
             run.ledger.seal(*run.write_segment(group, state))
         run.ledger.set_facts(imported_circuits=len(first))

@@ -8,10 +8,12 @@ from qjobs.analysis.saved_models import fit_command, model_standing
 from qjobs.errors import DamagedRunError
 from qjobs.jobs.rebuild import rebuild_run
 from qjobs.jobs.status import command
+from qjobs.keywords import takes
+from qjobs.options import VerifyOptions
 from qjobs.show.sections import Section, Shown
 from qjobs.store.parts import ZarrParts
 from qjobs.store.replies import lost_replies, reply_file
-from qjobs.store.run import Location, StoredRun
+from qjobs.store.run import StoredRun
 from qjobs.store.staleness import EXPLANATIONS, standings
 from qjobs.store.states import load_state
 
@@ -44,16 +46,17 @@ class Verification(Shown):
         ]
 
 
-def verify(name: str, *, store: Location = None, rebuild: bool = False) -> Verification:
+@takes(VerifyOptions)
+def verify(options: VerifyOptions) -> Verification:
     """Check a run's ledger, arrays, replies and models. Spends nothing.
 
     With `rebuild`, lost replies are fetched from S3, paid counts are restored from the replies, and
     simulated ones are computed again. Only that fetching uses the network.
     """
-    run = StoredRun.open(name, store)
+    run = StoredRun.open(options.name, options.store)
     parts = ZarrParts(run.path / "data.zarr")
     problems = found = dict(_problems(run, parts))
-    if rebuild and found:
+    if options.rebuild and found:
         with run.writing():
             failures = rebuild_run(run, parts)
         problems = {
@@ -66,7 +69,9 @@ def verify(name: str, *, store: Location = None, rebuild: bool = False) -> Verif
         for model, standing in standings(run).items()
         if standing == "outdated" and f"models/{model}.npz" not in problems
     ]
-    return Verification(name, not problems, len(run.ledger.parts()), problems, rebuilt, outdated)
+    return Verification(
+        run.name, not problems, len(run.ledger.parts()), problems, rebuilt, outdated
+    )
 
 
 def _problems(run: StoredRun, parts: ZarrParts) -> Iterator[tuple[str, str]]:

@@ -7,13 +7,15 @@ from qjobs.backends.simulated import Experiment, Sampler, listed_outcomes, singl
 from qjobs.orders.batches import Batch
 from qjobs.simulate import Simulator
 from qjobs.simulate.engine import require_listable
+from qjobs.strategies import strategy_named
 
 
 class LocalSampler(Sampler):
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
         self._simulator = Simulator(experiment.feature_map, experiment.noise, experiment.angles)
-        if experiment.exact and experiment.plan.strategy == "states":
+        self._keeps_outcomes = strategy_named(experiment.plan.strategy).keeps_outcomes
+        if experiment.exact and self._keeps_outcomes:
             require_listable(experiment.feature_map.qubits)
 
     def zeros(self, batch: Batch, rng: np.random.Generator) -> Array:
@@ -24,7 +26,7 @@ class LocalSampler(Sampler):
     def outcomes(
         self, samples: Ints, basis: str, shots: int, rng: np.random.Generator
     ) -> tuple[Array, Array]:
-        if self.experiment.exact and self.experiment.plan.strategy == "projected":
+        if self.experiment.exact and not self._keeps_outcomes:
             # One "outcome" that holds each qubit's mean works at any width.
             return single_shots(self._simulator.marginals(samples, basis)[:, None, :])
         if self.experiment.exact:

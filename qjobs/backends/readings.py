@@ -8,6 +8,7 @@ import numpy as np
 from qjobs.arrays import Array, Ints, State
 from qjobs.orders.batches import Batch
 from qjobs.orders.plan import Plan
+from qjobs.strategies import strategy_named
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ def zero_readings(batch: Batch, zeros: Array, shots: Array | int) -> State:
 def readings(batch: Batch, draws: Iterable[Draw], plan: Plan) -> State:
     """Reduce outcomes to what the plan's strategy estimates a kernel from."""
     number = np.float64 if plan.shots is None else np.uint32
+    keeps_outcomes = strategy_named(plan.strategy).keeps_outcomes
     shots = np.zeros(len(batch.first))
     cells, tallies, records = [], [], []
     for draw in draws:
@@ -43,7 +45,7 @@ def readings(batch: Batch, draws: Iterable[Draw], plan: Plan) -> State:
             tallies.append((draw.weights * ~draw.bits.any(axis=2)).sum(axis=1))
             continue
         tallies.append(np.einsum("co,coq->cq", draw.weights, draw.bits))
-        if plan.strategy == "states":
+        if keeps_outcomes:
             records.append(_histogram(draw))
     tally = np.concatenate(tallies)[np.argsort(np.concatenate(cells))].astype(number)
     if batch.kind != "bases":

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 import click
 
 import qjobs
+from qjobs.cli.flags import DeclaredCommand
 from qjobs.errors import Interrupted, QjobsError
 
 if TYPE_CHECKING:
     from qjobs.show.sections import Section, Shown
 
 Function: TypeAlias = Callable[..., Any]
-Decorator: TypeAlias = Callable[[Function], Function]
 
 INTERRUPTED = 130
 
@@ -47,8 +47,13 @@ def main() -> None:
     """
 
 
-def command(*examples: str, name: str | None = None) -> Callable[[Function], click.Command]:
-    """Add a command. Its function returns the result to show, or None if it showed its own."""
+def command(
+    *examples: str, name: str | None = None, **settings: Any
+) -> Callable[[Function], click.Command]:
+    """Add a command. Its function returns the result to show, or None if it showed its own.
+
+    `settings` are those of `DeclaredCommand`.
+    """
 
     def register(function: Function) -> click.Command:
         @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -68,7 +73,9 @@ def command(*examples: str, name: str | None = None) -> Callable[[Function], cli
                 show(result)
 
         lines = "\n".join(f"  {example}" for example in examples)
-        return main.command(name, epilog=f"\b\nExample:\n{lines}")(run)
+        return main.command(name, cls=DeclaredCommand, epilog=f"\b\nExample:\n{lines}", **settings)(
+            run
+        )
 
     return register
 

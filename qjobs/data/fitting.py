@@ -7,12 +7,12 @@ from qjobs.data.encode import Encoding, encode
 from qjobs.data.features import without_empty
 from qjobs.data.impute import fit_imputer
 from qjobs.data.keys import by_name, row_keys
-from qjobs.data.options import DataOptions
 from qjobs.data.preprocessor import Preprocessor
 from qjobs.data.reduce import fit_autoencoder, fit_pca
 from qjobs.data.rows import Target
 from qjobs.data.spelling import counted, listing
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 
 
 def fit_preprocessor(

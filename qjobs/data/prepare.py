@@ -10,7 +10,6 @@ from qjobs.data.columns import Column
 from qjobs.data.features import choose_features
 from qjobs.data.fitting import fit_preprocessor
 from qjobs.data.keys import distinct, row_keys, with_targets
-from qjobs.data.options import DataOptions
 from qjobs.data.outliers import Fences, fit_fences
 from qjobs.data.preprocessor import Preprocessor
 from qjobs.data.rows import Rows, Target
@@ -19,6 +18,7 @@ from qjobs.data.split import deal, evening_out, line_up, require_few_enough, siz
 from qjobs.data.table import Table
 from qjobs.data.targets import find_target, fit_target, read_targets
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 
 __all__ = ["Dataset", "Preprocessor", "grow", "prepare"]
 

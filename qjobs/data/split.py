@@ -4,8 +4,8 @@ import numpy as np
 
 from qjobs import limits
 from qjobs.arrays import Floats, Ints
-from qjobs.data.options import DataOptions
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 
 
 def line_up(rows: Ints, targets: Floats, task: str, options: DataOptions) -> Ints:

@@ -1,6 +1,8 @@
 """A quantum kernel that scikit-learn and qiskit-machine-learning can call."""
 
+import inspect
 from copy import deepcopy
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -16,36 +18,29 @@ from qjobs.circuits import FeatureMap
 from qjobs.digest import digest
 from qjobs.errors import InputError, RunBusyError
 from qjobs.estimators.locations import Locations
-from qjobs.keywords import read_number
-from qjobs.plan.setup import Setup
-from qjobs.simulate import kernel_matrix
+from qjobs.kernels import kernel_kind
+from qjobs.kernels.repair import repair_method
+from qjobs.keywords import declarations, describe, read_options, self_takes, subset
+from qjobs.options import JobOptions, KernelOptions, MeasureOptions, QuantumKernelOptions
+from qjobs.plan.exact import SimulatedStates
+from qjobs.plan.setup import FREE_BACKENDS, Setup
+from qjobs.strategies import open_strategies
 
 if TYPE_CHECKING:
     from qjobs.estimators.memory import Memory
     from qjobs.estimators.requests import KernelRequest
-    from qjobs.jobs.terms import JobOptions
-
-_NOT_PLAN_OPTIONS = ("gamma", "repair", "store", "name", "budget", "s3", "cluster")
+    from qjobs.store.run import StoredRun
 
 
-class QuantumKernel(BaseEstimator):
+@dataclass(kw_only=True, repr=False, eq=False)
+class QuantumKernel(BaseEstimator, QuantumKernelOptions):
     """The fidelity or projected kernel of a feature map, on any backend.
 
     On a paid backend only `measure` spends. `evaluate`, and so every estimator, clone and
     unpickled model, reads stored counts, and raises `NotMeasuredError` with the price on a miss.
 
-    Args:
-        feature_map: A built-in map's name, an OpenQASM 3 file, or a parameterised Qiskit circuit.
-        shots: None is exact on a free backend, and planned on a paid one.
-        noise: `"P1,P2"`, a pair, a device's name, or an Aer `NoiseModel`.
-        bandwidth: A factor on every angle.
-        gamma: The projected kernel's scale.
-        repair: A repair for `pairs` or `landmarks`. It is fitted on the columns, so those are
-            measured among themselves too.
-        store, name: Where the counts are kept. A free kernel with neither writes nothing.
-        budget: The most dollars that the named run may spend in its whole life.
-
-    The other arguments are the plan options of `qjobs submit`.
+    `feature_map` may also be a parameterised Qiskit circuit, and `noise` an Aer `NoiseModel`.
+    Without `shots` or `error`, a free backend is exact.
 
     >>> kernel = QuantumKernel(feature_map="z")
     >>> kernel.evaluate([[0.0], [0.5]]).round(3)
@@ -53,62 +48,13 @@ class QuantumKernel(BaseEstimator):
            [0.77, 1.  ]])
     """
 
-    def __init__(
-        self,
-        feature_map: Any = "suzuki",
-        *,
-        shots: int | str | None = None,
-        backend: str = "local",
-        noise: Any = None,
-        readout_error: float | None = None,
-        relaxation: tuple[float, ...] | None = None,
-        kernel: str = "fidelity",
-        gamma: float = 1.0,
-        bandwidth: float = 1.0,
-        qubits: int | None = None,
-        reps: int | None = None,
-        entanglement: str | None = None,
-        strategy: str = "auto",
-        error: float | None = None,
-        pack: int | str | None = None,
-        landmarks: int | None = None,
-        bases: int | None = None,
-        diagonal: bool | None = None,
-        controls: bool | None = None,
-        repair: str = "none",
-        seed: int = 0,
-        store: str | Path | None = None,
-        name: str | None = None,
-        budget: float | str | None = None,
-        s3: str | None = None,
-        cluster: str | None = None,
-    ) -> None:
-        self.feature_map = feature_map
-        self.shots = shots
-        self.backend = backend
-        self.noise = noise
-        self.readout_error = readout_error
-        self.relaxation = relaxation
-        self.kernel = kernel
-        self.gamma = gamma
-        self.bandwidth = bandwidth
-        self.qubits = qubits
-        self.reps = reps
-        self.entanglement = entanglement
-        self.strategy = strategy
-        self.error = error
-        self.pack = pack
-        self.landmarks = landmarks
-        self.bases = bases
-        self.diagonal = diagonal
-        self.controls = controls
-        self.repair = repair
-        self.seed = seed
-        self.store = store
-        self.name = name
-        self.budget = budget
-        self.s3 = s3
-        self.cluster = cluster
+    feature_map: Any = field(default=QuantumKernelOptions.feature_map, kw_only=False)
+
+    # As scikit-learn expects: an estimator is itself alone, and is checked only when it is used.
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __post_init__(self) -> None:
+        pass
 
     def evaluate(self, x_vec: ArrayLike, y_vec: ArrayLike | None = None) -> Floats:
         """The kernel of each row of `x_vec` against each of `y_vec`, or of `x_vec` itself.
@@ -116,42 +62,44 @@ class QuantumKernel(BaseEstimator):
         Args:
             x_vec, y_vec: Angles, shape (samples, features). A 1-D vector is one sample.
         """
-        options, rows, columns = self._parse(x_vec, y_vec)
-        plain = options.wishes.strategies[0] == "pairs" and self.repair in ("none", "auto")
-        kept = self.name is not None or self.store is not None
-        if options.wishes.shots == "exact" and options.backend == "local" and plain and not kept:
-            feature_map = options.circuit(rows.shape[1])
-            return kernel_matrix(
-                feature_map, options.noise, rows, None if columns is rows else columns
-            )
-        question = self._question(options, rows, columns)
-        if options.device:
-            run = question.open_run(self._run_name(question), self._store())
-        elif kept:
-            run = self._measure_free(question)
+        options, setup, rows, columns = self._parse(x_vec, y_vec)
+        is_kept = options.name is not None or options.store is not None
+        if _is_plainly_exact(options, setup) and not is_kept:
+            states = SimulatedStates(setup.circuit(rows.shape[1]), setup.noise)
+            values = states.values(options.kernel, rows, None if columns is rows else columns)
         else:
-            run = self._memory.measure(question)
-        return self._finished(question.answer(run))
+            request = _request(options, setup, rows, columns)
+            if setup.device:
+                run = request.open_run(*self._place(options, request))
+            else:
+                run = (
+                    self._measure_free(options, request)
+                    if is_kept
+                    else self._memory.measure(request)
+                )
+            values = request.answer(run)
+        return kernel_kind(options.kernel).similarity(values, options.gamma)
 
     __call__ = evaluate
 
-    def measure(self, X: ArrayLike, Y: ArrayLike | None = None, **terms: Any) -> Floats:
-        """Measure whatever `evaluate(X, Y)` needs, spending up to the budget, and return it.
-
-        Args:
-            **terms: `partial`, `repeat`, `quiet` and the other keywords of `qjobs.resume`.
-        """
-        options, rows, columns = self._parse(X, Y)
-        if options.device:
-            question = self._question(options, rows, columns)
-            allowed = self._terms({"yes": True} | terms)  # Calling this is the approval.
+    @self_takes(MeasureOptions)
+    def measure(self, call: MeasureOptions) -> Floats:
+        """Measure whatever `evaluate(X, Y)` needs, spending up to the budget, and return it."""
+        options, setup, rows, columns = self._parse(call.X, call.Y)
+        if setup.device:
+            own = {
+                "yes": True,
+                **subset(options, JobOptions).given,
+            }  # Calling this is the approval.
+            allowed = read_options(JobOptions, own | dict(subset(call, JobOptions).given))
             if allowed.budget is None or allowed.detach:
                 raise InputError(
-                    f"Measuring on {options.backend} needs budget=, the most dollars that the run "
+                    f"Measuring on {setup.backend} needs budget=, the most dollars that the run "
                     "may ever spend, and waits for its results."
                 )
-            question.measure(self._run_name(question), self._store(), allowed)
-        return self.evaluate(X, Y)
+            request = _request(options, setup, rows, columns)
+            request.measure(*self._place(options, request), allowed)
+        return self.evaluate(call.X, call.Y)
 
     def __getstate__(self) -> dict[str, Any]:
         locations = deepcopy(self._locations)  # Pickling leaves this kernel as it is.
@@ -174,81 +122,77 @@ class QuantumKernel(BaseEstimator):
 
         return Memory()
 
-    def _store(self) -> Path:
-        return self._locations.store(self.store, self.name)
-
-    def _parse(self, X: ArrayLike, Y: ArrayLike | None) -> tuple[Setup, Floats, Floats]:
-        keywords = self.get_params(deep=False)
-        plan_options = {
-            key: value for key, value in keywords.items() if key not in _NOT_PLAN_OPTIONS
+    def _parse(
+        self, X: ArrayLike, Y: ArrayLike | None
+    ) -> tuple[QuantumKernelOptions, Setup, Floats, Floats]:
+        # A parameter at its default leaves the choice to a config file.
+        given = {
+            name: value
+            for name, (_, default) in declarations(QuantumKernelOptions).items()
+            if type(value := getattr(self, name)) is not type(default) or value != default
         }
-        plan_options["feature_map"] = self._locations.feature_map(self.feature_map)
-        if (
-            self.shots is None
-            and self.error is None
-            and str(self.backend).lower() in ("local", "aer")
-        ):
-            plan_options["shots"] = "exact"
-        options = Setup.parse(plan_options)
-        if options.tune_bandwidth:
-            raise InputError("A kernel sees no targets: choose its bandwidth with GridSearchCV.")
-        rows = _angles(X, options)
-        columns = rows if Y is None else _angles(Y, options)
-        limits.require_memory(
-            len(rows), len(columns), copies=1 if options.wishes.shots == "exact" else 6
-        )
+        options = read_options(QuantumKernelOptions, given)
+        resolved = {"feature_map": self._locations.feature_map(options.feature_map)}
+        if options.backend.lower() in FREE_BACKENDS and not (options.shots or options.error):
+            resolved["shots"] = "exact"
+        setup = Setup.of({**options.given, **resolved}, defaults={})
+        rows = _angles(X, setup)
+        columns = rows if Y is None else _angles(Y, setup)
+        copies = 1 if setup.options.shots == "exact" else limits.WORKING_COPIES + 1
+        limits.require_memory(len(rows), len(columns), copies)
         if rows.shape[1] != columns.shape[1]:
             raise InputError(
                 f"One set has {rows.shape[1]} angles a sample, the other {columns.shape[1]}."
             )
-        return options, rows, rows if np.array_equal(rows, columns) else columns
+        return options, setup, rows, rows if np.array_equal(rows, columns) else columns
 
-    def _question(self, options: Setup, rows: Floats, columns: Floats) -> "KernelRequest":
-        # Imported here, since an exact kernel needs no store, scheduler or repair.
-        from qjobs.estimators.requests import KernelRequest
-        from qjobs.strategies.fitted import KernelOptions
-
-        return KernelRequest(options, KernelOptions(self.kernel, self.repair), rows, columns)
-
-    def _terms(self, terms: dict[str, Any]) -> "JobOptions":
-        from qjobs.jobs.terms import JobOptions
-
-        return JobOptions.only(
-            {"budget": self.budget, "s3": self.s3, "cluster": self.cluster} | terms
-        )
-
-    def _run_name(self, question: "KernelRequest") -> str:
-        if self.name is None and question.options.device:
+    def _place(self, options: QuantumKernelOptions, request: "KernelRequest") -> tuple[str, Path]:
+        """The name and the store of the kernel's run."""
+        if options.name is None and request.setup.device:
             raise InputError(
-                f"A kernel on {self.backend} needs name=, the run that keeps its counts."
+                f"A kernel on {options.backend} needs name=, the run that keeps its counts."
             )
-        return self.name or f"kernel-{digest(question.identity())[:8]}"
+        name = options.name or f"kernel-{digest(request.identity())[:8]}"
+        return name, self._locations.store(options.store, options.name)
 
-    def _measure_free(self, question: "KernelRequest") -> Any:
-        arguments = (self._run_name(question), self._store(), self._terms({"quiet": True}))
+    def _measure_free(self, options: QuantumKernelOptions, request: "KernelRequest") -> "StoredRun":
+        arguments = (
+            *self._place(options, request),
+            JobOptions(cluster=options.cluster, quiet=True),
+        )
         try:
-            return question.measure(*arguments)
+            return request.measure(*arguments)
         except RunBusyError:  # Another worker made the run at the same moment.
-            return question.measure(*arguments)
-
-    def _finished(self, matrix: Floats) -> Floats:
-        if self.kernel != "projected":
-            return matrix
-        if read_number("gamma", self.gamma) <= 0:
-            raise InputError(f"gamma must be above 0, not {self.gamma}.")
-        return np.exp(-self.gamma * matrix)
+            return request.measure(*arguments)
 
 
-def _angles(values: ArrayLike, options: Setup) -> Floats:
+QuantumKernel.__doc__ = f"{inspect.getdoc(QuantumKernel)}\n\n{describe(QuantumKernelOptions)}"
+
+
+def _is_plainly_exact(options: QuantumKernelOptions, setup: Setup) -> bool:
+    """Whether estimating from exact counts would only give back the simulator's own values."""
+    is_direct = open_strategies(options)[0].measures_entries
+    is_exact = setup.options.shots == "exact" and setup.backend == "local"
+    return is_exact and is_direct and repair_method(options.repair).for_any_strategy
+
+
+def _request(
+    options: QuantumKernelOptions, setup: Setup, rows: Floats, columns: Floats
+) -> "KernelRequest":
+    # Imported here, since an exact kernel needs no store or scheduler.
+    from qjobs.estimators.requests import KernelRequest
+
+    return KernelRequest(setup, subset(options, KernelOptions), rows, columns)
+
+
+def _angles(values: ArrayLike, setup: Setup) -> Floats:
     try:
         array = check_array(values, ensure_2d=False, dtype=np.float64, input_name="angles")
     except ValueError as error:
         raise InputError(str(error)) from error
     if array.ndim == 1:
-        one_input = (
-            isinstance(options.feature_map, FeatureMap) and options.feature_map.features == 1
-        )
+        one_input = isinstance(setup.feature_map, FeatureMap) and setup.feature_map.features == 1
         array = array[:, None] if one_input else array[None, :]
     limits.require_at_most(len(array), limits.SAMPLES, "rows", "Evaluate them in pieces.")
-    angles: Floats = array * options.data.bandwidth
+    angles: Floats = array * setup.options.angle_factor
     return angles

@@ -7,7 +7,8 @@ from typing import Any
 
 from qjobs.circuits import MAP_NAMES, FeatureMap, custom_map
 from qjobs.errors import InputError
-from qjobs.store.run import Location, store_folder
+from qjobs.options import Location
+from qjobs.store.run import store_folder
 
 
 @dataclass

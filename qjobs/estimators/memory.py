@@ -4,7 +4,7 @@ A model is sound only if predicting sees the plan and the counts that training s
 plans once for each choice of settings, and then adds to that run.
 
 A run in memory cannot be pickled, and it holds a limited number of samples. But a simulator's
-draws follow from the seed and the orders alone. So the demands are written down, and making them
+draws follow from the seed and the orders alone. So the additions are written down, and making them
 again gives the same counts: after unpickling, on returning to earlier settings, or in a full run
 that has to start again from its training rows.
 """
@@ -19,7 +19,7 @@ from qjobs.arrays import Floats, Ints
 from qjobs.digest import digest
 from qjobs.estimators.requests import KernelRequest
 from qjobs.jobs.job import Job, NewWork
-from qjobs.jobs.terms import JobOptions
+from qjobs.options import JobOptions
 from qjobs.store.manifest import Manifest
 from qjobs.store.run import StoredRun
 from qjobs.store.samples import first_matches
@@ -27,35 +27,35 @@ from qjobs.store.samples import first_matches
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """A run's manifest, and the demands that added to it, in order."""
+    """A run's manifest, and the additions that added to it, in order."""
 
     manifest: Manifest
-    demands: list[NewWork]
+    additions: list[NewWork]
 
     @classmethod
-    def begin(cls, question: KernelRequest) -> "History":
-        planned, order = question.first_plan()
-        return cls(planned.manifest(), [NewWork([order], planned.design.angles)])
+    def begin(cls, request: KernelRequest) -> "History":
+        planned, orders = request.first_plan()
+        return cls(planned.manifest(), [NewWork(orders, planned.design.angles)])
 
     def replay(self) -> StoredRun:
         run = StoredRun.in_memory(self.manifest)
-        for demand in self.demands:
-            Job(run, demand, JobOptions(quiet=True)).wait()
+        for work in self.additions:
+            Job(run, work, JobOptions(quiet=True)).wait()
         return run
 
-    def with_room_for(self, question: KernelRequest) -> "History":
-        """This history if the question fits. Otherwise as much of its start as training needs."""
-        if self._fits(question):
+    def with_room_for(self, request: KernelRequest) -> "History":
+        """This history if the request fits. Otherwise as much of its start as training needs."""
+        if self._fits(request):
             return self
-        held, wanted = self._sample_ids(question.columns)
+        held, wanted = self._sample_ids(request.columns)
         columns = np.flatnonzero(np.isin(held, wanted))
         ends = np.cumsum([len(samples) for samples in self._samples()])
         needed = np.searchsorted(ends, columns.max(initial=0), side="right") + 1
-        start = History(self.manifest, self.demands[:needed])
-        return start if start._fits(question) else History.begin(question)
+        start = History(self.manifest, self.additions[:needed])
+        return start if start._fits(request) else History.begin(request)
 
-    def _fits(self, question: KernelRequest) -> bool:
-        ids = self._sample_ids(np.r_[question.rows, question.columns])
+    def _fits(self, request: KernelRequest) -> bool:
+        ids = self._sample_ids(np.r_[request.rows, request.columns])
         return len(np.union1d(*ids)) <= limits.SAMPLES
 
     def _sample_ids(self, angles: Floats) -> list[Ints]:
@@ -64,7 +64,7 @@ class History:
         return np.split(ids, [len(ids) - len(angles)])
 
     def _samples(self) -> list[Floats]:
-        return [demand.samples for demand in self.demands if demand.samples is not None]
+        return [work.samples for work in self.additions if work.samples is not None]
 
 
 class Memory:
@@ -77,23 +77,23 @@ class Memory:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_latest": None}
 
-    def measure(self, question: KernelRequest) -> StoredRun:
-        """Return a run that holds what `question` needs, measuring only what is new."""
-        options = question.options
-        settings = digest(question.identity(), [options.wishes.shots, options.data.bandwidth])
+    def measure(self, request: KernelRequest) -> StoredRun:
+        """Return a run that holds what `request` needs, measuring only what is new."""
+        options = request.setup.options
+        settings = digest(request.identity(), [options.shots, options.bandwidth])
         known = self._histories.get(settings)
-        history = known.with_room_for(question) if known else History.begin(question)
+        history = known.with_room_for(request) if known else History.begin(request)
         if self._latest is None or self._latest[0] is not history:
             self._latest = history, history.replay()
         self._histories[settings] = history
         run = self._latest[1]
-        demand, placed = question.demand(run), len(run.ledger.orders())
-        job = Job(run, demand, JobOptions(quiet=True))
-        if len(run.ledger.orders()) > placed or _adds_samples(demand):
-            history.demands.append(demand)
+        work, placed = request.new_work(run), len(run.ledger.orders())
+        job = Job(run, work, JobOptions(quiet=True))
+        if len(run.ledger.orders()) > placed or _adds_samples(work):
+            history.additions.append(work)
         job.wait()
         return run
 
 
-def _adds_samples(demand: NewWork) -> bool:
-    return demand.samples is not None and len(demand.samples) > 0
+def _adds_samples(work: NewWork) -> bool:
+    return work.samples is not None and len(work.samples) > 0

@@ -14,14 +14,15 @@ from qjobs.errors import InputError, QjobsError, RunStoppedError
 from qjobs.jobs.controls import controls_for, cost_with_controls
 from qjobs.jobs.decision import Consent, Situation, UnapprovedError, decide
 from qjobs.jobs.repeats import refuse_repeat
-from qjobs.jobs.status import describe_source
-from qjobs.jobs.terms import JobOptions
 from qjobs.money import dollars
+from qjobs.options import JobOptions
 from qjobs.orders.orders import Order, missing_counts
 from qjobs.orders.pricing import Quote
 from qjobs.schedule.backlog import Backlog
 from qjobs.schedule.recovery import adopt, foreign_attempts, has_unrecorded_cancellation
+from qjobs.show.labels import describe_source
 from qjobs.show.sections import Section, counted
+from qjobs.show.watcher import Watcher
 from qjobs.store.ledger import Ledger
 from qjobs.store.run import StoredRun
 
@@ -49,25 +50,25 @@ def approve_spending(
     angles: Floats,
     orders: list[Order],
     need: Order | None,
-    terms: JobOptions,
+    options: JobOptions,
     preview: Sequence[Section],
 ) -> Approval:
     """Check the work against the service and the budget, and ask. Sets the run's budget."""
     ledger, device = run.ledger, backend.live.device
     _require_shot_range(run, orders, device)
-    cancelled = _catch_up(run, backend, terms)
+    cancelled = _catch_up(run, backend, options)
     old_budget = ledger.purse().budget
     with ledger.trial():
-        _apply(ledger, terms)
+        _apply(ledger, options)
         work = Backlog(run, orders, need).unsent(backend.max_circuits)
         guarded_budget = min(old_budget, Decimal(ledger.fact("guarded_budget", old_budget)))
-        controls = controls_for(run, backend, orders, need, terms, guarded_budget)
+        controls = controls_for(run, backend, orders, need, options, guarded_budget)
         everything = [*controls, *orders]
         quote = Backlog(run, everything, need).unsent(backend.max_circuits)
         # A yes to a few predictions is no yes to the rest of an unfinished run.
         is_all = need is None or quote == Backlog(run, everything).unsent(backend.max_circuits)
         facts = replace(
-            _situation(run, backend, orders, terms),
+            _situation(run, backend, orders, options),
             cost=quote.cost(device),
             full_cost=cost_with_controls(run, backend, work),
             adds_controls=bool(controls),
@@ -82,16 +83,18 @@ def approve_spending(
 
     asks = decision.action == "ask" and facts.cost > 0
     starts = decision.action == "send" and facts.cost > 0 and not facts.committed
-    if (asks or starts) and _may_be_repeat(run, terms):
+    if (asks or starts) and _may_be_repeat(run, options):
         survey = refuse_repeat(run, angles, backend.account)
     if asks:
-        _ask(run, backend, terms, [*preview, _spending(run, backend, quote, facts, survey)], facts)
-        if survey and not terms.yes:  # Another run may have paid while the question waited.
+        _ask(
+            run, backend, options, [*preview, _spending(run, backend, quote, facts, survey)], facts
+        )
+        if survey and not options.yes:  # Another run may have paid while the question waited.
             survey = refuse_repeat(run, angles, backend.account)
         ensure_bucket(backend.service, backend.site)
 
     with ledger.transaction():
-        _apply(ledger, terms)
+        _apply(ledger, options)
         ledger.add_calibration(backend.live.capabilities)
         if decision.reason and not isinstance(decision.reason, UnapprovedError):
             ledger.set_budget(min(old_budget, facts.asked.budget))
@@ -99,40 +102,42 @@ def approve_spending(
         if decision.action == "collect" and orders:
             ledger.withdraw_approval()  # They are placed only to collect a newer copy's tasks.
         if decision.action == "ask":
-            _record_consent(ledger, facts.asked if is_all else None, terms)
+            _record_consent(ledger, facts.asked if is_all else None, options)
     return Approval([*controls, *orders], decision.reason, backend.price(1), survey)
 
 
-def _catch_up(run: StoredRun, backend: BraketBackend, terms: JobOptions) -> bool:
+def _catch_up(run: StoredRun, backend: BraketBackend, options: JobOptions) -> bool:
     """Enter the service's tasks in the ledger. Returns whether one has been cancelled unseen."""
     if run.manifest.site:
         found = backend.find(run.manifest.created_at)
     else:
-        found = backend.find(since=0) if terms.collect else []
-        if terms.collect and not found:
-            raise InputError(f"This account has no task of the run {terms.collect} on this device.")
-        if terms.collect and not backend.account.sent_the_same_circuits():
+        found = backend.find(since=0) if options.collect else []
+        if options.collect and not found:
             raise InputError(
-                f"The run {terms.collect} sent other circuits than this command would. Nothing was "
+                f"This account has no task of the run {options.collect} on this device."
+            )
+        if options.collect and not backend.account.sent_the_same_circuits():
+            raise InputError(
+                f"The run {options.collect} sent other circuits than this command would. Nothing was "
                 "collected or sent. Repeat the very command that made it."
             )
         began = min([run.manifest.created_at, *(attempt.sent_at for attempt in found)])
         run.manifest = replace(run.manifest, site=asdict(backend.site), created_at=began)
-    adopt(run.ledger, found, terms.budget)
+    adopt(run.ledger, found, options.dollars)
     if cancelled := has_unrecorded_cancellation(run.ledger, found):
         run.ledger.withdraw_approval()
     return cancelled
 
 
-def _apply(ledger: Ledger, terms: JobOptions) -> None:
-    for attempt in ledger.open_attempts() if terms.resend_unsettled else ():
+def _apply(ledger: Ledger, options: JobOptions) -> None:
+    for attempt in ledger.open_attempts() if options.resend_unsettled else ():
         ledger.release(attempt)  # It is then sent like any other, under the same token.
-    if terms.budget is not None:
-        ledger.set_budget(terms.budget)
+    if options.dollars is not None:
+        ledger.set_budget(options.dollars)
 
 
 def _situation(
-    run: StoredRun, backend: BraketBackend, orders: list[Order], terms: JobOptions
+    run: StoredRun, backend: BraketBackend, orders: list[Order], options: JobOptions
 ) -> Situation:
     device, purse, approved = backend.live.device, run.ledger.purse(), run.ledger.fact("approved")
     keys = {order.key for order in orders}
@@ -151,15 +156,15 @@ def _situation(
         claimed_tasks=sum(key in keys for key in foreign),
         foreign_tasks=sum(key not in keys for key in foreign),
         unavailable=unavailable.get(backend.live.status),
-        yes=terms.yes,
-        partial=terms.partial,
-        repeat=terms.repeat,
+        yes=options.yes,
+        partial=options.partial,
+        repeat=options.repeat,
     )
 
 
-def _may_be_repeat(run: StoredRun, terms: JobOptions) -> bool:
+def _may_be_repeat(run: StoredRun, options: JobOptions) -> bool:
     """Whether the run has yet to finish its first request, and was never meant as a repeat."""
-    if terms.repeat or run.ledger.fact("repeat"):
+    if options.repeat or run.ledger.fact("repeat"):
         return False
     first = next((order.key for order in run.orders() if order.kind != "controls"), None)
     return first not in run.ledger.finished_orders()
@@ -187,21 +192,22 @@ def _spending(
 def _ask(
     run: StoredRun,
     backend: BraketBackend,
-    terms: JobOptions,
+    options: JobOptions,
     sections: Sequence[Section],
     facts: Situation,
 ) -> None:
-    terms.watcher.note(*filter(None, [backend.live.notice()]))
+    watcher = Watcher(options.quiet)
+    watcher.note(*filter(None, [backend.live.notice()]))
     question = f"Spend {dollars(min(facts.cost, facts.left))} on {run.manifest.backend}?"
-    if terms.yes:
-        terms.watcher.show(sections)
-    elif not terms.watcher.confirm(sections, question):
+    if options.yes:
+        watcher.show(sections)
+    elif not watcher.confirm(sections, question):
         raise QjobsError("Not approved, so nothing was sent.")
 
 
-def _record_consent(ledger: Ledger, standing: Consent | None, terms: JobOptions) -> None:
+def _record_consent(ledger: Ledger, standing: Consent | None, options: JobOptions) -> None:
     ledger.set_facts(consented_at=time.time())
-    if terms.repeat:
+    if options.repeat:
         ledger.set_facts(repeat=True)
     if standing:
         prices = [str(standing.task_price), str(standing.shot_price)]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from qjobs.backends.protocol import Backend
 from qjobs.errors import RunStoppedError
-from qjobs.jobs.terms import JobOptions
+from qjobs.options import JobOptions
 from qjobs.orders.control_orders import control_orders, least_guarded, quote_controls
 from qjobs.orders.orders import Order
 from qjobs.orders.pricing import Quote, quote_order
@@ -36,7 +36,7 @@ def controls_for(
     backend: "BraketBackend",
     orders: list[Order],
     need: Order | None,
-    terms: JobOptions,
+    options: JobOptions,
     guarded_budget: Decimal,
 ) -> list[Order]:
     """New controls for new orders, new money or a stale verdict; otherwise none.
@@ -49,11 +49,11 @@ def controls_for(
     device, purse, sharding = backend.live.device, run.ledger.purse(), run.sharding
     backlog = Backlog(run, orders, need)
     cost = backlog.unsent(backend.max_circuits).cost(device)
-    guarded = min(cost, purse.left) if terms.partial else cost
+    guarded = min(cost, purse.left) if options.partial else cost
     is_new_money = purse.budget > guarded_budget and guarded > guarded_budget - purse.committed
-    if not (orders or terms.retry_canary or _is_due(run, terms, is_new_money)):
+    if not (orders or options.retry_canary or _is_due(run, options, is_new_money)):
         return []
-    if terms.retry_canary:  # Asked for, so it is sent however little work is left.
+    if options.retry_canary:  # Asked for, so it is sent however little work is left.
         guarded = max(guarded, least_guarded(device))
     controls = control_orders(device, run.manifest.qubits, sharding, guarded)
     if checks := len(controls[1:]):
@@ -131,12 +131,12 @@ def judge_controls(run: StoredRun, *, overrule: bool, just_read: bool) -> RunSto
     )
 
 
-def _is_due(run: StoredRun, terms: JobOptions, is_new_money: bool) -> bool:
+def _is_due(run: StoredRun, options: JobOptions, is_new_money: bool) -> bool:
     """Whether work that is already placed needs a new canary before it goes on."""
     readings = current_readings(run)
     if not readings:
         return True
-    if terms.ignore_canary:
+    if options.ignore_canary:
         return False
     return is_new_money or _is_stale(readings[0])
 

@@ -1,30 +1,32 @@
 """Which run a `submit` means. Repeating a command finds its run, whatever the defaults now are."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from qjobs.digest import digest
 from qjobs.errors import QjobsError
-from qjobs.plan.design import Design, Source
+from qjobs.options import Location, Source
+from qjobs.plan.design import Design
 from qjobs.plan.setup import Setup
-from qjobs.store.run import Location, StoredRun, run_folder, run_names
+from qjobs.store.run import StoredRun, run_folder, run_names
 
 
 def find_design(
-    data: Source, keywords: dict[str, Any], name: str | None, store: Location
+    data: Source, keywords: Mapping[str, Any], name: str | None, store: Location
 ) -> tuple[str, Design]:
     """The run's name and design: under the defaults it was made with, if it exists."""
     if name is not None:
         exists = run_folder(name, store).exists()
         defaults = _defaults_of(name, store) if exists else None
-        return name, Design.of_table(data, Setup.parse(keywords, defaults))
+        return name, Design.of_table(data, Setup.of(keywords, defaults))
 
-    design = Design.of_table(data, Setup.parse(keywords))
+    design = Design.of_table(data, Setup.of(keywords))
     if not run_folder(_default_name(design), store).exists():
         for defaults in _other_defaults(design, store):
             with suppress(QjobsError):  # Those defaults do not suit this command.
-                earlier = Design.of_table(data, Setup.parse(keywords, defaults))
+                earlier = Design.of_table(data, Setup.of(keywords, defaults))
                 if run_folder(_default_name(earlier), store).exists():
                     return _default_name(earlier), earlier
     return _default_name(design), design
@@ -50,5 +52,5 @@ def _other_defaults(design: Design, store: Location) -> list[dict[str, Any]]:
     return [
         defaults
         for at, defaults in enumerate(found)
-        if defaults != design.options.defaults and defaults not in found[:at]
+        if defaults != design.setup.defaults and defaults not in found[:at]
     ]

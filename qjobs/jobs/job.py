@@ -15,14 +15,15 @@ from qjobs.backends.protocol import Backend
 from qjobs.errors import Interrupted, QjobsError, RunStoppedError
 from qjobs.jobs.controls import awaits_canary, judge_controls
 from qjobs.jobs.ending import conclude, explained, standing
-from qjobs.jobs.terms import JobOptions
 from qjobs.money import dollars
+from qjobs.options import JobOptions
 from qjobs.orders.orders import Order
 from qjobs.orders.pricing import quote_order
 from qjobs.schedule.backlog import Backlog
 from qjobs.schedule.recovery import claim
 from qjobs.schedule.scheduler import Scheduler
 from qjobs.show.sections import Section, counted
+from qjobs.show.watcher import Watcher
 from qjobs.store.run import StoredRun
 
 if TYPE_CHECKING:
@@ -51,40 +52,40 @@ class NewWork:
 
 
 class Job:
-    """A demand that has been approved and written down. The caller holds the run's lock.
+    """A work that has been approved and written down. The caller holds the run's lock.
 
-    Making one asks about money and raises if the demand is refused, with the run unchanged.
+    Making one asks about money and raises if the work is refused, with the run unchanged.
     """
 
-    def __init__(self, run: StoredRun, demand: NewWork, terms: JobOptions) -> None:
+    def __init__(self, run: StoredRun, work: NewWork, options: JobOptions) -> None:
         self.run = run
-        self._terms = terms
-        self._need = demand.need
+        self._options = options
+        self._need = work.need
         self._approval: Approval | None = None
-        segments = dict(demand.segments)
+        segments = dict(work.segments)
         self._angles = run.angles()
-        if demand.samples is not None and len(demand.samples):
-            self._angles = np.concatenate([self._angles, demand.samples])
-            segments["samples"] = {"angles": demand.samples}
-        orders = self._useful(demand.orders)
+        if work.samples is not None and len(work.samples):
+            self._angles = np.concatenate([self._angles, work.samples])
+            segments["samples"] = {"angles": work.samples}
+        orders = self._useful(work.orders)
         # Counts that are all here are used without the network, and the run is left as it is.
-        self._idle = bool(demand.need and not orders and not segments) and (
-            Backlog(run, need=demand.need).all_stored()
+        self._idle = bool(work.need and not orders and not segments) and (
+            Backlog(run, need=work.need).all_stored()
         )
         if self._idle:
             return
         if run.manifest.paid:
             from qjobs.jobs.approval import approve_spending
 
-            with open_braket(run, self._angles, terms.access) as backend:
+            with open_braket(run, self._angles, options) as backend:
                 self._approval = approve_spending(
-                    run, backend, self._angles, orders, demand.need, terms, demand.preview
+                    run, backend, self._angles, orders, work.need, options, work.preview
                 )
             orders = self._approval.orders
         else:
-            with open_backend(run, self._angles, terms.access):
+            with open_backend(run, self._angles, options):
                 pass  # A circuit that it cannot run is refused before anything is written.
-        self._record(orders, segments, demand.shots)
+        self._record(orders, segments, work.shots)
 
     def wait(self) -> None:
         """Measure, blocking. Works inside a running event loop, such as a notebook's."""
@@ -104,9 +105,9 @@ class Job:
         stack = ExitStack()
         try:
             self.run.ledger.set_facts(stop={"state": "interrupted"})
-            opening = open_backend(self.run, self._angles, self._terms.access)
+            opening = open_backend(self.run, self._angles, self._options)
             backend = await to_thread.run_sync(stack.enter_context, opening)
-            refresh = stack.enter_context(self._terms.watcher.progress(self._reading))
+            refresh = stack.enter_context(Watcher(self._options.quiet).progress(self._reading))
             await self._measure(backend, refresh)
         except OSError as error:
             trouble = f"Could not write to the run: {error}. What was stored is safe."
@@ -118,18 +119,18 @@ class Job:
                 await to_thread.run_sync(stack.close)
 
     async def _measure(self, backend: Backend, refresh: Callable[[], None]) -> None:
-        run, terms, approval = self.run, self._terms, self._approval
-        waiting, just_read = not (terms.detach and run.manifest.paid), awaits_canary(run)
+        run, options, approval = self.run, self._options, self._approval
+        waiting, just_read = not (options.detach and run.manifest.paid), awaits_canary(run)
 
         def judge() -> None:
-            if verdict := judge_controls(run, overrule=terms.ignore_canary, just_read=just_read):
+            if verdict := judge_controls(run, overrule=options.ignore_canary, just_read=just_read):
                 scheduler.dispatcher.halt(verdict)
 
         scheduler = Scheduler(
             run,
             backend,
             wait=waiting,
-            write_off=terms.resend_unsettled,
+            write_off=options.resend_unsettled,
             shown_price=approval.shown_price if approval else None,
             on_change=refresh,
         )

@@ -7,10 +7,11 @@ import numpy as np
 
 from qjobs.arrays import Floats, State
 from qjobs.backends.braket.results import read_reply
-from qjobs.backends.connect import Connection, open_backend, open_braket
+from qjobs.backends.connect import open_backend, open_braket
 from qjobs.backends.protocol import Backend, MissingResultsError, Reply
 from qjobs.errors import DamagedRunError, QjobsError
 from qjobs.jobs.job import run_blocking
+from qjobs.options import JobOptions
 from qjobs.orders.batches import Batch
 from qjobs.ranges import from_ranges
 from qjobs.schedule.scheduler import Scheduler
@@ -105,7 +106,7 @@ def _fetch_replies(run: StoredRun) -> dict[str, str]:
         return {}
     try:
         # Collecting needs no angles, and they may be damaged too.
-        with open_braket(run, np.empty((0, 0)), Connection()) as backend:
+        with open_braket(run, np.empty((0, 0)), JobOptions()) as backend:
             for batch, attempts in batches_tried(run, lost):
                 for attempt in attempts:
                     try:
@@ -146,7 +147,7 @@ def _recount(run: StoredRun, parts: ZarrParts, damaged: list[Attempt]) -> dict[s
 
 def _simulate_again(run: StoredRun, damaged: list[Attempt]) -> None:
     """Compute these attempts' batches, and nothing else that the run is still owed."""
-    with open_backend(run, run.angles(), Connection()) as backend:
+    with open_backend(run, run.angles(), JobOptions()) as backend:
         for attempt in damaged:
             run.ledger.forget_free(attempt.name)
         batches = (batch for batch, _ in batches_tried(run, damaged))

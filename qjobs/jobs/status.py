@@ -3,19 +3,11 @@
 import shlex
 from dataclasses import dataclass
 
-from qjobs.errors import QjobsError
 from qjobs.money import dollars
+from qjobs.show.labels import describe_source, describe_strategy
 from qjobs.show.sections import Section, Shown
-from qjobs.store.run import Location, StoredRun, run_names, store_folder
+from qjobs.store.run import StoredRun, store_folder
 from qjobs.store.staleness import EXPLANATIONS, standings
-
-SOURCES = {
-    "simulated": "simulated",
-    "emulated": "emulated, not hardware; the dollars are not real",
-    "another endpoint": "from another endpoint, not Amazon Braket",
-    "hardware": "hardware",
-    "imported": "imported; measured elsewhere",
-}
 
 
 @dataclass(frozen=True)
@@ -75,48 +67,10 @@ class Status(Shown):
         )
 
 
-@dataclass(frozen=True)
-class Listing(Shown):
-    """Every run in a store. `unreadable` gives the reason for each that does not open."""
-
-    store: str
-    runs: list[Status]
-    unreadable: dict[str, str]
-
-    @property
-    def running(self) -> bool:
-        return any(run.running for run in self.runs)
-
-    def sections(self) -> list[Section]:
-        if not self.runs and not self.unreadable:
-            return [Section([(f"No runs in {self.store}. Try: qjobs submit iris --fit",)])]
-        rows = [
-            (
-                run.name,
-                run.state,
-                f"{run.backend} ({run.source})",
-                run.strategy,
-                f"{run.done * 100 // max(run.total, 1)}%",
-                dollars(run.spent_usd),
-            )
-            for run in self.runs
-        ]
-        header = ("Run", "State", "Counts", "Strategy", "Done", "Spent")
-        return [Section(rows, header=header), Section(list(self.unreadable.items()), "Unreadable")]
-
-
 def _describe_model(name: str, standing: str) -> str:
     if standing == "current":
         return f"{name}: current"
     return f"{name}: {standing}; {EXPLANATIONS[standing]}. Fit it again."
-
-
-def describe_source(backend: str, source: str) -> str:
-    return SOURCES[source] if source == "imported" else f"{backend} ({SOURCES[source]})"
-
-
-def describe_strategy(strategy: str, shots: int | None) -> str:
-    return f"{strategy}, exact" if shots is None else f"{strategy}, {shots:,} shots"
 
 
 def command(run: StoredRun, verb: str, options: str = "") -> str:
@@ -165,14 +119,3 @@ def read_status(run: StoredRun, *, running: bool | None = None) -> Status:
         next=follow_up,
         models=standings(run),
     )
-
-
-def list_runs(store: Location = None) -> Listing:
-    """The status of every run in a store."""
-    runs, unreadable = [], {}
-    for name in run_names(store):
-        try:
-            runs.append(read_status(StoredRun.open(name, store)))
-        except QjobsError as error:
-            unreadable[name] = str(error)
-    return Listing(str(store_folder(store)), runs, unreadable)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from qjobs.data.options import READING, DataOptions
 from qjobs.data.rows import Rows
 from qjobs.errors import InputError
-from qjobs.plan.design import Source
+from qjobs.keywords import declarations
+from qjobs.options import DataOptions, ReadingOptions, Source
 from qjobs.store.run import StoredRun
 
 if TYPE_CHECKING:
@@ -14,13 +14,8 @@ if TYPE_CHECKING:
     from qjobs.data.read.sources import Table
 
 
-def take_reading(keywords: dict[str, Any]) -> dict[str, Any]:
-    """Remove the options that describe one file, such as `sheet`, from `keywords`."""
-    return {name: keywords.pop(name, None) for name in READING}
-
-
 def read_more(
-    run: StoredRun, data: Source, reading: dict[str, Any], *, every_row: bool = False
+    run: StoredRun, data: Source, reading: ReadingOptions, *, every_row: bool = False
 ) -> "tuple[Table, DataOptions, Preprocessor]":
     """Read `data` as the run's first table was. `read_table` explains `every_row`."""
     from qjobs.data.preprocessor import Preprocessor
@@ -30,7 +25,8 @@ def read_more(
         raise InputError(
             f"{run.name!r} was imported, so it has no circuit to measure new rows with."
         )
-    options = DataOptions(**run.table["options"] | reading)
+    this_file = {name: getattr(reading, name) for name in declarations(ReadingOptions)}
+    options = DataOptions(**run.table["options"] | this_file)
     (fitted,) = run.read_parts("preprocessing/")
     return read_table(data, options, every_row=every_row), options, Preprocessor.from_state(fitted)
 

@@ -1,6 +1,9 @@
-"""Measured counts, in the two shapes that kernels are estimated from."""
+"""Measured counts, in the shapes that kernels are estimated from."""
 
 from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
 
@@ -16,6 +19,21 @@ class PairCounts:
 
     values: Floats
     shots: Array
+
+
+@dataclass(frozen=True)
+class Marginals:
+    """How often each qubit read 1, for samples measured in local Pauli bases.
+
+    Attributes:
+        bases: One string per basis, such as "XZYY". Character q is the axis of qubit q.
+        shots: Shape (samples, bases); 0 where unmeasured.
+        ones: Shape (samples, bases, qubits).
+    """
+
+    bases: tuple[str, ...]
+    shots: Floats
+    ones: Floats
 
 
 @dataclass(frozen=True)
@@ -39,3 +57,26 @@ class Histograms:
     bits: Array
     count: Floats
     exact: bool = False
+
+    def marginals(self) -> Marginals:
+        shape = (self.samples, len(self.bases))
+        cells = np.ravel_multi_index((self.sample, self.basis), shape)
+
+        def total(weights: Floats) -> Floats:
+            return np.bincount(cells, weights, shape[0] * shape[1]).astype(float).reshape(shape)
+
+        ones = [total(self.count * bit) for bit in self.bits.T]
+        return Marginals(self.bases, total(self.count), np.stack(ones, axis=2))
+
+
+class Evidence(Protocol):
+    """Counts, stored or rehearsed. Each method takes distinct sample ids."""
+
+    def pairs(self, rows: Ints, columns: Ints) -> PairCounts: ...
+
+    def marginals(self, samples: Ints) -> Marginals: ...
+
+    def histograms(self, samples: Ints) -> Histograms: ...
+
+    def readout_errors(self, samples: Ints) -> Floats:
+        """The calibrated chance that a bit was misread, for each sample."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from qjobs.arrays import Floats
 from qjobs.errors import InputError
-from qjobs.kernels.evidence import Histograms
+from qjobs.kernels.evidence import Marginals
 from qjobs.kernels.kind import ExactStates, KernelKind
 
 AXES = "XYZ"
@@ -33,23 +33,17 @@ class Projected(KernelKind):
         return tuple(float(f"{factor / typical:.3g}") for factor in GAMMA_FACTORS)
 
 
-def bloch_vectors(histograms: Histograms) -> Floats:
+def bloch_vectors(counts: Marginals) -> Floats:
     """Each qubit's ⟨X⟩, ⟨Y⟩ and ⟨Z⟩, pooled over all bases; shape (samples, qubits, 3)."""
-    axes = np.array([[AXES.index(axis) for axis in basis] for basis in histograms.bases])
-    cells = 3 * histograms.samples
-    first_cell = 3 * histograms.sample.astype(np.int64)
-    vectors = np.empty((histograms.samples, axes.shape[1], 3))
-    for qubit in range(axes.shape[1]):
-        cell = first_cell + axes[histograms.basis, qubit]
-        shots = np.bincount(cell, histograms.count, cells)
-        if not shots.all():
-            sample, axis = divmod(int(shots.argmin()), 3)
-            raise InputError(
-                f"The projected kernel needs every qubit measured along X, Y and Z, but sample "
-                f"{sample} has no {AXES[axis]} counts on qubit {qubit}. Measure more bases."
-            )
-        ones = np.bincount(cell, histograms.count * histograms.bits[:, qubit], cells)
-        vectors[:, qubit] = (1 - 2 * ones / shots).reshape(-1, 3)
+    axes = np.array([list(basis) for basis in counts.bases])[..., None] == list(AXES)
+    shots = np.einsum("sb,bqa->sqa", counts.shots, axes)
+    if not shots.all():
+        sample, qubit, axis = np.unravel_index(shots.argmin(), shots.shape)
+        raise InputError(
+            f"The projected kernel needs every qubit measured along X, Y and Z, but sample "
+            f"{sample} has no {AXES[axis]} counts on qubit {qubit}. Measure more bases."
+        )
+    vectors: Floats = 1 - 2 * np.einsum("sbq,bqa->sqa", counts.ones, axes) / shots
     return vectors
 
 
@@ -67,6 +61,3 @@ def squared_distances(A: Floats, B: Floats) -> Floats:
     distances += (first**2).sum(axis=1)[:, None] / 2
     distances += (second**2).sum(axis=1) / 2
     return np.maximum(distances, 0, out=distances)
-
-
-gamma_grid = Projected().gamma_grid

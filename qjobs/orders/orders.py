@@ -17,7 +17,6 @@ import numpy as np
 
 from qjobs.arrays import Bools, Floats, Ints, State
 from qjobs.digest import digest
-from qjobs.orders.plan import Plan
 from qjobs.ranges import from_ranges, to_ranges
 
 Kind: TypeAlias = Literal["pairs", "bases", "controls", "drop"]
@@ -164,29 +163,6 @@ class Order:
         ids: State = {key: read(state[key]) for key in ("rows", "columns")}
         held: State = {"held": tuple(map(HeldCells.from_state, state.get("held", ())))}
         return cls(**state | ids | held)
-
-
-def order_for(plan: Plan, shots: int | None, samples: Ints, against: Ints) -> Order:
-    """What `plan` must measure to give the kernel of `samples` against those in `against`."""
-    total = EXACT_SHOTS if shots is None else shots
-    if plan.strategy == "pairs":
-        return Order("pairs", np.unique(samples), np.unique(against), total, diagonal=plan.diagonal)
-    everyone = np.union1d(samples, against)
-    if plan.strategy == "landmarks":
-        landmarks = np.unique(plan.landmarks)
-        return Order(
-            "pairs", np.union1d(everyone, landmarks), landmarks, total, False, plan.diagonal
-        )
-    return Order("bases", everyone, np.arange(len(plan.bases)), total)
-
-
-def check_order(plan: Plan, shots: int | None, train: Ints, seed: int) -> Order:
-    """Random training pairs, measured directly to check the kernel from fitted states."""
-    possible = len(train) * (len(train) - 1) // 2
-    picks = np.sort(np.random.default_rng(seed).choice(possible, plan.check_pairs, replace=False))
-    second = ((1 + np.sqrt(1 + 8 * picks)) // 2).astype(np.int64)
-    first = picks - second * (second - 1) // 2
-    return Order("pairs", train[first], train[second], shots or EXACT_SHOTS, listed=True)
 
 
 def missing_cells(order: Order, earlier: Sequence[Order]) -> Iterator[tuple[int, Ints, Ints]]:

@@ -1,9 +1,6 @@
 """What a run measures. A plan is chosen once and stored, so that a resume never changes it."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
-
-Strategy: TypeAlias = Literal["pairs", "landmarks", "states", "projected"]
 
 
 @dataclass(frozen=True)
@@ -11,11 +8,11 @@ class Plan:
     """A way to estimate the kernel.
 
     Attributes:
-        strategy: `projected` measures each sample in all X, all Y and all Z.
+        strategy: Its name in the registry.
         shots: Shots for each pair, or for each sample in each basis. None is exact.
         pack: Blocks side by side in one circuit.
         landmarks: The samples that `landmarks` measures every other against.
-        bases: The Pauli bases of `states` and `projected`. Character q is the axis of qubit q.
+        bases: The Pauli bases that each sample is measured in. Character q is the axis of qubit q.
         bonds: Bond dimensions of the matrix product states that `states` fits; empty for dense.
         diagonal: Whether each sample is also measured against itself.
         check_pairs: Entries that `states` also measures directly.
@@ -23,7 +20,7 @@ class Plan:
         expected_error: The kernel's predicted RMSE against the noiseless one, where known.
     """
 
-    strategy: Strategy
+    strategy: str
     shots: int | None
     pack: int = 1
     landmarks: tuple[int, ...] = ()

@@ -2,26 +2,22 @@
 
 import json
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qjobs.arrays import Floats, Ints
 from qjobs.circuits import FeatureMap
-from qjobs.data.options import READING
 from qjobs.digest import digest
 from qjobs.errors import InputError
-from qjobs.plan.setup import Setup, identifying
+from qjobs.keywords import identifying
+from qjobs.options import DataOptions, Source
+from qjobs.plan.setup import Setup
 from qjobs.store.run import StoredRun
 from qjobs.store.samples import identify
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
     from qjobs.data.prepare import Dataset
-
-Source: TypeAlias = "str | Path | DataFrame"
 
 
 @dataclass(frozen=True)
@@ -33,7 +29,7 @@ class Design:
         dataset: The table's rows and preprocessing; None when angles were given directly.
     """
 
-    options: Setup
+    setup: Setup
     feature_map: FeatureMap
     angles: Floats
     train: Ints
@@ -42,25 +38,23 @@ class Design:
     data_name: str = "kernel"
 
     @classmethod
-    def of_angles(cls, options: Setup, train: Floats, test: Floats) -> "Design":
-        feature_map = options.circuit(train.shape[1])
-        return cls(
-            options, feature_map, *number_samples(np.empty((0, train.shape[1])), train, test)
-        )
+    def of_angles(cls, setup: Setup, train: Floats, test: Floats) -> "Design":
+        width = train.shape[1]
+        return cls(setup, setup.circuit(width), *number_samples(np.empty((0, width)), train, test))
 
     @classmethod
-    def of_table(cls, source: Source, options: Setup) -> "Design":
+    def of_table(cls, source: Source, setup: Setup) -> "Design":
         from qjobs.data.prepare import prepare
         from qjobs.data.read.sources import read_table
 
-        table = read_table(source, options.data)
-        width, fixed_width = options.width()
-        dataset = prepare(table, options.data, width=width, fixed_width=fixed_width)
-        if options.tune_bandwidth:
+        table = read_table(source, setup.options)
+        width, fixed_width = setup.width()
+        dataset = prepare(table, setup.options, width=width, fixed_width=fixed_width)
+        if setup.options.bandwidth == "auto":
             from qjobs.plan.screening import with_best_bandwidth
 
-            dataset = with_best_bandwidth(dataset, options)
-        design = cls.of_angles(options, dataset.train.angles, dataset.test.angles)
+            dataset = with_best_bandwidth(dataset, setup)
+        design = cls.of_angles(setup, dataset.train.angles, dataset.test.angles)
         if len(design.angles) == 1:
             dataset.notes.append(
                 "Every row gives the same angles, so no model can tell them apart."
@@ -77,26 +71,14 @@ class Design:
 
     def identity(self) -> dict[str, Any]:
         """What the fingerprint covers, as JSON values, so that a difference can be named."""
-        identity = circuit_identity(self.options, self.feature_map)
+        identity = self.setup.identity(self.feature_map)
         if self.dataset:
             rows = (self.dataset.train, self.dataset.test)
-            identity |= {
-                k: v for k, v in identifying(self.options.data).items() if k not in READING
-            }
-            identity |= {"bandwidth": "auto"} if self.options.tune_bandwidth else {}
+            identity |= identifying(self.setup.options, DataOptions)
             # Rows rather than angles, whose last bits differ between machines.
             identity["data"] = digest(*(c.tobytes() for r in rows for c in (r.keys, r.targets)))
         as_stored: dict[str, Any] = json.loads(json.dumps(identity))
         return as_stored
-
-
-def circuit_identity(options: Setup, feature_map: FeatureMap) -> dict[str, Any]:
-    return options.fixed() | {
-        "backend": options.backend,
-        "qubits": feature_map.qubits,
-        "circuit": digest(feature_map.qasm()),
-        "noise": digest(options.noise.state()),
-    }
 
 
 def number_samples(held: Floats, train: Floats, test: Floats) -> tuple[Floats, Ints, Ints]:

@@ -1,13 +1,26 @@
-"""What `estimate` reports."""
+"""A plan with its price, its rivals and its rehearsed score, as `estimate` shows them."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
-from qjobs.jobs.status import describe_strategy
+import numpy as np
+
+from qjobs.devices import Device, find_device, known_devices
+from qjobs.errors import InputError
+from qjobs.keywords import as_flags
 from qjobs.money import dollars
+from qjobs.orders.plan import Plan
+from qjobs.orders.pricing import baseline_quote
+from qjobs.plan.design import Design
+from qjobs.plan.planning import Planned, PlanPricer
+from qjobs.show.labels import describe_strategy
 from qjobs.show.sections import Section, Shown, counted, number
+from qjobs.strategies import strategy_named
 
 COLUMNS_SHOWN = 30
+BASELINE_DEVICE = "forte-1"
 
 
 @dataclass(frozen=True)
@@ -108,7 +121,7 @@ class Estimate(Shown):
             data_section(self.data),
             Section([(note,) for note in self.notes], "Notes"),
             Section(
-                candidates * (len(candidates) > 1),
+                candidates if len(candidates) > 1 else [],
                 "Candidates",
                 ("", "Options", "Cost", "Error", "Saving"),
             ),
@@ -141,3 +154,121 @@ def _duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:,.1f} {unit}"
     return f"{seconds:.0f} seconds"
+
+
+def describe(planned: Planned, budget: Decimal | None) -> Estimate:
+    design, plan, search, pricer = planned.design, planned.plan, planned.search, planned.pricer
+    device, quote = pricer.device, pricer.quote(plan)
+    reference = device or find_device(BASELINE_DEVICE)
+    train = len(np.unique(design.train))
+    baseline = baseline_quote(train, len(design.angles) - train).cost(reference)
+    seconds = pricer.blocks and pricer.blocks.shot_seconds(
+        "bases" if plan.bases else "pairs", plan.pack
+    )
+
+    def candidate(option: Plan) -> Candidate:
+        cost = pricer.quote(pricer.packed(option)).cost(device)
+        saving = float(baseline / cost) if cost else None
+        chosen = pricer.packed(option) == plan
+        return Candidate(
+            option.strategy, _flags(option), float(cost), option.expected_error, saving, chosen
+        )
+
+    weighed = (
+        [each for each in search.candidates if pricer.cost(each).is_finite()] if search else []
+    )
+    best = search.best_within(budget) if search and device and budget is not None else None
+    notes = list(design.dataset.notes) if design.dataset else []
+    if search and not search.meets_target:
+        notes.append(
+            "The expected error is above the target; no plan that the options allow meets it."
+        )
+    if search and not search.rehearsed:
+        notes.append("This plan was not rehearsed: its error comes from shot-noise formulas.")
+    if device and plan.controls and pricer.quote(replace(plan, controls=False)) == quote:
+        why = (
+            "one would cost over 5%"
+            if device.calibration
+            else "the device table has no calibration"
+        )
+        notes.append(f"There is no canary: {why}.")
+    return Estimate(
+        backend=design.setup.backend,
+        strategy=plan.strategy,
+        circuits=quote.circuits,
+        tasks=quote.tasks if device else 0,
+        shots=quote.shots if plan.shots else 0,
+        shots_per_circuit=plan.shots,
+        pack=plan.pack,
+        cost_usd=float(quote.cost(device)),
+        baseline_usd=float(baseline),
+        priced_on=reference.priced_on,
+        machine_seconds=seconds * quote.shots if seconds else None,
+        expected_error=plan.expected_error if search else None,
+        target_error=search.target_error if search else None,
+        data=data_summary(design),
+        candidates=[candidate(each) for each in weighed],
+        budget_usd=None if budget is None else float(budget),
+        best_within_budget=candidate(best) if best else None,
+        scores=_scores(planned),
+        other_devices=_elsewhere(planned, device),
+        notes=notes,
+    )
+
+
+def data_summary(design: Design) -> dict[str, Any]:
+    dataset = design.dataset
+    assert dataset is not None
+    return {
+        "name": design.data_name,
+        "target": dataset.target.name,
+        "task": dataset.target.task,
+        "classes": list(dataset.target.classes),
+        "columns": list(dataset.columns),
+        "train": len(design.train),
+        "test": len(design.test),
+        "samples": len(design.angles),
+        "feature_map": design.feature_map.name,
+        "qubits": design.feature_map.qubits,
+    }
+
+
+def _scores(planned: Planned) -> dict[str, Any] | None:
+    design, search = planned.design, planned.search
+    rehearsal = search.result(search.chosen) if search else None
+    if rehearsal is None or design.dataset is None:
+        return None
+    from qjobs.plan.screening import classical_score, default_tuning, tuned_model
+
+    rows = np.flatnonzero(np.isin(design.train, rehearsal.train))
+    targets, task = design.dataset.train.targets[rows], design.dataset.target.task
+    if len(np.unique(targets)) < 2:
+        return None
+    kernel = rehearsal.kernel.take(np.searchsorted(rehearsal.train, design.train[rows]))
+    model = tuned_model(kernel, targets, task, default_tuning(design.setup.options))
+    angles = design.angles[design.train[rows]]
+    return {
+        "metric": "accuracy" if task == "classify" else "R²",
+        "quantum": model.cv_score,
+        "classical": classical_score(angles, targets, task, design.setup),
+        "rows": len(rows),
+    }
+
+
+def _elsewhere(planned: Planned, here: Device | None) -> dict[str, float]:
+    setup = planned.design.setup
+    design = replace(
+        planned.design, setup=replace(setup, options=replace(setup.options, pack=None))
+    )
+    costs = {}
+    for device in known_devices() if planned.plan.shots else ():
+        plan = replace(planned.plan, shots=max(planned.plan.shots or 0, device.min_shots))
+        with suppress(InputError):  # The circuit does not fit that device.
+            if device != here:
+                pricer = PlanPricer(design, device)
+                costs[device.name] = float(pricer.quote(pricer.packed(plan)).cost(device))
+    return costs
+
+
+def _flags(plan: Plan) -> str:
+    return as_flags(strategy_named(plan.strategy).flags(plan) | {"shots": plan.shots})

@@ -9,59 +9,44 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
-from qjobs.orders.plan import Plan, Strategy
-from qjobs.plan.shapes import Shapes
+from qjobs.orders.plan import Plan
+from qjobs.strategies.strategy import Problem, Strategy, growing
 
 _FEWEST_SHOTS = 25  # Where a device allows fewer, fees and fitting time outweigh the saving.
 _MOST_SHOTS = 1_000_000
-_MOST_BASES = 36
-_MOST_LANDMARKS = 300
-_FIRST_SIZE = {"states": 12, "landmarks": 32}
+# These two bound the planner's time: rehearsals for a ladder, and growth from one to the next.
 _MOST_TRIES = 8
 _LONGEST_LEAP = 16
 
 
 @dataclass(frozen=True)
 class Ladder:
-    """Rungs of (bases or landmarks, shots), each dearer than the last."""
+    """Rungs of (size, shots), each dearer than the last."""
 
-    shapes: Shapes
+    problem: Problem
     strategy: Strategy
-    rungs: list[tuple[int, int | None]]
+    rungs: list[tuple[int, int]]
 
     @classmethod
-    def build(cls, shapes: Shapes, strategy: Strategy, min_shots: int) -> "Ladder":
+    def build(
+        cls, problem: Problem, strategy: Strategy, min_shots: int, *, alone: bool
+    ) -> "Ladder":
         """Vary only what the user left open."""
-        wishes = shapes.wishes
-        if strategy == "states":
-            most = min(_MOST_BASES, 3**shapes.feature_map.qubits)
-            sizes = [wishes.bases] if wishes.bases else list(range(3, most + 1))
-        elif strategy == "landmarks":
-            # With nearly every sample a landmark, it would be `pairs` by another name.
-            share = 2 if "pairs" in wishes.strategies else 1
-            most = min(_MOST_LANDMARKS, len(shapes.train) // share)
-            sizes = [wishes.landmarks] if wishes.landmarks else _growing(min(2, most), most, 1.15)
-        else:
-            sizes = [1]
-        shots: list[int | None]
-        if wishes.shots is None:
-            shots = [*_growing(max(min_shots, _FEWEST_SHOTS), max(min_shots, _MOST_SHOTS), 1.1)]
-        else:
-            shots = [None if wishes.shots == "exact" else wishes.shots]
+        size, given = strategy.given_size(problem.options), problem.options.shots
+        sizes = [size] if size else strategy.sizes(problem, alone=alone)
+        shots = growing(max(min_shots, _FEWEST_SHOTS), max(min_shots, _MOST_SHOTS), 1.1)
+        shots = [given] if isinstance(given, int) else shots
         rungs = [(size, shots[0]) for size in sizes] + [(sizes[-1], more) for more in shots[1:]]
-        return cls(shapes, strategy, rungs)
+        return cls(problem, strategy, rungs)
 
     def plan(self, rung: int) -> Plan:
-        """Return the plan on a rung."""
-        return self.shapes.plan(self.strategy, *self.rungs[rung])
+        return self.strategy.plan(self.problem, *self.rungs[rung])
 
     def climb(self, excess: Callable[[Plan], float]) -> None:
         """Call `excess`, a plan's error over the error allowed, until it has just fallen to 1."""
-        efforts = [size * (shots or 1) for size, shots in self.rungs]
+        efforts = [size * shots for size, shots in self.rungs]
         failed, passed = -1, len(efforts)
-        wanted: float = _FIRST_SIZE.get(self.strategy, 1) * (self.rungs[0][1] or 1)
+        wanted: float = self.strategy.first_size * self.rungs[0][1]
         ratios: dict[int, float] = {}
         for _ in range(_MOST_TRIES):
             rung = min(max(bisect_left(efforts, wanted), failed + 1), passed - 1)
@@ -69,9 +54,8 @@ class Ladder:
             if ratio <= 1:
                 passed = rung
             else:
-                is_leap = failed >= 0 and (self.rungs[rung][1] or 1) > 4 * (
-                    self.rungs[failed][1] or 1
-                )
+                is_leap = failed >= 0 and self.rungs[rung][1] > 4 * self.rungs[failed][1]
+                # Four times the shots should halve the error.
                 if is_leap and passed == len(efforts) and ratio > 0.9 * ratios[failed]:
                     return  # What is left is bias, which no shots remove.
                 failed = rung
@@ -82,9 +66,3 @@ class Ladder:
             if failed in ratios and passed in ratios:
                 power = math.log(efforts[passed] / efforts[failed], ratios[failed] / ratios[passed])
             wanted = efforts[rung] * min(ratio**power, _LONGEST_LEAP)
-
-
-def _growing(least: int, most: int, factor: float) -> list[int]:
-    """Whole numbers from `least` to `most`, each about `factor` times the last."""
-    steps = 1 + math.ceil(math.log(most / least, factor))
-    return sorted({round(value) for value in np.geomspace(least, most, steps).tolist()})

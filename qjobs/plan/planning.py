@@ -12,19 +12,22 @@ from qjobs import limits
 from qjobs.arrays import State
 from qjobs.devices import Device
 from qjobs.errors import InputError
+from qjobs.keywords import declarations
+from qjobs.options import DataOptions
 from qjobs.orders.batches import Sharding
 from qjobs.orders.blocks import Blocks
 from qjobs.orders.control_orders import control_orders, quote_controls
-from qjobs.orders.orders import Kind, Order, check_order, order_for
+from qjobs.orders.orders import Kind, Order
 from qjobs.orders.plan import Plan
 from qjobs.orders.pricing import Quote, device_sharding, quote_order
 from qjobs.plan.design import Design
-from qjobs.plan.search import free_plan
 from qjobs.simulate import Noise
 from qjobs.store.manifest import Manifest
+from qjobs.strategies import free_plan, open_strategies, strategy_named, table_order
+from qjobs.strategies.strategy import Problem
 
 if TYPE_CHECKING:
-    from qjobs.plan.choosing import PlanSearch
+    from qjobs.plan.search import PlanSearch
 
 # Shots that are simulated one by one are drawn in rounds of this many, to bound the memory.
 ROUND_SHOTS = 100_000
@@ -33,7 +36,7 @@ AER_BATCH_AMPLITUDES = 2**15
 
 
 class PlanPricer:
-    """Fits plans for one design to one device, or to a free backend when `device` is None."""
+    """Packs and prices one design's plans on one device, or on a free backend without one."""
 
     def __init__(self, design: Design, device: Device | None) -> None:
         self.design = design
@@ -44,33 +47,31 @@ class PlanPricer:
         """The plan as the device runs it."""
         if self.blocks is None:
             return plan
-        options, device = self.design.options, self.blocks.device
+        options, device = self.design.setup.options, self.blocks.device
         most = self.blocks.most_packed(_longest_kind(plan))
         if most == 0:
             raise InputError(
                 f"One circuit of this map has more gates than the {device.max_gates:,} that "
                 f"{device.name} takes. Use fewer qubits or repetitions."
             )
-        if (options.pack or 0) > most:
-            raise InputError(f"At most {most} blocks fit on {device.name}, not {options.pack}.")
-        return replace(plan, pack=options.pack or most, controls=options.controls)
+        pack = int(options.pack or most)
+        if pack > most:
+            raise InputError(f"At most {most} blocks fit on {device.name}, not {pack}.")
+        return replace(plan, pack=pack, controls=options.controls)
 
     def sharding(self, plan: Plan) -> Sharding:
         if self.blocks:
             gates = self.blocks.most_gates(_longest_kind(plan), "bases" if plan.bases else "pairs")
             return device_sharding(self.blocks.device, plan.pack, gates)
-        if self.design.options.backend == "aer":
+        if self.design.setup.backend == "aer":
             circuits = max(8, min(2048, AER_BATCH_AMPLITUDES >> self.design.feature_map.qubits))
             return Sharding(1, ROUND_SHOTS, circuits)
         return Sharding(1, ROUND_SHOTS if plan.bases else limits.SHOTS)
 
     def orders(self, plan: Plan) -> list[Order]:
-        design = self.design
-        orders = [order_for(plan, plan.shots, np.r_[design.train, design.test], design.train)]
-        if plan.check_pairs:
-            train, seed = np.unique(design.train), design.options.data.seed
-            orders.append(check_order(plan, plan.shots, train, seed))
-        return orders
+        train, seed = self.design.train, self.design.setup.options.seed
+        extra = strategy_named(plan.strategy).extra_orders(plan, np.unique(train), seed)
+        return [table_order(plan, plan.shots, train, self.design.test), *extra]
 
     def quote(self, plan: Plan) -> Quote:
         """All the work of a packed plan, with its canary."""
@@ -101,7 +102,7 @@ class Planned:
 
     @functools.cached_property
     def pricer(self) -> PlanPricer:
-        return PlanPricer(self.design, self.design.options.device)
+        return PlanPricer(self.design, self.design.setup.device)
 
     def ready(self) -> "Planned":
         """Numbered for measuring: landmarks go first, since nothing is usable without them."""
@@ -110,76 +111,55 @@ class Planned:
         return Planned(self.design.with_first(landmarks), plan, None)
 
     def manifest(self, command: str | None = None) -> Manifest:
-        design, options, dataset = self.design, self.design.options, self.design.dataset
-        table = (
-            None
-            if dataset is None
-            else {
-                "name": design.data_name,
-                "target": dataset.target.state(),
-                "columns": dataset.columns,
-                "options": asdict(options.data),
-                "notes": dataset.notes,
-                "defaults": options.defaults,
-            }
-        )
+        design, setup, dataset = self.design, self.design.setup, self.design.dataset
+        table = dataset and {
+            "name": design.data_name,
+            "target": dataset.target.state(),
+            "columns": dataset.columns,
+            "options": {name: getattr(setup.options, name) for name in declarations(DataOptions)},
+            "notes": dataset.notes,
+            "defaults": setup.defaults,
+        }
         return Manifest(
             identity=design.identity(),
-            backend=options.backend,
+            backend=setup.backend,
             qubits=design.feature_map.qubits,
-            seed=options.data.seed,
+            seed=setup.options.seed,
             plan=asdict(self.plan),
             sharding=asdict(self.pricer.sharding(self.plan)),
             feature_map={"name": design.feature_map.name, "qasm": design.feature_map.qasm()},
-            noise=options.noise.state(),
-            device=options.device.state() if options.device else None,
-            table=table,
+            noise=setup.noise.state(),
+            device=setup.device.state() if setup.device else None,
+            table=table or None,
             command=command,
         )
 
 
 def make_plan(design: Design, *, explain: bool) -> Planned:
     """Plan, rehearsing if there is anything to choose, or to `explain` a paid plan's error."""
-    options, wishes, device = design.options, design.options.wishes, design.options.device
-    pricer, train = PlanPricer(design, device), np.unique(design.train)
-    _require_feasible(design, len(train))
-    fixed = wishes.shots is not None and (
-        wishes.strategies == ("pairs",) or wishes.landmarks or wishes.bases
-    )
-    rehearse = (explain or not fixed) if device else wishes.error and wishes.shots != "exact"
-    if not rehearse:
-        plan = free_plan(design.feature_map, design.angles, train, wishes, options.data.seed)
-        return Planned(design, pricer.packed(plan), None)
-    from qjobs.plan.search import search_plans
-
-    noise: Noise | None = options.noise
-    if device:
-        rates: State = device.calibration.noise_parameters() if device.calibration else {}
-        noise = Noise(**rates) if rates else None
-    search = search_plans(
-        design.feature_map,
-        noise,
-        design.angles,
-        train,
-        wishes,
-        min_shots=device.min_shots if device else 1,
-        cost=pricer.cost,
-        seed=options.data.seed,
-    )
-    return Planned(design, pricer.packed(search.chosen), search)
-
-
-def _require_feasible(design: Design, train: int) -> None:
-    wishes, device = design.options.wishes, design.options.device
-    if device and isinstance(wishes.shots, int) and wishes.shots < device.min_shots:
+    options, device = design.setup.options, design.setup.device
+    pricer = PlanPricer(design, device)
+    problem = Problem(design.feature_map, design.angles, np.unique(design.train), options)
+    if device and isinstance(options.shots, int) and options.shots < device.min_shots:
         raise InputError(
             f"{device.name} runs no fewer than {device.min_shots:,} shots a circuit, "
-            f"not {wishes.shots:,}. Raise --shots, or leave it out."
+            f"not {options.shots:,}. Raise --shots, or leave it out."
         )
-    if wishes.check_pairs > train * (train - 1) // 2:
-        raise InputError(
-            f"{train} training samples do not make {wishes.check_pairs} pairs to check."
-        )
+    first, *others = open_strategies(options)
+    has_size = first.size_option is None or first.given_size(options) is not None
+    is_fixed = options.shots is not None and has_size and not others
+    rehearse = (explain or not is_fixed) if device else options.error and options.shots != "exact"
+    if not rehearse:
+        return Planned(design, pricer.packed(free_plan(problem)), None)
+
+    from qjobs.plan.search import PlanSearch
+
+    noise = design.setup.noise
+    if device and device.calibration:
+        rates: State = device.calibration.noise_parameters()
+        noise = Noise(**rates)
+    search = PlanSearch(problem, noise, pricer.cost, device.min_shots if device else None)
+    return Planned(design, pricer.packed(search.chosen), search)
 
 
 def _longest_kind(plan: Plan) -> Kind:

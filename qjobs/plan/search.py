@@ -1,78 +1,142 @@
-"""Choosing a plan: outright where measuring is free, and by rehearsal where it is paid for.
+"""Picking the cheapest plan that is accurate enough.
 
-`ladder` orders each strategy's plans by cost, `rehearsal` finds a plan's error, and `choice` picks.
+The error that one run obtains scatters around the rehearsed one, the more so the fewer samples
+either has. A plan therefore qualifies only with a margin of two and a half standard deviations:
+about 14% for 80 samples and 8% for 400.
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable
+from dataclasses import replace
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from functools import partial
 
-import numpy as np
-
-from qjobs.arrays import Floats, Ints
-from qjobs.circuits import FeatureMap
-from qjobs.errors import InputError
 from qjobs.orders.plan import Plan
-from qjobs.plan.shapes import Shapes
-from qjobs.plan.wishes import PlanOptions
+from qjobs.orders.pricing import BASELINE_SHOTS
+from qjobs.plan.ladder import Ladder
+from qjobs.plan.rehearsal import Rehearsal, RehearsalResult, can_simulate
+from qjobs.plan.simulated_counts import survival
+from qjobs.registry import STRATEGIES
+from qjobs.simulate import Noise
+from qjobs.strategies import open_strategies, strategy_named
+from qjobs.strategies.strategy import Problem
 
-if TYPE_CHECKING:
-    from qjobs.plan.choosing import PlanSearch
-    from qjobs.simulate import Noise
-
-_FREE_SHOTS = 500
-_FREE_BASES = 27
-_STAND_IN_SPREAD = 0.25  # Of each angle's standard deviation among the training samples.
-
-
-def free_plan(
-    feature_map: FeatureMap, angles: Floats, train: Ints, wishes: PlanOptions, seed: int
-) -> Plan:
-    """Plan for a backend that costs nothing: the plainest strategy allowed, unrehearsed."""
-    strategy = wishes.strategies[0]
-    shots = None if wishes.shots == "exact" else wishes.shots or _FREE_SHOTS
-    if strategy == "landmarks":
-        size = wishes.landmarks or math.ceil(4 * math.sqrt(len(train)))
-    else:
-        size = wishes.bases or min(_FREE_BASES, 3**feature_map.qubits)
-    return Shapes(feature_map, angles, train, wishes, seed).plan(strategy, size, shots)
+DEFAULT_ERROR = 0.03
+_SCATTER = 0.45  # One run's RMSE varies by this share of itself, over the root of its samples.
+_WIDEST_MARGIN = 1.25  # Or a handful of samples would pay mostly for the margin.
+_ABOUT_AS_GOOD = 1.2
 
 
-def search_plans(
-    feature_map: FeatureMap,
-    noise: "Noise | None",
-    angles: Floats,
-    train: Ints,
-    wishes: PlanOptions,
-    *,
-    min_shots: int,
-    cost: Callable[[Plan], Decimal],
-    seed: int,
-) -> "PlanSearch":
-    """Rehearse the plans that `wishes` leave open, and choose the cheapest that is good enough.
+class PlanSearch:
+    """Rehearses the plans that the options leave open, and chooses among them.
 
     Args:
-        noise: The device's calibration. Without one, only shot noise is rehearsed.
-        angles: Every distinct sample, shape (samples, features).
-        train: The ids of the training samples.
-        min_shots: The fewest that the device takes for a circuit.
-        cost: A plan's price in dollars, with packing, controls and fees.
+        noise: The device's calibration, or the free backend's noise.
+        cost: A plan's price, with packing, controls and fees.
+        min_shots: The fewest that the device takes for a circuit; None for a free backend.
+
+    Attributes:
+        chosen: The cheapest plan within `target_error`. If there is none, the cheapest of those
+            about as accurate as any, and no dearer than the plainest strategy at 500 shots.
+        meets_target: Whether `chosen` is expected to be within `target_error`.
+        candidates: Each strategy's best plan and a dearer, more accurate one, cheapest first.
+        target_error: The RMSE that was asked for.
+        rehearsed: False if the errors come from shot-noise formulas.
     """
-    # A free run never comes here, and should not wait for these imports.
-    from qjobs.plan.choosing import PlanSearch
-    from qjobs.simulate import Noise
 
-    if isinstance(wishes.shots, int) and wishes.shots < min_shots:
-        raise InputError(f"This device takes at least {min_shots} shots, not {wishes.shots}.")
-    shapes = Shapes(feature_map, _with_stand_ins(angles, train, seed), train, wishes, seed)
-    return PlanSearch(shapes, noise or Noise(), min_shots, cost)
+    def __init__(
+        self, problem: Problem, noise: Noise, cost: Callable[[Plan], Decimal], min_shots: int | None
+    ) -> None:
+        self._problem, self._noise, self._cost = problem, noise, cost
+        self._errors: dict[Plan, float] = {}
+        self._results: dict[Plan, RehearsalResult] = {}
+        strategies = open_strategies(problem.options)
+        alone = len(strategies) == 1
+        is_quick = strategies[0].can_rehearse(problem)
+        self.rehearsed = is_quick and can_simulate(problem.feature_map, noisy=False)
+        self._stage = Rehearsal(problem, noise, paid=bool(min_shots)) if self.rehearsed else None
+        self.target_error = problem.options.error or self._default_target()
+        self._ladders = [
+            Ladder.build(problem, strategy, min_shots or 1, alone=alone)
+            for strategy in strategies
+            if alone or strategy.is_worth_weighing(problem, rehearsed=self.rehearsed)
+        ]
+        for ladder in self._ladders:
+            ladder.climb(self._excess)
+        chosen = self._pick(list(self._errors))
+        self.candidates = [self._labelled(plan) for plan in self._worth_showing(chosen)]
+        self.chosen = self._labelled(chosen)
+        self.meets_target = self._error(chosen) <= self.target_error
 
+    def best_within(self, budget: Decimal) -> Plan | None:
+        """The most accurate plan that `budget` dollars buy, or None if they buy none."""
+        plans = [self._dearest_within(ladder, budget) for ladder in self._ladders]
+        affordable = [
+            plan for plan in (*self._errors, *plans) if plan and self._cost(plan) <= budget
+        ]
+        return self._labelled(min(affordable, key=self._error)) if affordable else None
 
-def _with_stand_ins(angles: Floats, train: Ints, seed: int) -> Floats:
-    """Replace each test sample by a point near a training one, so that no plan depends on it."""
-    rng = np.random.default_rng(seed)
-    nearby = angles[rng.choice(train, len(angles))]
-    stand_ins: Floats = rng.normal(nearby, _STAND_IN_SPREAD * angles[train].std(axis=0))
-    stand_ins[train] = angles[train]
-    return stand_ins
+    def result(self, plan: Plan) -> RehearsalResult | None:
+        """The rehearsal of one of the candidates, if they were rehearsed."""
+        return self._results.get(replace(plan, expected_error=None))
+
+    def _worth_showing(self, chosen: Plan) -> list[Plan]:
+        shown, tried = {chosen: None}, list(self._errors)
+        for ladder in self._ladders:
+            own = [plan for plan in tried if plan.strategy == ladder.strategy.name]
+            shown[self._pick(own)] = None
+            dearer = self._dearest_within(ladder, 2 * self._cost(chosen)) if chosen in own else None
+            is_dearer = dearer is not None and self._cost(dearer) > self._cost(chosen)
+            if dearer and is_dearer and self._error(dearer) < self._error(chosen):
+                shown[dearer] = None
+        return sorted(shown, key=self._cost)
+
+    def _default_target(self) -> float:
+        if self._stage is None:
+            return DEFAULT_ERROR
+        entries = self._stage.entries()
+        # A handful of entries, or equal ones, have no spread worth resolving.
+        if len(entries) < 10 or entries.std() < 1e-6:
+            return DEFAULT_ERROR
+        return min(DEFAULT_ERROR, float(entries.std()) / 4)
+
+    def _error(self, plan: Plan) -> float:
+        if plan not in self._errors:
+            if self._stage is None:
+                feature_map = self._problem.feature_map
+                self._errors[plan] = strategy_named(plan.strategy).shot_noise_error(
+                    plan, feature_map.qubits, partial(survival, feature_map, self._noise)
+                )
+            else:
+                self._results[plan] = self._stage.run(plan)
+                self._errors[plan] = self._results[plan].error
+        return self._errors[plan]
+
+    def _excess(self, plan: Plan) -> float:
+        """The plan's error, with its margin, over the target."""
+        ratio = self._error(plan) / self.target_error
+        if self._stage is None:
+            return ratio
+        samples, trials = len(self._problem.angles), self._results[plan].trials
+        scatter = _SCATTER * math.sqrt(1 / samples + 1 / trials)
+        return ratio * min(1 + 2.5 * scatter, _WIDEST_MARGIN)
+
+    def _pick(self, plans: list[Plan]) -> Plan:
+        good = [plan for plan in plans if self._excess(plan) <= 1]
+        good = good or [plan for plan in plans if self._error(plan) <= self.target_error]
+        if not good:
+            plainest = Plan(next(iter(STRATEGIES)), BASELINE_SHOTS)
+            ceiling = max(self._cost(plainest), min(map(self._cost, plans)))
+            sensible = [plan for plan in plans if self._cost(plan) <= ceiling]
+            least = min(map(self._error, sensible))
+            good = [plan for plan in sensible if self._error(plan) <= _ABOUT_AS_GOOD * least]
+        return min(good, key=lambda plan: (self._cost(plan), self._error(plan)))
+
+    def _dearest_within(self, ladder: Ladder, budget: Decimal) -> Plan | None:
+        rungs = range(len(ladder.rungs))
+        count = bisect_right(rungs, budget, key=lambda rung: self._cost(ladder.plan(rung)))
+        return ladder.plan(count - 1) if count else None
+
+    def _labelled(self, plan: Plan) -> Plan:
+        return replace(plan, expected_error=self._error(plan))

@@ -1,135 +1,91 @@
-"""The plan options, read the same way from the command line, a TOML file and Python."""
+"""An experiment's options, resolved to a feature map, a backend and its noise."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from qjobs import options as declared
 from qjobs.circuits import MAP_NAMES, FeatureMap, custom_map, inputs_per_qubit, named_map
-from qjobs.data.options import DataOptions
 from qjobs.devices import Device, find_device
+from qjobs.digest import digest
 from qjobs.errors import InputError
-from qjobs.keywords import read_number, read_values, require_known, split_list, with_config
-from qjobs.plan.wishes import PlanOptions
+from qjobs.keywords import declarations, identifying, read_options
+from qjobs.options import ExperimentOptions, PlanOptions
 from qjobs.simulate import Noise
+from qjobs.values import split_list
 
 DEFAULT_QUBITS = 4
 FREE_BACKENDS = ("local", "aer")
 EMULATED = "emulator:"
-# An option's own default never changes, and is how runs behaved before the option existed. A
-# better default goes here. Each run stores these, so repeating its command keeps its settings.
-LATER_DEFAULTS: dict[str, Any] = {}
-# Fingerprints of format version 1 cover these, given or not. Never add to them.
-_FIRST_OPTIONS = """
-    strategy kernel shots landmarks bases error diagonal check_pairs target features drop
-    categorical classes task train test split split_seed seed reduce scale bandwidth impute
-    drop_duplicates drop_outliers outlier_columns balance
-""".split()  # noqa: SIM905
-_OWN = (
-    *("qubits", "feature_map", "reps", "entanglement", "backend", "pack", "controls"),
-    *("noise", "readout_error", "relaxation"),
-)
 
 
 @dataclass(frozen=True)
 class Setup:
-    """Checked plan options.
+    """What the options stand for.
 
     Attributes:
-        given: The keywords as the user gave them, with those of the config file.
-        defaults: The later defaults that stand behind them.
+        defaults: The later defaults that went into `options`.
         feature_map: The name of a built-in map, which fits any width, or a user's own.
-        pack: None packs as many blocks as fit.
     """
 
-    given: dict[str, Any]
+    options: ExperimentOptions
     defaults: dict[str, Any]
-    data: DataOptions
-    wishes: PlanOptions
-    tune_bandwidth: bool
-    qubits: int | None
     feature_map: str | FeatureMap
     backend: str
     device: Device | None
     noise: Noise
-    pack: int | None
-    controls: bool
 
     @classmethod
-    def parse(cls, keywords: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> Self:
-        """Check `keywords`, over today's later defaults or over a stored run's `defaults`."""
-        given = with_config(keywords)
-        defaults = dict(LATER_DEFAULTS if defaults is None else defaults)
-        data_names, wish_names = (
-            [f.name for f in fields(each)] for each in (DataOptions, PlanOptions)
-        )
-        require_known(given, [*data_names, *wish_names, *_OWN])
-        values = read_values(defaults | given)
-        backend, device = _backend(str(values.get("backend", "local")))
-        values.setdefault("split_seed", values.get("seed", 0))
-        values.setdefault("diagonal", device is None)  # It says little, but here it is free.
-        tune_bandwidth = values.get("bandwidth") == "auto"
-        values |= {"bandwidth": 1.0} if tune_bandwidth else {}
-        options = cls(
-            given=given,
-            defaults=defaults,
-            data=DataOptions(**{name: values[name] for name in data_names if name in values}),
-            wishes=PlanOptions(**{name: values[name] for name in wish_names if name in values}),
-            tune_bandwidth=tune_bandwidth,
-            qubits=values.get("qubits"),
-            feature_map=_feature_map(values.get("feature_map", "suzuki")),
-            backend=backend,
-            device=device,
-            noise=_noise(values),
-            pack=None if values.get("pack", "auto") == "auto" else values["pack"],
-            controls=values.get("controls", True),
-        )
-        options._require_consistent()
-        return options
+    def of(cls, keywords: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> Self:
+        """Resolve what the user gave, over today's later defaults or a stored run's `defaults`."""
+        defaults = dict(declared.LATER_DEFAULTS if defaults is None else defaults)
+        own = declarations(ExperimentOptions)
+        given = {name: v for name, v in keywords.items() if name in own and v is not None}
+        options = read_options(ExperimentOptions, defaults | given)
+        options.given = given
+        backend, device = _backend(options.backend)
+        if options.diagonal is None:
+            options.diagonal = device is None  # It says little, but here it is free.
+        feature_map, noise = _feature_map(options.feature_map), _noise(options)
+        if device and not noise.noiseless:
+            raise InputError(f"{backend} has noise of its own; noise is for local and aer.")
+        if device and options.shots == "exact":
+            raise InputError(f"{backend} takes shots; exact values are for local and aer.")
+        if isinstance(feature_map, FeatureMap) and (options.reps or options.entanglement):
+            raise InputError("reps and entanglement shape the built-in feature maps only.")
+        return cls(options, defaults, feature_map, backend, device, noise)
 
     def width(self) -> tuple[int, bool]:
         """How many angles the map takes, and whether it takes exactly that many."""
         if isinstance(self.feature_map, FeatureMap):
             return self.feature_map.features, True
-        per_qubit = inputs_per_qubit(self.feature_map)
-        return (self.qubits or DEFAULT_QUBITS) * per_qubit, self.qubits is not None
+        qubits = self.options.qubits
+        return (qubits or DEFAULT_QUBITS) * inputs_per_qubit(self.feature_map), qubits is not None
 
     def circuit(self, features: int) -> FeatureMap:
         """The feature map for rows of this many angles."""
-        built = self.feature_map
+        built, options = self.feature_map, self.options
         if isinstance(built, str):
-            shape = {name: self.given.get(name) for name in ("reps", "entanglement")}
-            built = named_map(built, features, **shape)
+            built = named_map(built, features, reps=options.reps, entanglement=options.entanglement)
         if built.features != features:
             raise InputError(
                 f"The feature map takes {built.features} angles a sample, and got {features}."
             )
-        if self.qubits not in (None, built.qubits):
-            raise InputError(f"qubits is {self.qubits}, but the feature map has {built.qubits}.")
+        if options.qubits not in (None, built.qubits):
+            raise InputError(f"qubits is {options.qubits}, but the feature map has {built.qubits}.")
         return built
 
-    def fixed(self) -> dict[str, Any]:
-        """The measuring options that a run's fingerprint covers."""
-        wishes = identifying(self.wishes)
-        wishes["exact"] = wishes.pop("shots") == "exact"
-        return wishes | {"seed": self.data.seed, "pack": self.pack, "controls": self.controls}
-
-    def _require_consistent(self) -> None:
-        if self.device and not self.noise.noiseless:
-            raise InputError(f"{self.backend} has noise of its own; noise is for local and aer.")
-        if self.device and self.wishes.shots == "exact":
-            raise InputError(f"{self.backend} takes shots; exact values are for local and aer.")
-        if isinstance(self.feature_map, FeatureMap) and {"reps", "entanglement"} & set(self.given):
-            raise InputError("reps and entanglement shape the built-in feature maps only.")
-
-
-def identifying(options: DataOptions | PlanOptions) -> dict[str, Any]:
-    """The values that a fingerprint covers. A later option counts only once it is used."""
-    return {
-        field.name: getattr(options, field.name)
-        for field in fields(options)
-        if field.name in _FIRST_OPTIONS or getattr(options, field.name) != field.default
-    }
+    def identity(self, feature_map: FeatureMap) -> dict[str, Any]:
+        """What a fingerprint covers, apart from any table."""
+        return identifying(self.options, PlanOptions) | {
+            "exact": self.options.shots == "exact",
+            "backend": self.backend,
+            "qubits": feature_map.qubits,
+            "circuit": digest(feature_map.qasm()),
+            "noise": digest(self.noise.state()),
+        }
 
 
 def _backend(text: str) -> tuple[str, Device | None]:
@@ -156,11 +112,11 @@ def _feature_map(value: Any) -> str | FeatureMap:
     return custom_map(value)
 
 
-def _noise(values: Mapping[str, Any]) -> Noise:
-    value = values.get("noise", "none")
-    extra = {"readout": values["readout_error"]} if "readout_error" in values else {}
-    if "relaxation" in values:
-        times = [read_number("relaxation", time) for time in split_list(values["relaxation"])]
+def _noise(options: ExperimentOptions) -> Noise:
+    value = "none" if options.noise is None else options.noise
+    extra = {} if options.readout_error is None else {"readout": options.readout_error}
+    if options.relaxation is not None:
+        times = split_list(options.relaxation)
         if len(times) not in (2, 4):
             raise InputError(
                 "relaxation is T1,T2 or T1,T2,ONE_QUBIT_GATE,TWO_QUBIT_GATE, in seconds."
@@ -176,8 +132,8 @@ def _noise(values: Mapping[str, Any]) -> Noise:
 
 def _noise_parameters(items: list[Any]) -> dict[str, float]:
     if len(items) == 2:
-        one_qubit, two_qubit = (read_number("noise", rate) for rate in items)
-        return {"one_qubit": one_qubit, "two_qubit": two_qubit}
+        with suppress(ValueError, TypeError):
+            return {"one_qubit": float(items[0]), "two_qubit": float(items[1])}
     if len(items) != 1 or not str(items[0])[:1].isalpha():
         raise InputError("noise is none, two error rates such as 0.001,0.005, or a device's name.")
     if str(items[0]).lower() == "none":

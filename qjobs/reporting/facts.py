@@ -9,29 +9,24 @@ from datetime import UTC, datetime
 from typing import Any
 
 from qjobs.analysis.fit import Fit
-from qjobs.jobs.status import describe_source, describe_strategy
 from qjobs.money import dollars
 from qjobs.reporting.canvas import short
 from qjobs.reporting.findings import Findings
+from qjobs.show.labels import describe_source, describe_strategy
 from qjobs.show.sections import Section, number
 from qjobs.simulate import Noise
 from qjobs.store.run import StoredRun
+from qjobs.strategies import strategy_named
 
 MAIN_METRIC = {"classify": ("accuracy", "accuracy"), "regress": ("r2", "R²")}
 MOST_COLUMNS, MOST_QASM_LINES, LONGEST_NAME = 40, 400, 120
-_STRATEGIES = {
-    "pairs": "Each pair of samples is measured directly.",
-    "landmarks": "Each sample is measured against {landmarks} landmarks, which give the rest.",
-    "states": "Each sample is measured in {bases} bases; entries are overlaps of fitted states.",
-    "projected": "Each sample's qubits are measured in X, Y and Z, for the projected kernel.",
-}
 # Rows of a fit's summary that the report gives elsewhere.
 _SAID_ELSEWHERE = ("Run", "Counts", "Strategy", "Rows")
 
 
 def describe(found: Findings) -> dict[str, Any]:
     """The text and tables that `page.html` takes."""
-    manifest, fit = found.run.manifest, found.outcome and found.outcome.fit
+    manifest, fit = found.run.manifest, found.analysis and found.analysis.fit
     tables = {"measurement": _measurement(found), "data": _data(found.run)}
     if fit:
         quality = [row for row in fit.sections()[0].rows if row[0] not in _SAID_ELSEWHERE]
@@ -73,8 +68,8 @@ def results(fit: Fit) -> dict[str, dict[str, Any]]:
 
 def _headline(found: Findings) -> list[tuple[str, str]]:
     status, figures = found.status, []
-    if found.outcome:
-        fit = found.outcome.fit
+    if found.analysis:
+        fit = found.analysis.fit
         key, metric = MAIN_METRIC[fit.task]
         key, metric = (key, f"Test {metric}") if fit.test else ("cv_score", f"CV {metric}")
         figures += [
@@ -95,7 +90,7 @@ def _headline(found: Findings) -> list[tuple[str, str]]:
 def _measurement(found: Findings) -> Section:
     run, status = found.run, found.status
     plan, device = run.plan, run.device
-    how = _STRATEGIES[plan.strategy].format(landmarks=len(plan.landmarks), bases=len(plan.bases))
+    how = strategy_named(plan.strategy).describe(plan)
     packing = f", with up to {plan.pack} blocks side by side in each" if plan.pack > 1 else ""
     rows = [
         ("Counts", describe_source(status.backend, status.source)),

@@ -2,37 +2,33 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from qjobs.analysis.fit import Fit
-from qjobs.analysis.matrices import Measured, TableKernel
-from qjobs.analysis.saved_models import DEFAULT_MODEL, load_model, model_path, model_standing
-from qjobs.api.fit import analyse
-from qjobs.arrays import Array, Floats, Ints, State
+from qjobs.analysis.fit import Analysis, Fit, analyse
+from qjobs.analysis.matrices import Snapshot, TableKernel, kind_of
+from qjobs.analysis.saved_models import (
+    DEFAULT_MODEL,
+    load_model,
+    model_path,
+    model_standing,
+    restore,
+)
+from qjobs.arrays import Floats, Ints, State
 from qjobs.errors import InputError, NotMeasuredError
 from qjobs.jobs.status import Status, read_status
-from qjobs.models.fitting import Model
-from qjobs.plan.screening import exact_kernel
+from qjobs.kernels import kernel_kind
+from qjobs.keywords import read_options
+from qjobs.options import AnalysisOptions, GammaOption, KernelOptions
+from qjobs.plan.exact import SimulatedStates
 from qjobs.reporting.kernels import Kernels
-from qjobs.simulate import Noise
 from qjobs.store.run import StoredRun
 from qjobs.store.staleness import EXPLANATIONS
-from qjobs.strategies.fitted import FittedKernel, KernelOptions
 
 # A heat map on the page is about this many pixels wide.
 MOST_ROWS = 300
-
-
-@dataclass(frozen=True)
-class ShownModel:
-    """A model, the kernel that it was given, and its predictions for the test rows."""
-
-    fit: Fit
-    kernel: TableKernel
-    model: Model
-    predictions: Array
 
 
 @dataclass(frozen=True)
@@ -41,7 +37,7 @@ class Findings:
 
     Attributes:
         options: Those of `fit`.
-        outcome: None without a table, or while too little is measured for a model.
+        analysis: None without a table, or while too little is measured for a model.
         kernels: None while nothing is measured.
         notes: What a reader should know before trusting the rest.
     """
@@ -49,7 +45,7 @@ class Findings:
     run: StoredRun
     status: Status
     options: dict[str, Any]
-    outcome: ShownModel | None
+    analysis: Analysis | None
     kernels: Kernels | None
     notes: list[str]
 
@@ -57,7 +53,7 @@ class Findings:
 def examine(run: StoredRun, model_name: str | None) -> Findings:
     status, name, notes = read_status(run), model_name or DEFAULT_MODEL, []
     saved = load_model(run, name) if model_name or model_path(run, name).exists() else None
-    options, outcome = saved["options"] if saved else {}, None
+    options, analysis = saved["options"] if saved else {}, None
     if status.state != "complete":
         notes.append(
             f"This run is unfinished ({status.state}): {status.done:,} of {status.total:,} "
@@ -73,30 +69,30 @@ def examine(run: StoredRun, model_name: str | None) -> Findings:
                 "those of a model fitted again with its options, which is not kept."
             )
         try:
-            outcome = _restored(run, saved) if saved and standing == "current" else None
-            if outcome is None:
-                made = analyse(run, name, options | {"partial": True})
-                outcome = ShownModel(made.fit, made.kernel, made.model, made.predictions)
-            notes += outcome.fit.notes
+            analysis = _restored(run, saved) if saved and standing == "current" else None
+            if analysis is None:
+                again = read_options(AnalysisOptions, options | {"partial": True})
+                analysis = analyse(run, name, again)
+            notes += analysis.fit.notes
         except NotMeasuredError:
             notes.append("Too little is measured to fit a model.")
         except InputError as error:
             notes.append(f"No model could be fitted. {error}")
-    return Findings(run, status, options, outcome, _kernels(run, outcome), notes)
+    return Findings(run, status, options, analysis, _kernels(run, analysis), notes)
 
 
-def _restored(run: StoredRun, saved: State) -> ShownModel | None:
+def _restored(run: StoredRun, saved: State) -> Analysis | None:
     """A current model with its kernel. None if a writer has just changed the rows."""
-    fit, model = Fit(**saved["fit"]), Model.from_state(saved["model"])
-    fitted = FittedKernel.from_state(saved["kernel"])
-    kernel = replace(TableKernel.of(run, fitted.recipe, partial=True), fitted=fitted)
+    fit, (fitted, model) = Fit(**saved["fit"]), restore(saved)
+    kernel = TableKernel.of(run, replace(fitted.options, kernel=fitted.kind), partial=True)
+    kernel = replace(kernel, estimate=replace(kernel.estimate, fitted=fitted))
     if (len(kernel.train), len(kernel.test)) != (fit.train_rows, fit.test_rows):
         return None
-    return ShownModel(fit, kernel, model, model.predict(kernel.test_matrix(model.support)))
+    return Analysis(fit, kernel, model, model.predict(kernel.test_matrix(model.support)))
 
 
-def _kernels(run: StoredRun, outcome: ShownModel | None) -> Kernels | None:
-    measured = outcome.kernel.measured if outcome else Measured(run)
+def _kernels(run: StoredRun, analysis: Analysis | None) -> Kernels | None:
+    snapshot = analysis.kernel.snapshot if analysis else Snapshot(run)
     angles, targets, classes = run.angles(), None, tuple[str, ...]()
     samples: Ints = np.arange(len(angles))
     rows = _thinned(samples)
@@ -105,42 +101,36 @@ def _kernels(run: StoredRun, outcome: ShownModel | None) -> Kernels | None:
         samples, rows = train.samples, _thinned(np.argsort(train.targets, kind="stable"))
         targets = train.targets[rows]
     shown = samples[rows]
-    estimate: Floats | None
-    if outcome:
-        estimate = _block(outcome.kernel.train_matrix, outcome.kernel.train.samples, shown)
+    if analysis:
+        own = analysis.kernel.estimate
+        estimate: Floats | None = _block(own.matrix, own.samples, shown)
     else:
-        estimate = _estimate(measured, shown)
-    if measured.plan.bases:
-        plain, repaired = estimate, None
-    else:
-        distinct = np.unique(shown)
-        plain = _block(measured.counts.pairs(distinct, distinct).values, distinct, shown)
-        repaired = estimate
+        estimate = _estimate(snapshot, shown)
+    plain, repaired = (
+        (estimate, None) if run.plan.bases else (snapshot.entries(shown, shown), estimate)
+    )
     if plain is None or (np.isnan(plain).all() and repaired is None):
         return None
-    projected = (
-        outcome.fit.kernel if outcome else measured.resolved(KernelOptions()).kernel
-    ) == "projected"
-    noiseless = None
+
+    kind = analysis.fit.kernel if analysis else kind_of(run, KernelOptions())
+    gamma = analysis.model.params.get("gamma") if analysis else GammaOption.gamma
+    entries, noiseless = partial(kernel_kind(kind).similarity, gamma=gamma), None
     with suppress(InputError):  # Imported, or too wide to simulate.
-        noiseless = exact_kernel(run.feature_map, Noise(), angles[shown], None, projected)
-    if projected:
-        gamma = outcome.model.params["gamma"] if outcome else 1.0
-        plain = np.exp(-gamma * plain)
-        noiseless = None if noiseless is None else np.exp(-gamma * noiseless)
-    return Kernels(plain, repaired, noiseless, targets, classes, len(samples))
+        noiseless = entries(SimulatedStates(run.feature_map).values(kind, angles[shown]))
+    return Kernels(entries(plain), repaired, noiseless, targets, classes, len(samples))
 
 
-def _estimate(measured: Measured, shown: Ints) -> Floats | None:
-    """The strategy's own estimate, for when no model has one. That of `pairs` is its counts."""
-    if measured.plan.strategy == "pairs":
+def _estimate(snapshot: Snapshot, shown: Ints) -> Floats | None:
+    """The strategy's own estimate, for when no model has one. None if that is just its counts."""
+    strategy, plan = snapshot.strategy, snapshot.run.plan
+    if strategy.measures_entries:
         return None
-    landmarks = np.array(measured.plan.landmarks, int)
-    wanted = np.union1d(shown, landmarks)
-    reached = wanted[measured.coverage(wanted, wanted).all(axis=1)]
-    if not len(reached) or not np.isin(landmarks, reached).all():
+    wanted = np.union1d(shown, np.array(plan.landmarks, int))
+    covered = strategy.coverage(snapshot.data, wanted, wanted)
+    reached = wanted[strategy.usable(plan, covered, wanted, wanted, gaps=False)]
+    if not len(reached):
         return None
-    return _block(measured.fit(KernelOptions(), reached)[0], reached, shown)
+    return _block(snapshot.fit(KernelOptions(), reached).matrix, reached, shown)
 
 
 def _thinned(rows: Ints) -> Ints:

@@ -22,8 +22,8 @@ def reproduction(found: Findings) -> tuple[list[str], list[str]]:
             steps = [f"{step} --partial" for step in steps]  # The budget may not cover the plan.
     else:
         steps, caveats = [_importing(run)], ["COUNTS and LABELS are the files that were imported."]
-    if found.outcome:
-        fit = found.outcome.fit
+    if found.analysis:
+        fit = found.analysis.fit
         partial = fit.measured_share < 1 and manifest.source != "imported"
         name = {} if fit.model_name == "default" else {"name": fit.model_name}
         steps.append(
@@ -56,7 +56,7 @@ def _set(words: list[str], flag: str, value: str) -> None:
 
 def _growth(run: StoredRun, source: str) -> list[str]:
     """Added rows and added shots, in the order they came: simulated counts depend on it."""
-    orders = [each for each in run.orders() if each.kind != "controls" and not each.listed]
+    orders = [each for each in run.orders() if each.kind in ("pairs", "bases") and not each.listed]
 
     def first_with(samples: Ints, shots: int) -> int:
         covering = (each.shots >= shots and np.isin(samples, each.rows).all() for each in orders)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints, State
-from qjobs.kernels.evidence import Histograms, PairCounts
+from qjobs.kernels.evidence import Histograms, Marginals, PairCounts
 from qjobs.store.calibrations import readout_errors
 from qjobs.store.run import StoredRun
 
@@ -60,19 +60,6 @@ class Counts:
         means: Floats = np.divide(errors, shots, out=np.full(len(samples), usual), where=shots > 0)
         return means.round(5)
 
-    def basis_shots(self, samples: Ints) -> Floats:
-        """Shots for each of these distinct samples in each basis."""
-        return self._basis_sums(samples)[0]
-
-    def bloch_vectors(self, samples: Ints) -> Floats:
-        """Each qubit's mean X, Y and Z, pooled over the bases. Shape (samples, qubits, 3)."""
-        shots, ones = self._basis_sums(samples)
-        axes = np.array([list(basis) for basis in self._plan.bases])[..., None] == list("XYZ")
-        taken = np.einsum("sb,bqa->sqa", shots, axes)
-        with np.errstate(invalid="ignore"):
-            vectors: Floats = 1 - 2 * np.einsum("sbq,bqa->sqa", ones, axes) / taken
-        return vectors
-
     def histograms(self, samples: Ints) -> Histograms:
         records = []
         for part in self._parts(_BASES):
@@ -85,7 +72,7 @@ class Counts:
         exact = self._plan.shots is None
         return Histograms(len(samples), self._plan.bases, row, basis, bits, count, exact)
 
-    def _basis_sums(self, samples: Ints) -> tuple[Floats, Floats]:
+    def marginals(self, samples: Ints) -> Marginals:
         shots = np.zeros((len(samples), len(self._plan.bases)))
         ones = np.zeros((*shots.shape, self._run.manifest.qubits))
         for part in self._parts(_BASES):
@@ -94,7 +81,7 @@ class Counts:
             # A batch holds each cell once, so plain indexing adds them all.
             shots[row[row >= 0], basis[row >= 0]] += taken[row >= 0]
             ones[row[row >= 0], basis[row >= 0]] += part["ones"][row >= 0]
-        return shots, ones
+        return Marginals(self._plan.bases, shots, ones)
 
     def _parts(self, prefix: str) -> Iterator[State]:
         if prefix == _BASES:

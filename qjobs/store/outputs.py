@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from qjobs.errors import InputError
-from qjobs.store.files import user_path
+from qjobs.files import user_path
 
 _RUN = ("run.json", "ledger.sqlite", "data.zarr", "results", "models", "emulator")
 

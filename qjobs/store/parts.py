@@ -15,8 +15,8 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 from qjobs.arrays import Array, State
 from qjobs.digest import digest
 from qjobs.errors import DamagedRunError
+from qjobs.files import sync
 from qjobs.store.displaced import displaced_folder
-from qjobs.store.files import sync
 from qjobs.store.states import join_state, split_state
 
 GROUPS = ("samples", "rows", "preprocessing", "counts")

@@ -6,7 +6,7 @@ import zlib
 from typing import Any
 
 from qjobs.errors import DamagedRunError
-from qjobs.store.files import write_whole
+from qjobs.files import write_whole
 from qjobs.store.ledger import Attempt
 from qjobs.store.run import StoredRun
 

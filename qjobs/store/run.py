@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import TYPE_CHECKING, Self
 
 from filelock import FileLock, Timeout
 
 from qjobs.digest import digest
 from qjobs.errors import DamagedRunError, InputError, QjobsError, RunBusyError
+from qjobs.files import sync, user_path, write_whole
 from qjobs.orders.plan import Plan
-from qjobs.store.files import sync, user_path, write_whole
 from qjobs.store.ledger import Ledger
 from qjobs.store.manifest import Manifest
 
@@ -26,16 +26,15 @@ if TYPE_CHECKING:
     from qjobs.circuits import FeatureMap
     from qjobs.data.rows import Target
     from qjobs.devices import Device
+    from qjobs.options import Location
     from qjobs.orders.batches import Sharding
     from qjobs.orders.orders import Order
     from qjobs.simulate import Noise
     from qjobs.store.parts import Parts
     from qjobs.store.rows import StoredRows
 
-Location: TypeAlias = str | Path | None
 
-
-def store_folder(store: Location) -> Path:
+def store_folder(store: "Location") -> Path:
     return user_path(store or os.environ.get("QJOBS_STORE") or "store").absolute()
 
 
@@ -48,11 +47,11 @@ def checked_name(name: str, what: str = "run") -> str:
     return name
 
 
-def run_folder(name: str, store: Location) -> Path:
+def run_folder(name: str, store: "Location") -> Path:
     return store_folder(store) / checked_name(name)
 
 
-def run_names(store: Location) -> list[str]:
+def run_names(store: "Location") -> list[str]:
     manifests = store_folder(store).glob("[!.]*/run.json")
     return sorted(path.parent.name for path in manifests)
 
@@ -67,7 +66,7 @@ class StoredRun:
         self.ledger = ledger
 
     @classmethod
-    def open(cls, name: str, store: Location) -> Self:
+    def open(cls, name: str, store: "Location") -> Self:
         folder = run_folder(name, store)
         if not folder.is_dir():
             held = ", ".join(run_names(store)[:20]) or "none"
@@ -90,7 +89,7 @@ class StoredRun:
 
     @classmethod
     @contextmanager
-    def draft(cls, name: str, store: Location, manifest: Manifest) -> Iterator[Self]:
+    def draft(cls, name: str, store: "Location", manifest: Manifest) -> Iterator[Self]:
         """Build a run in a hidden folder, which takes its name only if the block succeeds."""
         from qjobs.store.parts import ZarrParts
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from qjobs.arrays import Array, State
 from qjobs.errors import DamagedRunError
-from qjobs.store.files import replacing
+from qjobs.files import replacing
 
 
 def split_state(state: State) -> tuple[State, dict[str, Array]]:

@@ -39,11 +39,6 @@ def design_bases(qubits: int, count: int) -> tuple[str, ...]:
     return tuple(sorted("".join(basis) for basis in np.array(list("XYZ"))[axes.T]))
 
 
-def projected_bases(qubits: int) -> tuple[str, ...]:
-    """Return all X, all Y and all Z."""
-    return tuple(axis * qubits for axis in "XYZ")
-
-
 def _descend(width: int, count: int, rng: np.random.Generator) -> tuple[float, Ints]:
     """Improve a random design, shape (width, count), qubit by qubit. Return its score too."""
     axes = np.array([rng.permutation((np.arange(count) + q) % 3) for q in range(width)])

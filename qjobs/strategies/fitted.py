@@ -1,211 +1,139 @@
-"""From counts to a kernel, for each strategy.
+"""From counts to a kernel: the one path that `fit`, `predict`, rehearsals and `compare` all take.
 
-Each estimator is fitted on the training samples and then scores any other sample against them,
-one at a time. So a test row gets the same values in `fit` and in a later `predict`.
+An estimator is fitted on the training samples and then scores any other sample against them, one at
+a time. So a test row gets the same values in `fit` and in a later `predict`.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from qjobs.arrays import Bools, Floats, Ints, State
 from qjobs.errors import InputError
-from qjobs.kernels.evidence import Histograms, PairCounts
-from qjobs.kernels.nystrom import Nystrom, fit_landmarks
-from qjobs.kernels.projected import squared_distances
-from qjobs.kernels.repair import REPAIRS, Repair, fit_repair
-from qjobs.kernels.states import States, fit_states
-
-
-class Evidence(Protocol):
-    """A run's counts, asked for by distinct sample ids."""
-
-    def pairs(self, rows: Ints, columns: Ints) -> PairCounts: ...
-
-    def readout_errors(self, samples: Ints) -> Floats: ...
-
-    def histograms(self, samples: Ints) -> Histograms: ...
-
-    def bloch_vectors(self, samples: Ints) -> Floats: ...
-
-
-@dataclass(frozen=True)
-class Conditions:
-    """What is known about how the counts were taken.
-
-    Attributes:
-        strategy, landmarks, bonds: As in the run's plan.
-        survival: What the controls measured, if there were any.
-        noiseless: Gives the noiseless kernel of two sets of samples, for Suzuki's choice of rank.
-    """
-
-    strategy: str
-    qubits: int
-    inputs: int | None = None
-    landmarks: tuple[int, ...] = ()
-    bonds: tuple[int, ...] = ()
-    trust_diagonal: bool = False
-    survival: float | None = None
-    noiseless: Callable[[Ints, Ints], Floats] | None = None
-
-
-@dataclass(frozen=True)
-class KernelOptions:
-    """The user's choice of kernel and repair. `kernel` None is the one that the run measured."""
-
-    kernel: str | None = None
-    repair: str = "auto"
-    rank: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.kernel not in (None, "fidelity", "projected"):
-            raise InputError(f"kernel must be fidelity or projected, not {self.kernel!r}.")
-        if self.repair not in REPAIRS:
-            raise InputError(f"repair must be one of {', '.join(REPAIRS)}, not {self.repair!r}.")
-        if self.rank is not None and self.rank < 1:
-            raise InputError(f"rank must be 1 or more, not {self.rank}.")
+from qjobs.kernels.repair import repair_method
+from qjobs.options import KernelOptions
+from qjobs.registry import STRATEGIES
+from qjobs.strategies import strategy_named
+from qjobs.strategies.strategy import Estimator, Measurements
 
 
 @dataclass(frozen=True)
 class FittedKernel:
-    """A kernel estimator that has seen the training samples.
+    """An estimator of the kernel kind `kind`, which has seen the distinct samples `train`."""
 
-    Attributes:
-        method: The strategy whose estimate this is. `projected` gives squared distances.
-        train: The distinct training samples.
-        fitted: What was learnt from them; for `projected`, their Bloch vectors.
-    """
-
-    method: str
-    recipe: KernelOptions
+    strategy: str
+    kind: str
+    options: KernelOptions
     train: Ints
-    fitted: "Repair | Nystrom | States | Floats"
-
-    @property
-    def description(self) -> str:
-        if isinstance(self.fitted, Repair | Nystrom):
-            return self.fitted.description
-        if isinstance(self.fitted, States):
-            return "overlaps of fitted pure states"
-        return "distances between measured one-qubit states"
+    estimator: Estimator
 
     def repeats(self, samples: Ints) -> Bools:
         """Which of `samples` are training samples that keep their training row.
 
         Denoising one again would bring back the very noise that the repair removed, along which a
-        model's weights are unconstrained. Suzuki's recipe makes no such exception.
+        model's weights are unconstrained.
         """
-        return np.isin(samples, self.train) & (self.recipe.repair != "suzuki")
+        return np.isin(samples, self.train) & (not repair_method(self.options.repair).joins_rows)
 
     def needs(self, columns: Ints) -> Ints:
         """The training samples that new rows must meet, to give the kernel against `columns`."""
-        # Suzuki's recipe cuts the SVD of the whole test matrix.
-        return self.train if self.recipe.repair == "suzuki" else np.unique(columns)
+        return self.train if repair_method(self.options.repair).joins_rows else np.unique(columns)
 
-    def against(
-        self, evidence: Evidence, conditions: Conditions, samples: Ints, columns: Ints
-    ) -> Floats:
-        """Distinct `samples` against the training samples at positions `columns`."""
+    def against(self, data: Measurements, samples: Ints, columns: Ints) -> Floats:
+        """`samples`, each as if new, against the training samples `columns`. Either may repeat."""
         if not len(samples) or not len(columns):
             return np.empty((len(samples), len(columns)))
-        if isinstance(self.fitted, Repair):
-            wanted = self.train[columns]
-            counts = evidence.pairs(samples, wanted)
-            itself = (samples[:, None] == wanted) & (counts.shots == 0)
-            noiseless = _noiseless(conditions, self.recipe, samples, wanted)
-            if self.recipe.repair == "none":
-                return np.where(itself, 1.0, counts.values)
-            return np.where(itself, 1.0, self.fitted.apply(counts, columns, noiseless))
-        if isinstance(self.fitted, Nystrom):
-            counts = evidence.pairs(samples, np.array(conditions.landmarks))
-            return self.fitted.apply(counts)[:, columns]
-        if isinstance(self.fitted, States):
-            return _states(evidence, conditions, samples).overlaps(self.fitted.take(columns))
-        return squared_distances(evidence.bloch_vectors(samples), self.fitted[columns])
+        (rows, row), wanted = np.unique(samples, return_inverse=True), self.needs(columns)
+        positions = np.searchsorted(self.train, wanted)
+        matrix = self.estimator.against(data, self.options, rows, self.train, positions)
+        return spread(matrix, row, np.searchsorted(wanted, columns))
 
     def state(self) -> State:
-        fitted = self.fitted if isinstance(self.fitted, np.ndarray) else self.fitted.state()
-        return vars(self) | {"recipe": vars(self.recipe), "fitted": fitted}
+        recipe = {"kernel": self.kind, "repair": self.options.repair, "rank": self.options.rank}
+        fitted = self.estimator.state()
+        return {"method": self.strategy, "recipe": recipe, "train": self.train, "fitted": fitted}
 
     @classmethod
-    def from_state(cls, state: State) -> "FittedKernel":
-        kind = _FITTED.get(state["method"])
-        fitted = kind.from_state(state["fitted"]) if kind else state["fitted"]
-        return cls(state["method"], KernelOptions(**state["recipe"]), state["train"], fitted)
+    def from_state(cls, state: State, kind: str) -> Self:
+        options = KernelOptions(**state["recipe"])
+        estimator = estimator_for(state["method"], kind, options).from_state(state["fitted"])
+        return cls(state["method"], kind, options, state["train"], estimator)
 
 
-_FITTED: dict[str, type[Repair | Nystrom | States]] = {
-    "pairs": Repair,
-    "landmarks": Nystrom,
-    "states": States,
-}
+@dataclass(frozen=True)
+class TrainingKernel:
+    """The values among training rows, with the means to score any sample against them.
 
+    Attributes:
+        samples: Each row's sample. Rows may share one.
+    """
 
-def method_for(strategy: str, recipe: KernelOptions) -> str:
-    """Which estimator gives the recipe's kernel from this strategy's counts."""
-    method = "projected" if recipe.kernel == "projected" else strategy
-    if method == "projected" and strategy not in ("states", "projected"):
-        raise InputError(
-            "The projected kernel is measured sample by sample, and this run measured pairs. "
-            "Submit a run with --kernel projected or --strategy states."
+    data: Measurements
+    fitted: FittedKernel
+    samples: Ints
+    matrix: Floats
+
+    @classmethod
+    def fit(cls, data: Measurements, kind: str, options: KernelOptions, samples: Ints) -> Self:
+        train, row = np.unique(samples, return_inverse=True)
+        strategy = data.plan.strategy
+        matrix, estimator = estimator_for(strategy, kind, options).fit(data, options, train)
+        fitted = FittedKernel(strategy, kind, options, train, estimator)
+        return cls(data, fitted, samples, spread(matrix, row, row))
+
+    def take(self, rows: Ints) -> Self:
+        return replace(self, samples=self.samples[rows], matrix=spread(self.matrix, rows, rows))
+
+    def rows(self, samples: Ints, columns: Ints | slice = slice(None)) -> Floats:
+        """The values of any `samples` against the training rows `columns`."""
+        repeats = self.fitted.repeats(samples)
+        if not repeats.any():
+            return self.fitted.against(self.data, samples, self.samples[columns])
+        matrix = np.empty((len(samples), len(self.samples[columns])))
+        matrix[repeats] = self.own_rows(samples[repeats], columns)
+        matrix[~repeats] = self.fitted.against(self.data, samples[~repeats], self.samples[columns])
+        return matrix
+
+    def own_rows(self, samples: Ints, columns: Ints | slice) -> Floats:
+        """The rows of `matrix` for these training samples."""
+        held, first_row = np.unique(self.samples, return_index=True)
+        rows = first_row[np.searchsorted(held, samples)]
+        return self.matrix[np.ix_(rows, np.arange(len(self.samples))[columns])]
+
+    @property
+    def as_new(self) -> Callable[[Ints], Floats] | None:
+        """Gives the values among some rows as if each were new. None if that changes nothing."""
+        is_repaired = (
+            self.data.plan.shots and repair_method(self.fitted.options.repair).changes_entries
         )
-    if recipe.kernel == "fidelity" and strategy == "projected":
-        raise InputError("This run measured only what the projected kernel needs.")
-    if method != "pairs" and (recipe.repair not in ("auto", "none") or recipe.rank):
+        if not (is_repaired and self.fitted.estimator.favours_training_rows):
+            return None
+        return lambda rows: self.fitted.against(self.data, self.samples[rows], self.samples[rows])
+
+
+def estimator_for(strategy: str, kind: str, options: KernelOptions) -> type[Estimator]:
+    """The estimator that gives this kind of kernel from the strategy's counts."""
+    estimator = strategy_named(strategy).estimators.get(kind)
+    if estimator is None:
+        able = [name for name in STRATEGIES if kind in strategy_named(name).estimators]
         raise InputError(
-            f"The {method} estimate is positive semi-definite as it stands, so it takes "
+            f"This run's strategy, {strategy}, did not measure what the {kind} kernel needs. "
+            f"Submit a run with --kernel {kind}; the strategies for it are {', '.join(able)}."
+        )
+    is_special = options.rank or not repair_method(options.repair).for_any_strategy
+    if is_special and not estimator.takes_any_repair:
+        raise InputError(
+            f"The {strategy} estimate is positive semi-definite as it stands, so it takes "
             "--repair auto or none, and no --rank. The other repairs are for pairs."
         )
-    return method
+    return estimator
 
 
-def fit_kernel(
-    evidence: Evidence, conditions: Conditions, recipe: KernelOptions, train: Ints
-) -> tuple[Floats, FittedKernel]:
-    """Estimate the kernel of the distinct, ascending `train` samples."""
-    method = method_for(conditions.strategy, recipe)
-    fitted: Repair | Nystrom | States | Floats
-    if method == "pairs":
-        matrix, fitted = fit_repair(
-            evidence.pairs(train, train),
-            recipe.repair,
-            qubits=conditions.qubits,
-            inputs=conditions.inputs,
-            rank=recipe.rank,
-            readout=float(evidence.readout_errors(train).mean()),
-            survival=conditions.survival,
-            trust_diagonal=conditions.trust_diagonal,
-            noiseless=_noiseless(conditions, recipe, train, train),
-        )
-    elif method == "landmarks":
-        landmarks = np.array(conditions.landmarks)
-        matrix, fitted = fit_landmarks(
-            evidence.pairs(train, landmarks),
-            np.searchsorted(train, landmarks),
-            qubits=conditions.qubits,
-            inputs=conditions.inputs,
-            repair=recipe.repair == "auto",
-            survival=conditions.survival,
-            trust_diagonal=conditions.trust_diagonal,
-        )
-    elif method == "states":
-        fitted = _states(evidence, conditions, train)
-        matrix = fitted.overlaps()
-    else:
-        fitted = evidence.bloch_vectors(train)
-        matrix = squared_distances(fitted, fitted)
-    return matrix, FittedKernel(method, recipe, train, fitted)
-
-
-def _states(evidence: Evidence, conditions: Conditions, samples: Ints) -> States:
-    histograms, readout = evidence.histograms(samples), evidence.readout_errors(samples)
-    return fit_states(histograms, bonds=conditions.bonds, readout=readout)
-
-
-def _noiseless(
-    conditions: Conditions, recipe: KernelOptions, rows: Ints, columns: Ints
-) -> Floats | None:
-    needed = recipe.repair == "suzuki" and recipe.rank is None
-    return conditions.noiseless(rows, columns) if needed and conditions.noiseless else None
+def spread(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
+    """`matrix[rows][:, columns]`, without a copy when that is the matrix itself."""
+    height, width = matrix.shape
+    if np.array_equal(rows, np.arange(height)) and np.array_equal(columns, np.arange(width)):
+        return matrix
+    return matrix.take(rows, axis=0).take(columns, axis=1)

@@ -120,7 +120,7 @@ def test_each_cancellation_has_a_token_of_its_own(braket, monkeypatch):
         return call(self, service, operation, **arguments)
 
     monkeypatch.setattr(Service, "call", spy)
-    monkeypatch.setattr("qjobs.api.cancel.POLL_DELAYS", (0,))
+    monkeypatch.setattr("qjobs.jobs.cancelling.POLL_DELAYS", (0,))
     run.cancel()
     assert len(tokens) == 1
     assert tokens[0] != braket.tasks()[0].token

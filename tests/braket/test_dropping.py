@@ -88,7 +88,7 @@ def test_a_kernels_run_is_topped_up_only_where_it_was_measured(braket):
 
 
 def test_nothing_is_dropped_while_a_task_may_still_run_or_with_no_row_measured(braket, monkeypatch):
-    monkeypatch.setattr("qjobs.api.cancel.POLL_DELAYS", (0,))
+    monkeypatch.setattr("qjobs.jobs.cancelling.POLL_DELAYS", (0,))
     braket.faults = faults(queue_seconds=1000)
     run = pilot(detach=True)
     with pytest.raises(qjobs.NotMeasuredError, match="Nothing was dropped"):

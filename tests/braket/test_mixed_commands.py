@@ -201,7 +201,7 @@ def _press_ctrl_c(patch, which):
 
 def test_mixed_commands(braket, tmp_path, monkeypatch, request):
     monkeypatch.setattr("qjobs.backends.braket.backend.RESULT_GRACE", 0)
-    monkeypatch.setattr("qjobs.api.cancel.POLL_DELAYS", (0,))
+    monkeypatch.setattr("qjobs.jobs.cancelling.POLL_DELAYS", (0,))
     twin = qjobs.submit(PILOT, **PLAN | {"yes": True, "budget": 2000})
     twin.fit(C=10)
     answers = twin.predict(NEW, yes=True).predictions

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qjobs.data.options import DataOptions
 from qjobs.data.prepare import prepare
 from qjobs.data.read.sources import read_table
+from qjobs.options import DataOptions
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from qjobs import limits
-from qjobs.data.options import DataOptions
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 
 SIZES = np.random.default_rng(0).normal(size=100)
 LABELS = np.repeat(["a", "b", "c"], [60, 30, 10])

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qjobs.data.options import DataOptions
 from qjobs.data.prepare import grow
 from qjobs.data.read.sources import read_table
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 
 
 def grown(data, frame, train=None, test=None, **given):

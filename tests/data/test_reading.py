@@ -13,11 +13,11 @@ from sklearn import datasets
 
 from qjobs import limits
 from qjobs.data.columns import read_column
-from qjobs.data.options import DataOptions
 from qjobs.data.prepare import prepare
 from qjobs.data.read.delimited import read_delimited
 from qjobs.data.read.sources import read_table
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 
 CLEAN = """\
 mass,body type,depth,label
@@ -215,7 +215,7 @@ def test_bundled_sets_match_scikit_learn(name):
 def test_text_and_bundled_sets_import_nothing_heavy(saved):
     script = """
 import sys
-from qjobs.data.options import DataOptions
+from qjobs.options import DataOptions
 from qjobs.data.prepare import prepare
 from qjobs.data.read.sources import read_table
 for source, target in (sys.argv[1], "label"), ("wine", None):

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import qjobs
-from qjobs.data.options import DataOptions
 from qjobs.data.prepare import grow, prepare
 from qjobs.data.read.sources import read_table
+from qjobs.options import DataOptions
 
 FILTERS = (
     {"drop_outliers": True},

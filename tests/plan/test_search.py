@@ -7,16 +7,16 @@ from decimal import Decimal
 import numpy as np
 import pytest
 from qiskit.quantum_info import Statevector
+from qjobs.plan.shapes import spread_samples
 
 from qjobs.circuits import named_map
 from qjobs.devices import find_device
 from qjobs.errors import InputError
 from qjobs.kernels.evidence import Histograms
 from qjobs.kernels.states import fit_states
+from qjobs.options import PlanOptions
 from qjobs.orders.plan import Plan
 from qjobs.plan.search import free_plan, search_plans
-from qjobs.plan.shapes import spread_samples
-from qjobs.plan.wishes import PlanOptions
 from qjobs.simulate import Noise
 from qjobs.simulate.aer import AerRunner
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from qjobs.errors import InputError
-from qjobs.plan.wishes import PlanOptions
+from qjobs.options import PlanOptions
 
 
 @pytest.mark.parametrize(

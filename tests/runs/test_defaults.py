@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import qjobs
-from qjobs.data.options import DataOptions
+from qjobs.options import DataOptions
 from qjobs.plan import setup as options
 
 COMMAND = {"train": 12, "test": 4, "quiet": True}

@@ -9,11 +9,11 @@ from itertools import islice
 import numpy as np
 
 from qjobs.arrays import Array
-from qjobs.data.options import DataOptions
 from qjobs.data.read.layout import HEAD_ROWS, Layout, Line, find_layout, gather
 from qjobs.data.spelling import clean, decimal_mark, parse_number
 from qjobs.data.table import Table, require_size
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 
 _HEAD_CHARACTERS = 2**22
 _DECIMAL_EVIDENCE = 2_000

@@ -1,0 +1,70 @@
+"""Adding shots and rows to a run that exists."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from qjobs.errors import InputError
+from qjobs.jobs.creation import require_fittable, rows_state
+from qjobs.jobs.job import Job, NewWork
+from qjobs.jobs.tables import read_more
+from qjobs.keywords import subset
+from qjobs.options import ExtendOptions, JobOptions, ResumeOptions
+from qjobs.orders.orders import first_live
+from qjobs.plan.design import number_samples
+from qjobs.show.watcher import Watcher
+from qjobs.store.rows import StoredRows
+from qjobs.store.run import StoredRun
+from qjobs.strategies import table_order
+
+
+def resume_run(options: ResumeOptions) -> StoredRun:
+    run, allowed = StoredRun.open(options.name, options.store), subset(options, JobOptions)
+    with run.writing():
+        Job(run, top_up(run, options.shots, allowed), allowed).wait()
+    return run
+
+
+def extend_run(options: ExtendOptions) -> StoredRun:
+    from qjobs.data.prepare import grow
+
+    run, allowed = StoredRun.open(options.name, options.store), subset(options, JobOptions)
+    with run.writing():
+        table, stored, preprocessor = read_more(run, options.data, options)
+        angles, held = run.angles(), run.splits()
+        held_rows = (split.rows(angles) for split in held)
+        *added, notes = grow(
+            table, stored, preprocessor, *held_rows, train=options.train, test=options.test
+        )
+        samples, *ids = number_samples(angles, added[0].angles, added[1].angles)
+        Watcher(options.quiet).note(
+            f"Adding {len(ids[0]):,} training and {len(ids[1]):,} test rows: "
+            f"{len(samples):,} new samples.",
+            *notes,
+        )
+        train, test = (np.r_[rows.samples, more] for rows, more in zip(held, ids, strict=True))
+        rows = {"rows": rows_state(*map(StoredRows.of, added, ids))} if any(map(len, ids)) else {}
+        if run.manifest.paid and rows:
+            require_fittable(len(train), len(train) + len(test), allowed)
+        order = table_order(run.plan, run.shots(), train, test)
+        Job(run, NewWork([order], samples, rows), allowed).wait()
+    return run
+
+
+def top_up(run: StoredRun, shots: int | str | None, options: JobOptions) -> NewWork:
+    """The work that brings a run to a total of `shots`."""
+    held = run.shots()
+    if shots is None or shots == (held or "exact"):
+        return NewWork()
+    if held is None or not isinstance(shots, int):
+        raise InputError("A run is either exact or sampled. Submit a new run for the other kind.")
+    if shots < held:
+        Watcher(options.quiet).note(f"The run already has {held:,} shots, and keeps them.")
+        return NewWork()
+    if run.manifest.table:
+        return NewWork([run.table_order(shots)], shots=shots)
+    orders = run.orders()
+    live = orders[first_live(orders) :]
+    more = [cells.order(shots) for order in live for cells in order.held]
+    more += [replace(each, shots=shots, key="") for each in live if each.kind in ("pairs", "bases")]
+    return NewWork(more, shots=shots)

@@ -1,0 +1,30 @@
+"""A kernel without shot noise, from the simulator. It judges estimates, and never stands in for one."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from qjobs.arrays import Floats
+from qjobs.circuits import FeatureMap
+from qjobs.kernels import kernel_kind
+from qjobs.simulate import Noise, Simulator, kernel_matrix
+
+
+@dataclass(frozen=True)
+class SimulatedStates:
+    """A feature map's states, as `ExactStates`."""
+
+    feature_map: FeatureMap
+    noise: Noise = field(default_factory=Noise)
+
+    def values(self, kind: str, rows: Floats, columns: Floats | None = None) -> Floats:
+        """The values of this kind of kernel, for angles of shape (samples, features)."""
+        return kernel_kind(kind).exact(self, rows, columns)
+
+    def overlaps(self, rows: Floats, columns: Floats | None) -> Floats:
+        return kernel_matrix(self.feature_map, self.noise, rows, columns)
+
+    def bloch_vectors(self, angles: Floats) -> Floats:
+        simulator, ids = Simulator(self.feature_map, self.noise, angles), np.arange(len(angles))
+        ones = [simulator.marginals(ids, axis * self.feature_map.qubits) for axis in "XYZ"]
+        return 1 - 2 * np.stack(ones, axis=2)

@@ -1,0 +1,49 @@
+"""Which figures a run gets."""
+
+from qjobs.reporting import circuit, device, facts, kernels, models
+from qjobs.reporting.canvas import Plot
+from qjobs.reporting.findings import Findings
+from qjobs.show.labels import describe_source
+from qjobs.store.canaries import latest_canary
+
+
+def draw(found: Findings) -> dict[str, Plot]:
+    """The figures by name, leaving out those that the run has nothing for."""
+    run, status = found.run, found.status
+    drawn = _model_plots(found)
+    if found.kernels:
+        drawn["kernels"] = kernels.heat_maps(found.kernels)
+        drawn["spectrum"] = kernels.spectra(found.kernels)
+    if status.budget_usd is not None and (attempts := run.ledger.attempts()):
+        drawn["spending"] = device.spending(attempts, status.budget_usd)
+    if latest := latest_canary(run):
+        drawn["canary"] = device.canary(latest)
+    signed = {name: plot for name, plot in drawn.items() if plot}
+    for plot in signed.values():
+        plot.sign(f"{describe_source(status.backend, status.source)} · {status.strategy}")
+    if run.manifest.feature_map:
+        signed["circuit"] = circuit.diagram(run.feature_map)
+    return signed
+
+
+def _model_plots(found: Findings) -> dict[str, Plot | None]:
+    if found.analysis is None:
+        return {}
+    analysis, fit = found.analysis, found.analysis.fit
+    key, metric = facts.MAIN_METRIC[fit.task]
+    results = facts.results(fit)
+    scores = {
+        label: {kernel: result.get(score) for kernel, result in results.items()}
+        for label, score in (("Test", key), ("Cross-validated", "cv_score"))
+    }
+    drawn = {
+        "comparison": models.comparison(scores, metric),
+        "tuning": models.tuning(analysis.model.surface, analysis.model.params, metric),
+    }
+    if fit.test and fit.task == "classify":
+        drawn["confusion"] = models.confusion(fit.test["confusion"], list(fit.test["per_class"]))
+    elif fit.test:
+        drawn["parity"] = models.parity(
+            analysis.kernel.test.targets, analysis.predictions, fit.target
+        )
+    return drawn

@@ -1,0 +1,199 @@
+"""Each sample is measured alone, in local Pauli bases, so the cost is linear in the samples."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+
+from qjobs.arrays import Floats, Ints, State
+from qjobs.circuits import FeatureMap
+from qjobs.errors import InputError
+from qjobs.kernels.projected import bloch_vectors, squared_distances
+from qjobs.kernels.repair.survival import LEAST_SURVIVAL
+from qjobs.kernels.states import States, fit_states
+from qjobs.options import KernelOptions
+from qjobs.orders.orders import EXACT_SHOTS, Order
+from qjobs.orders.plan import Plan
+from qjobs.strategies.basis_design import design_bases
+from qjobs.strategies.strategy import Estimator, Measurements, Problem, Strategy
+
+DENSE_QUBITS = 10  # The widest state that is fitted amplitude by amplitude.
+CHAIN_QUBITS = range(4, 257)  # Below four, a matrix product state has no fewer parameters.
+CHAIN_BOND = 4
+QUICK_BOND = 2  # A larger bond takes seconds a sample to fit, which is too slow to rehearse.
+FREE_BASES = 27  # Enough to show every correlation among three qubits.
+MOST_PLANNED_BASES = 36  # Beyond this the planner adds shots, which are quicker to fit.
+
+
+@dataclass(frozen=True)
+class BlochVectors(Estimator):
+    vectors: Floats
+
+    description = "distances between measured one-qubit states"
+
+    @classmethod
+    def fit(cls, data: Measurements, options: KernelOptions, train: Ints) -> tuple[Floats, Self]:
+        vectors = bloch_vectors(data.counts.marginals(train))
+        return squared_distances(vectors, vectors), cls(vectors)
+
+    def against(
+        self, data: Measurements, options: KernelOptions, samples: Ints, train: Ints, columns: Ints
+    ) -> Floats:
+        vectors = bloch_vectors(data.counts.marginals(samples))
+        return squared_distances(vectors, self.vectors[columns])
+
+    def state(self) -> Floats:
+        return self.vectors
+
+    @classmethod
+    def from_state(cls, state: Floats) -> Self:
+        return cls(state)
+
+
+@dataclass(frozen=True)
+class PureStates(Estimator):
+    states: States
+
+    description = "overlaps of fitted pure states"
+
+    @classmethod
+    def fit(cls, data: Measurements, options: KernelOptions, train: Ints) -> tuple[Floats, Self]:
+        states = _fitted(data, train)
+        return states.overlaps(), cls(states)
+
+    def against(
+        self, data: Measurements, options: KernelOptions, samples: Ints, train: Ints, columns: Ints
+    ) -> Floats:
+        return _fitted(data, samples).overlaps(self.states.take(columns))
+
+    def state(self) -> State:
+        return self.states.state()
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(States.from_state(state))
+
+    def diagnose(self, data: Measurements, train: Ints, most: int) -> tuple[State, list[str]]:
+        found = {"check_pairs": self._checked(data, train)} if data.plan.check_pairs else {}
+        return found, list(filter(None, [self.states.warning()]))
+
+    def _checked(self, data: Measurements, train: Ints) -> State | None:
+        """How entries that were measured directly agree with the overlaps of the fitted states."""
+        direct = data.counts.pairs(train, train)
+        where = np.nonzero(np.triu(direct.shots > 0))
+        if not len(where[0]):
+            return None
+        values, overlaps = direct.values[where], self.states.overlaps()[where]
+        # A direct entry is shrunk by gate noise, which the fitted states are not.
+        measured, fitted = values - 0.5**data.qubits, overlaps - 0.5**data.qubits
+        survival = measured @ fitted / max(fitted @ fitted, 1e-12)
+        return {
+            "pairs": len(values),
+            "rmse": math.sqrt(np.mean((values - overlaps) ** 2)),
+            "survival": float(survival),
+            "rescaled_rmse": math.sqrt(np.mean((measured - survival * fitted) ** 2)),
+            "shot_noise": math.sqrt(np.mean(values * (1 - values) / direct.shots[where])),
+        }
+
+
+class Axes(Strategy):
+    """All X, all Y and all Z: just what the projected kernel needs, at any width."""
+
+    estimators = {"projected": BlochVectors}
+
+    def plan(self, problem: Problem, size: int, shots: int | None) -> Plan:
+        qubits = problem.feature_map.qubits
+        return Plan(self.name, shots, bases=tuple(axis * qubits for axis in "XYZ"))
+
+    def order(self, plan: Plan, shots: int, samples: Ints, against: Ints) -> Order:
+        return Order("bases", np.union1d(samples, against), np.arange(len(plan.bases)), shots)
+
+    def describe(self, plan: Plan) -> str:
+        return "Each sample's qubits are measured in X, Y and Z, for the projected kernel."
+
+    def flags(self, plan: Plan) -> State:
+        return {"kernel": "projected"}
+
+    def rehearsed_samples(self, plan: Plan, qubits: int) -> int:
+        return 400 if qubits <= 4 else 1_200 // qubits
+
+
+class Tomography(Axes):
+    """Enough bases to fit each sample's pure state. The fidelity kernel is their overlaps."""
+
+    estimators = {"fidelity": PureStates, "projected": BlochVectors}
+    own_options, size_option, first_size = ("bases", "check_pairs"), "bases", 12
+    keeps_outcomes = True
+
+    def plan(self, problem: Problem, size: int, shots: int | None) -> Plan:
+        qubits, bonds = problem.feature_map.qubits, fitted_bonds(problem.feature_map)
+        if bonds is None:
+            raise InputError(
+                f"The 'states' strategy fits up to {DENSE_QUBITS} qubits, or a chain of up to "
+                f"{CHAIN_QUBITS[-1]} with bond dimension up to {CHAIN_BOND}. This map has "
+                f"{qubits} qubits and is not such a chain. Use the 'landmarks' strategy."
+            )
+        checks, train = problem.options.check_pairs, len(problem.train)
+        if checks > math.comb(train, 2):
+            raise InputError(f"{train} training samples do not make {checks} pairs to check.")
+        bases = design_bases(qubits, size)
+        return Plan(self.name, shots, bases=bases, bonds=bonds, check_pairs=checks)
+
+    def describe(self, plan: Plan) -> str:
+        count = len(plan.bases)
+        return f"Each sample is measured in {count} bases; entries are overlaps of fitted states."
+
+    def extra_orders(self, plan: Plan, train: Ints, seed: int) -> list[Order]:
+        """Random training pairs, measured directly to check the fitted states."""
+        if not plan.check_pairs:
+            return []
+        rng = np.random.default_rng(seed)
+        picks = np.sort(rng.choice(math.comb(len(train), 2), plan.check_pairs, replace=False))
+        second = ((1 + np.sqrt(1 + 8 * picks)) // 2).astype(np.int64)
+        first = picks - second * (second - 1) // 2
+        return [Order("pairs", train[first], train[second], plan.shots or EXACT_SHOTS, listed=True)]
+
+    def sizes(self, problem: Problem, *, alone: bool) -> list[int]:
+        return list(range(3, min(MOST_PLANNED_BASES, 3**problem.feature_map.qubits) + 1))
+
+    def free_size(self, problem: Problem) -> int:
+        return int(min(FREE_BASES, 3**problem.feature_map.qubits))
+
+    def flags(self, plan: Plan) -> State:
+        return {"strategy": self.name, "bases": len(plan.bases)}
+
+    def can_rehearse(self, problem: Problem) -> bool:
+        bonds = fitted_bonds(problem.feature_map)
+        return bonds is not None and max(bonds, default=1) <= QUICK_BOND
+
+    def is_worth_weighing(self, problem: Problem, *, rehearsed: bool) -> bool:
+        # For one-qubit states, more bases than three add nothing.
+        return self.estimators[problem.options.kernel] is PureStates and self.can_rehearse(problem)
+
+    def rehearsed_samples(self, plan: Plan, qubits: int) -> int:
+        is_quick = bool(plan.bonds) or qubits <= 4
+        return super().rehearsed_samples(plan, qubits) if is_quick else max(24, 8_192 >> qubits)
+
+    def shot_noise_error(self, plan: Plan, qubits: int, survival: Callable[[int], float]) -> float:
+        shots = (plan.shots or math.inf) * len(plan.bases) * max(survival(1), LEAST_SURVIVAL)
+        # Scatter, and the overlap that a fit of this many complex parameters loses.
+        parameters = sum(bond**2 for bond in plan.bonds) or 2**qubits
+        return min(math.hypot(1 / math.sqrt(shots), parameters / shots), 1)
+
+
+@lru_cache(maxsize=8)
+def fitted_bonds(feature_map: FeatureMap) -> tuple[int, ...] | None:
+    """The bonds of the state to fit: empty for a dense state, None if nothing can be fitted."""
+    qubits, bonds = feature_map.qubits, feature_map.bonds()
+    widest = QUICK_BOND if qubits <= DENSE_QUBITS else CHAIN_BOND
+    if qubits in CHAIN_QUBITS and max(bonds) <= widest:
+        return bonds
+    return () if qubits <= DENSE_QUBITS else None
+
+
+def _fitted(data: Measurements, samples: Ints) -> States:
+    histograms, readout = data.counts.histograms(samples), data.counts.readout_errors(samples)
+    return fit_states(histograms, bonds=data.plan.bonds, readout=readout)
