@@ -10,7 +10,7 @@ from threadpoolctl import ThreadpoolController
 from qjobs.arrays import Array, Floats
 
 # Up to this many rows a matrix is cheap, and every refinement is affordable.
-SMALL = 500
+CHEAP_ROWS = 500
 BLOCK_ENTRIES = 2**20
 # Extra directions carried along, which make the wanted ones converge sooner.
 SPARE_VECTORS = 8
@@ -35,7 +35,7 @@ def _controller() -> ThreadpoolController:
 
 def noisy_eigh(matrix: Floats) -> tuple[Floats, Floats]:
     """Every eigenpair, ascending; in single precision, twice as fast, when the matrix is large."""
-    if len(matrix) <= 2 * SMALL:
+    if len(matrix) <= 2 * CHEAP_ROWS:
         return np.linalg.eigh(matrix)
     from scipy.linalg import eigh
 
@@ -49,7 +49,7 @@ def leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     Large matrices use subspace iteration, which resolves the eigenvalues that stand clear of
     the noise to many digits, and those within it only roughly.
     """
-    if len(matrix) <= max(SMALL, 8 * count):
+    if len(matrix) <= max(CHEAP_ROWS, 8 * count):
         values, vectors = np.linalg.eigh(matrix)
         return values[::-1][:count], vectors[:, ::-1][:, :count]
     subspace = Subspace(len(matrix), np.random.default_rng(0))

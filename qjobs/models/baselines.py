@@ -8,7 +8,7 @@ import numpy as np
 from qjobs.arrays import Array, Floats
 from qjobs.models.fitting import ModelOptions, prepare_targets
 from qjobs.models.folds import make_folds, tuning_rows
-from qjobs.models.tuning import Search
+from qjobs.models.tuning import CrossValidation
 
 # For inputs centred and scaled to a mean squared length of 1, where gamma = 1 is scikit-learn's
 # "scale". The middle one is used when there are too few rows to cross-validate.
@@ -47,7 +47,7 @@ def fit_classical(
     groups = firsts[copies.ravel()]
     folds = make_folds(targets[rows], groups, ordered=options.ordered, seed=options.seed)
     kernels = [partial(_kernel, tuned, **settings) for settings in KERNEL_GRID]
-    best, _ = Search(targets[rows], scale, folds).run(kernels)
+    best, _ = CrossValidation(targets[rows], scale, folds).run(kernels)
 
     params = {**KERNEL_GRID[best.kernel], "C": best.C}
     if scale:

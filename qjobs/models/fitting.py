@@ -13,9 +13,9 @@ from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.errors import InputError
 from qjobs.kernels.projected import gamma_grid
 from qjobs.models.folds import make_folds, tuning_rows
-from qjobs.models.machines import Machine, RidgeSolver, SvmSolver
+from qjobs.models.machines import DualMachine, RidgeSolver, SvmSolver
 from qjobs.models.scaling import LARGEST_POWER, TargetScale, fit_scale
-from qjobs.models.tuning import C_GRID, EPSILON_GRID, Search
+from qjobs.models.tuning import C_GRID, EPSILON_GRID, CrossValidation
 
 __all__ = ["C_GRID", "EPSILON_GRID", "MODELS", "Model", "ModelOptions", "fit_model"]
 
@@ -88,7 +88,7 @@ class Model:
         surface: Every {C, epsilon, gamma, score} that the search tried.
     """
 
-    machine: Machine
+    machine: DualMachine
     scale: TargetScale | None
     params: dict[str, Any]
     cv_score: float | None
@@ -117,7 +117,7 @@ class Model:
     @classmethod
     def from_state(cls, state: State) -> "Model":
         scale = TargetScale(**state["scale"]) if state["scale"] else None
-        return cls(**{**state, "machine": Machine(**state["machine"]), "scale": scale})
+        return cls(**{**state, "machine": DualMachine(**state["machine"]), "scale": scale})
 
 
 def fit_model(
@@ -158,7 +158,9 @@ def fit_model(
     folds = make_folds(targets[rows], groups, ordered=options.ordered, seed=options.seed)
     ridge = options.model == "ridge"
     grids = options.grid("C"), options.grid("epsilon")
-    search = Search(targets[rows], scale, folds, ridge, *grids, as_new(rows) if as_new else None)
+    search = CrossValidation(
+        targets[rows], scale, folds, ridge, *grids, as_new(rows) if as_new else None
+    )
     best, trials = search.run([partial(_similarity, tuned, gamma) for gamma in gammas])
 
     gamma = gammas[best.kernel]

@@ -9,7 +9,7 @@ from qjobs.arrays import Array, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Machine:
+class DualMachine:
     """A fitted decision function.
 
     Attributes:
@@ -59,7 +59,7 @@ class SvmSolver:
         self._tolerance = tolerance
         self._targets = targets
 
-    def solve(self, C: float, epsilon: float | None) -> Machine:
+    def solve(self, C: float, epsilon: float | None) -> DualMachine:
         from sklearn import config_context
         from sklearn.svm import SVC, SVR
 
@@ -68,13 +68,17 @@ class SvmSolver:
             if self._targets.dtype.kind == "f":
                 svm = SVR(kernel="precomputed", C=C, epsilon=epsilon, tol=self._tolerance)
                 svm.fit(self._kernel, self._targets)
-                return Machine(svm.support_, svm.dual_coef_.T, svm.intercept_, _NOTHING, _NOTHING)
+                return DualMachine(
+                    svm.support_, svm.dual_coef_.T, svm.intercept_, _NOTHING, _NOTHING
+                )
             if np.ptp(self._targets) == 0:  # An early time-ordered fold may hold one class.
-                return Machine(_NOTHING, np.zeros((0, 1)), np.zeros(1), self._targets[:1], _NOTHING)
+                return DualMachine(
+                    _NOTHING, np.zeros((0, 1)), np.zeros(1), self._targets[:1], _NOTHING
+                )
             svm = SVC(kernel="precomputed", C=C, tol=self._tolerance, random_state=0)
             svm.fit(self._kernel, self._targets)
         sign = -1 if len(svm.classes_) == 2 else 1  # scikit-learn negates the binary case.
-        return Machine(
+        return DualMachine(
             svm.support_,
             sign * svm.dual_coef_.T,
             sign * svm.intercept_,
@@ -94,9 +98,9 @@ class RidgeSolver:
         self._means = columns.mean(axis=0)
         self._centred = columns - self._means
 
-    def solve(self, C: float, epsilon: float | None) -> Machine:
+    def solve(self, C: float, epsilon: float | None) -> DualMachine:
         support = np.arange(len(self._centred))
-        return Machine(support, self._weights(1 / C), self._means, self._classes, _NOTHING)
+        return DualMachine(support, self._weights(1 / C), self._means, self._classes, _NOTHING)
 
     def _weights(self, penalty: float) -> Floats:
         system = self._kernel.copy()

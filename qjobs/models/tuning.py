@@ -44,7 +44,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Search:
+class CrossValidation:
     """A tuning problem.
 
     Attributes:
@@ -92,18 +92,18 @@ class Search:
         trials: list[Trial] = []
         coarse = len(kernels) > 1
         for index, build in enumerate(kernels):
-            scorer = _Scorer(self, index, build(), each)
+            scorer = KernelScorer(self, index, build(), each)
             for epsilon in self._first_epsilons():
                 trials += self._ascend(scorer, epsilon, coarse)
-            if _best(trials).kernel == index:
+            if best_trial(trials).kernel == index:
                 leader = scorer
         trials += self._vary_C(leader, trials)
         if self.scale and not self.ridge and self.epsilons is None:
-            trials += self._vary_epsilon(leader, _best(trials))
+            trials += self._vary_epsilon(leader, best_trial(trials))
             trials += self._vary_C(leader, trials)
-        return _best(trials), trials
+        return best_trial(trials), trials
 
-    def _ascend(self, scorer: "_Scorer", epsilon: float | None, coarse: bool) -> list[Trial]:
+    def _ascend(self, scorer: "KernelScorer", epsilon: float | None, coarse: bool) -> list[Trial]:
         if self.Cs or self.ridge:
             return [scorer.trial(C, epsilon) for C in self.Cs or C_GRID]
         patience = 1 if coarse or len(self.targets) >= MANY_ROWS else 2
@@ -120,20 +120,20 @@ class Search:
                 break
         return trials
 
-    def _vary_epsilon(self, scorer: "_Scorer", start: Trial) -> list[Trial]:
+    def _vary_epsilon(self, scorer: "KernelScorer", start: Trial) -> list[Trial]:
         """Move away from the middle epsilon in both directions, for as long as that helps."""
         middle, trials = len(EPSILON_GRID) // 2, []
         for outwards in (EPSILON_GRID[middle + 1 :], EPSILON_GRID[middle - 1 :: -1]):
             for epsilon in outwards:
                 step = [scorer.trial(C, epsilon) for C in self.Cs or [start.C]]
                 trials += step
-                if _score(_best(step)) < _score(start):
+                if _score(best_trial(step)) < _score(start):
                     break
         return trials
 
-    def _vary_C(self, scorer: "_Scorer", trials: list[Trial]) -> list[Trial]:
+    def _vary_C(self, scorer: "KernelScorer", trials: list[Trial]) -> list[Trial]:
         """Try the best point's neighbours, but no C above those that the ascent reached."""
-        best = _best(trials)
+        best = best_trial(trials)
         if self.Cs:
             return []
         same = [trial for trial in trials if trial.kernel == best.kernel]
@@ -143,11 +143,15 @@ class Search:
         return [scorer.trial(C, best.epsilon) for C in near]
 
 
-class _Scorer:
+class KernelScorer:
     """One kernel, sliced into its folds once."""
 
     def __init__(
-        self, search: Search, index: int, kernel: Floats, each: Callable[..., Iterable[Any]]
+        self,
+        search: CrossValidation,
+        index: int,
+        kernel: Floats,
+        each: Callable[..., Iterable[Any]],
     ) -> None:
         self._index, self._each, self._scale = index, each, search.scale
         self.spread = float(kernel.diagonal().mean() - kernel.mean())
@@ -188,6 +192,6 @@ def _score(trial: Trial) -> float:
     return -np.inf if trial.score is None else trial.score
 
 
-def _best(trials: list[Trial]) -> Trial:
+def best_trial(trials: list[Trial]) -> Trial:
     """The highest score; among equals, which accuracy often gives, the most moderate C."""
     return max(trials, key=lambda trial: (_score(trial), -abs(log(trial.C))))

@@ -22,7 +22,7 @@ from qjobs.kernels.repair.spectral import (
     truncate_rows,
     truncate_training,
 )
-from qjobs.kernels.repair.survival import Hints, diagonal_peak, estimate_survival, undepolarise
+from qjobs.kernels.repair.survival import KnownNoise, diagonal_peak, estimate_survival, undepolarise
 
 REPAIRS = (
     "auto",
@@ -51,7 +51,7 @@ class Repair:
         description: One line for people.
         qubits: The circuit's width.
         rank: Of the low-rank part, if the method has one.
-        survival: The depolarising factor that is undone; 1 for none.
+        survival: The depolarising survival that is undone; 1 for none.
         rows: The model that fills gaps in new rows.
         denoises: Whether it replaces measured entries too.
     """
@@ -117,7 +117,7 @@ def fit_repair(
         qubits: The circuit's width.
         rank: Fixes the rank of the methods in `RANKED`.
         readout: The calibrated chance that reading a qubit flips it.
-        survival: The depolarising factor, readout included, that control circuits suggest.
+        survival: The depolarising survival, readout included, that control circuits suggest.
             Exactly 1 says that there is no gate or readout noise.
         trust_diagonal: The diagonal suffered the same noise as other entries. True in
             simulation; on hardware a compiler may cancel U†U.
@@ -139,38 +139,38 @@ def fit_repair(
         return _with_diagonal(pairs.values, diagonal), Repair(method, description, qubits)
     require_every_sample(pairs)
     peak = diagonal_peak(train) if trust_diagonal else None
-    hints = Hints(qubits, inputs or qubits, readout, survival, peak, steady=trust_diagonal)
+    noise = KnownNoise(qubits, inputs or qubits, readout, survival, peak, steady=trust_diagonal)
     with one_blas_thread(len(diagonal) <= ONE_THREAD_SAMPLES):
         if method in ("auto", "low-rank"):
-            return _denoised(pairs, diagonal, method, rank, hints, seed)
+            return _denoised(pairs, diagonal, method, rank, noise, seed)
         fit = fit_low_rank(pairs, None if method == "suzuki" else rank, seed)
-        return _single_step(pairs, diagonal, fit, method, rank, hints, noiseless)
+        return _single_step(pairs, diagonal, fit, method, rank, noise, noiseless)
 
 
 def _denoised(
-    pairs: PairCounts, diagonal: Floats, method: str, rank: int | None, hints: Hints, seed: int
+    pairs: PairCounts, diagonal: Floats, method: str, rank: int | None, noise: KnownNoise, seed: int
 ) -> tuple[Floats, Repair]:
     """The methods that replace measured entries with estimates."""
-    size, qubits, auto = len(diagonal), hints.qubits, method == "auto"
+    size, qubits, auto = len(diagonal), noise.qubits, method == "auto"
     if auto and not rank and np.isinf(pairs.shots).sum() == size * (size - 1):
         rows = RowModel.around(rough_low_rank(pairs))
         repair = Repair(method, "auto: nothing to repair", qubits, rows=rows)
         return _with_diagonal(pairs.values, diagonal), repair
     fit = fit_low_rank(pairs, rank, seed)
-    factor = worth_undoing(pairs, fit, estimate_survival(pairs, fit, hints)) if auto else 1.0
+    survival = worth_undoing(pairs, fit, estimate_survival(pairs, fit, noise)) if auto else 1.0
     if auto and not rank and size < FEWEST_SAMPLES:
-        kernel = rescale(pairs, fit, factor, qubits)
-        description = f"auto: too few samples to denoise, {_shrinkage(factor)}"
-        return kernel, Repair(method, description, qubits, None, factor, RowModel.around(fit))
+        kernel = rescale(pairs, fit, survival, qubits)
+        description = f"auto: too few samples to denoise, {_describe_survival(survival)}"
+        return kernel, Repair(method, description, qubits, None, survival, RowModel.around(fit))
     if auto and not rank:
-        kernel, rows = denoise(pairs, fit, factor, qubits, drifts=not hints.steady)
+        kernel, rows = denoise(pairs, fit, survival, qubits, drifts=not noise.steady)
         description = f"auto: denoised around rank {fit.rank}"
     else:
-        kernel, rows = low_rank_kernel(fit, factor, qubits)
+        kernel, rows = low_rank_kernel(fit, survival, qubits)
         description = f"{method}: cut to rank {fit.rank}"
     if auto:
-        description += f", {_shrinkage(factor)}"
-    return kernel, Repair(method, description, qubits, fit.rank, factor, rows, denoises=True)
+        description += f", {_describe_survival(survival)}"
+    return kernel, Repair(method, description, qubits, fit.rank, survival, rows, denoises=True)
 
 
 def _single_step(
@@ -179,11 +179,11 @@ def _single_step(
     fit: LowRank,
     method: str,
     rank: int | None,
-    hints: Hints,
+    noise: KnownNoise,
     noiseless: Floats | None,
 ) -> tuple[Floats, Repair]:
     """The methods that fill any gaps and then do one thing."""
-    kernel, factor = _with_diagonal(pairs.values, diagonal), 1.0
+    kernel, survival = _with_diagonal(pairs.values, diagonal), 1.0
     for block in row_blocks(*kernel.shape):
         np.copyto(kernel[block], fit.rows(block), where=np.isnan(kernel[block]))
     if method == "complete":
@@ -194,18 +194,18 @@ def _single_step(
         what = f"rank {rank}{how}"
     elif method in ("depolarising", "readout"):
         readout = method == "readout"
-        factor = hints.readout_survival() if readout else estimate_survival(pairs, fit, hints)
-        np.fill_diagonal(undepolarise(kernel, factor, hints.qubits), 1)
-        what = _shrinkage(factor)
+        survival = noise.readout_survival() if readout else estimate_survival(pairs, fit, noise)
+        np.fill_diagonal(undepolarise(kernel, survival, noise.qubits), 1)
+        what = _describe_survival(survival)
     else:
         kernel, lowest = fix_eigenvalues(kernel, method)
         what = f"the lowest eigenvalue was {lowest:.3g}"
     rows = RowModel.around(fit)
-    return kernel, Repair(method, f"{method}: {what}", hints.qubits, rank, factor, rows)
+    return kernel, Repair(method, f"{method}: {what}", noise.qubits, rank, survival, rows)
 
 
-def _shrinkage(factor: float) -> str:
-    return f"shrinkage to {factor:.3f} undone" if factor < 1 else "no shrinkage found"
+def _describe_survival(survival: float) -> str:
+    return f"shrinkage to {survival:.3f} undone" if survival < 1 else "no shrinkage found"
 
 
 def _check(method: str, rank: int | None, size: int, noiseless: Floats | None) -> None:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from qjobs.arrays import Floats
-from qjobs.kernels.eigen import SMALL
+from qjobs.kernels.eigen import CHEAP_ROWS
 from qjobs.kernels.evidence import PairCounts
 from qjobs.kernels.repair.lowrank import FEWEST_SAMPLES, LowRank
 from qjobs.kernels.repair.rows import RowModel
@@ -53,7 +53,7 @@ def denoise(
     kernel /= 2
     np.clip(undepolarise(kernel, survival, qubits), 0, 1, out=kernel)
     np.fill_diagonal(kernel, 1)
-    kernel, vectors = nearby_kernel(kernel, rounds=4 if size <= SMALL else 1)
+    kernel, vectors = nearby_kernel(kernel, rounds=4 if size <= CHEAP_ROWS else 1)
 
     modes = depolarise(kernel, survival, qubits).astype(np.float32) @ vectors.astype(np.float32)
     modes /= size**0.5
@@ -65,7 +65,7 @@ def denoise(
 
 def worth_undoing(pairs: PairCounts, fit: LowRank, survival: float) -> float:
     """Undoing shrinkage amplifies the noise that is left, so go only as far as lowers their sum."""
-    measured = pairs.values[:SMALL][pairs.shots[:SMALL] > 0]
+    measured = pairs.values[:CHEAP_ROWS][pairs.shots[:CHEAP_ROWS] > 0]
     power = float(measured @ measured) / max(len(measured), 1)
     noise_left = fit.shot_noise * min(FEWEST_SAMPLES / len(pairs.values), 1) ** 0.5
     signal = 1 - noise_left / power if power else 0.0

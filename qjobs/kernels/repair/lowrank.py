@@ -11,7 +11,7 @@ from math import ceil
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
-from qjobs.kernels.eigen import SMALL, Subspace, row_blocks
+from qjobs.kernels.eigen import CHEAP_ROWS, Subspace, row_blocks
 from qjobs.kernels.evidence import PairCounts
 
 # With fewer samples there are too few entries to hide any.
@@ -69,9 +69,9 @@ def fit_low_rank(pairs: PairCounts, rank: int | None, seed: int) -> LowRank:
     completion = _Completion(pairs, shot_noise, rng)
     for smaller in _ranks(rank, size) if completion.has_gaps else []:
         completion.settle(smaller)
-    fit = completion.settle(rank, effort=3 if size <= SMALL else 2)
+    fit = completion.settle(rank, effort=3 if size <= CHEAP_ROWS else 2)
     # On a large matrix every direction is well measured without weights.
-    if FEWEST_SAMPLES <= size <= SMALL:
+    if FEWEST_SAMPLES <= size <= CHEAP_ROWS:
         fit = completion.reweight(fit, max(miss - shot_noise, 1e-20))
     kept = max(np.count_nonzero(fit.values), 1)
     return LowRank(fit.values[:kept], fit.vectors[:, :kept].copy(), miss, one_shot, shot_noise)
@@ -159,7 +159,7 @@ class _Completion:
         self._gaps = pairs.shots == 0
         if hidden:
             self._gaps[hidden] = self._gaps[hidden[::-1]] = True
-        precision = np.float64 if len(self._gaps) <= SMALL else np.float32
+        precision = np.float64 if len(self._gaps) <= CHEAP_ROWS else np.float32
         self._filled: Array = pairs.values.astype(precision)
         self._filled[self._gaps] = 0
         known = self._gaps.size - np.count_nonzero(self._gaps)

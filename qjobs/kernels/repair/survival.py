@@ -29,7 +29,7 @@ EXAMINED_SAMPLES = 1_000
 
 
 @dataclass(frozen=True)
-class Hints:
+class KnownNoise:
     """What is known of the noise apart from the entries between different samples.
 
     Attributes:
@@ -80,22 +80,22 @@ def diagonal_peak(train: PairCounts) -> float | None:
     return mean + float(np.sqrt(mean * (1 - mean) / shots.sum(dtype=np.float64)))
 
 
-def estimate_survival(pairs: PairCounts, fit: LowRank, hints: Hints) -> float:
+def estimate_survival(pairs: PairCounts, fit: LowRank, noise: KnownNoise) -> float:
     """The depolarising factor to undo: 1 unless something shows that it is less."""
-    if hints.diagonal is not None:
-        return hints.survival_at(hints.diagonal)
-    if hints.survival == 1:
+    if noise.diagonal is not None:
+        return noise.survival_at(noise.diagonal)
+    if noise.survival == 1:
         return 1.0
-    outside = hints.readout_survival() if hints.survival is None else hints.survival
+    outside = noise.readout_survival() if noise.survival is None else noise.survival
     if len(pairs.values) < FEWEST_SAMPLES:
         return max(outside, LEAST_SURVIVAL)
-    least, most = (hints.survival_at(peak) for peak in _peak_bounds(pairs, fit, hints))
+    least, most = (noise.survival_at(peak) for peak in _peak_bounds(pairs, fit, noise))
     # The cautious end: even if the truth is `most`, this leaves no more error than it removes.
     shown = max(least, most / (2 - most))
-    return float(np.clip(outside, least, shown if hints.survival is None else max(least, most)))
+    return float(np.clip(outside, least, shown if noise.survival is None else max(least, most)))
 
 
-def _peak_bounds(pairs: PairCounts, fit: LowRank, hints: Hints) -> tuple[float, float]:
+def _peak_bounds(pairs: PairCounts, fit: LowRank, noise: KnownNoise) -> tuple[float, float]:
     """The least and the most that the peak can plausibly be."""
     step = -(-len(pairs.values) // EXAMINED_SAMPLES)
     first, second = np.nonzero(np.triu(pairs.shots[::step, ::step] > 0))
@@ -117,12 +117,12 @@ def _peak_bounds(pairs: PairCounts, fit: LowRank, hints: Hints) -> tuple[float, 
     predicted = np.sqrt(max(values.var() - fit.miss, 0))
     if unpredicted < RESOLVED * predicted:
         # What the fit lacks is spread thinly, over more directions the more inputs there are.
-        return least, least + max(2, np.sqrt(fit.rank * hints.inputs) / 3) * unpredicted
+        return least, least + max(2, np.sqrt(fit.rank * noise.inputs) / 3) * unpredicted
     if fit.rank == 1 or unpredicted >= UNRESOLVED * predicted or cosines.mean() < TWINS:
         return least, 1.0
     # What the fit lacks spans at most 4**qubits dimensions, so it cannot hide from every entry.
-    most = least + 2.0 ** min(hints.qubits, 60) * unpredicted
-    return least, min(most, _ceiling(np.sort(values)[: -count - 2 : -1], hints.inputs))
+    most = least + 2.0 ** min(noise.qubits, 60) * unpredicted
+    return least, min(most, _ceiling(np.sort(values)[: -count - 2 : -1], noise.inputs))
 
 
 def _ceiling(largest: Floats, inputs: int) -> float:

@@ -127,12 +127,12 @@ def _fit(model: _Model, histograms: Histograms) -> States:
         shift *= jitter * np.linalg.norm(guess[0]).round(6) / np.linalg.norm(shift)
         start = model.normalise(guess[doubtful] + shift)
         states, values = _descend(model, start, doubtful, floor[doubtful], tolerance[doubtful])
-        shrink, excess = correlations.compare(model.windows(states), doubtful)
+        survival, excess = correlations.compare(model.windows(states), doubtful)
         is_better = values < least[doubtful]
         improved = doubtful[is_better]
         least[improved] = values[is_better]
         best.amplitudes[improved] = model.amplitudes(states)[is_better]
-        best.depolarising[improved] = (1 - shrink[is_better]).clip(0, 1)
+        best.depolarising[improved] = (1 - survival[is_better]).clip(0, 1)
         best.misfit[improved] = excess[is_better].mean(axis=1)
         is_settled = is_better & (excess.max(axis=1) < correlations.chance()[doubtful])
         doubtful = doubtful[~is_settled]

@@ -104,6 +104,8 @@ class Correlations:
         means, shots, variances = (
             array[samples, :, 1:] for array in (self.means, self.shots, self.variances)
         )
-        shrink = (shots * means * fitted).sum((1, 2)) / (shots * fitted**2).sum((1, 2)).clip(1e-12)
-        squares = (means - shrink[:, None, None] * fitted) ** 2 - variances
-        return shrink, (shots * squares).sum(axis=2) / shots.sum(axis=2)
+        survival = (shots * means * fitted).sum((1, 2)) / (shots * fitted**2).sum((1, 2)).clip(
+            1e-12
+        )
+        squares = (means - survival[:, None, None] * fitted) ** 2 - variances
+        return survival, (shots * squares).sum(axis=2) / shots.sum(axis=2)
