@@ -13,8 +13,10 @@ from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.errors import InputError
 from qjobs.kernels.projected import gamma_grid
 from qjobs.models.folds import make_folds, tuning_rows
-from qjobs.models.machines import DualMachine, RidgeSolver, SvmSolver
+from qjobs.models.machines import DualMachine
+from qjobs.models.ridge import RidgeSolver
 from qjobs.models.scaling import LARGEST_POWER, TargetScale, fit_scale
+from qjobs.models.svm import SvmSolver
 from qjobs.models.tuning import C_GRID, EPSILON_GRID, CrossValidation
 
 __all__ = ["C_GRID", "EPSILON_GRID", "MODELS", "Model", "ModelOptions", "fit_model"]

@@ -19,9 +19,10 @@ import numpy as np
 from qjobs.arrays import Array, Floats
 from qjobs.kernels.eigen import one_blas_thread
 from qjobs.models.folds import Fold
-from qjobs.models.machines import RidgePathSolver, RidgeSolver, SvmSolver
 from qjobs.models.metrics import r_squared
+from qjobs.models.ridge import RidgePathSolver, RidgeSolver
 from qjobs.models.scaling import TargetScale
+from qjobs.models.svm import SvmSolver
 
 C_GRID = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
 EPSILON_GRID = (0.01, 0.03, 0.1, 0.2, 0.4)

@@ -13,16 +13,14 @@ from qjobs.arrays import Floats, Ints, State
 from qjobs.errors import InputError
 from qjobs.kernels.eigen import one_blas_thread, row_blocks
 from qjobs.kernels.evidence import PairCounts
-from qjobs.kernels.repair.auto import denoise, low_rank_kernel, rescale, worth_undoing
+from qjobs.kernels.repair.auto import denoise, rescale, worth_undoing
+from qjobs.kernels.repair.eigenvalues import fix_eigenvalues
 from qjobs.kernels.repair.lowrank import FEWEST_SAMPLES, LowRank, fit_low_rank, rough_low_rank
-from qjobs.kernels.repair.pooling import pool_triangles, require_every_sample
 from qjobs.kernels.repair.rows import RowModel
-from qjobs.kernels.repair.spectral import (
-    fix_eigenvalues,
-    truncate_rows,
-    truncate_training,
-)
 from qjobs.kernels.repair.survival import KnownNoise, diagonal_peak, estimate_survival, undepolarise
+from qjobs.kernels.repair.suzuki import truncate_rows, truncate_training
+from qjobs.kernels.repair.training import pool_triangles, require_every_sample
+from qjobs.kernels.repair.truncated import low_rank_kernel
 
 REPAIRS = (
     "auto",

@@ -13,8 +13,9 @@ from qjobs.kernels.eigen import CHEAP_ROWS
 from qjobs.kernels.evidence import PairCounts
 from qjobs.kernels.repair.lowrank import FEWEST_SAMPLES, LowRank
 from qjobs.kernels.repair.rows import RowModel
-from qjobs.kernels.repair.spectral import at_most_unit, kernel_from_factors, nearby_kernel
+from qjobs.kernels.repair.spectral import nearby_kernel
 from qjobs.kernels.repair.survival import depolarise, undepolarise
+from qjobs.kernels.repair.truncated import low_rank_kernel
 
 # Past this size a full eigendecomposition is paid for only when the detail is worth it.
 DENSE_SAMPLES = 1_000
@@ -78,21 +79,6 @@ def rescale(pairs: PairCounts, fit: LowRank, survival: float, qubits: int) -> Fl
     kernel = np.clip(undepolarise(kernel, survival, qubits), 0, 1)
     np.fill_diagonal(kernel, 1)
     return nearby_kernel(kernel, rounds=4)[0]
-
-
-def low_rank_kernel(fit: LowRank, survival: float, qubits: int) -> tuple[Floats, RowModel]:
-    """The low-rank part alone, unshrunk and with a unit diagonal, and the model for new rows."""
-    # Taking a constant from every entry adds one direction, so the eigenproblem stays small.
-    ones, floor = np.ones(len(fit.vectors)), float(depolarise(0.0, survival, qubits))
-    basis, parts = np.linalg.qr(np.column_stack([fit.vectors, ones]))
-    values, rotation = np.linalg.eigh((parts * np.append(fit.values, -floor)) @ parts.T / survival)
-    factors = at_most_unit(basis @ (rotation * np.sqrt(np.maximum(values, 0))))
-
-    measured = np.column_stack([factors * survival**0.5, ones * floor**0.5])
-    vectors, strengths, _ = np.linalg.svd(measured, full_matrices=False)
-    modes = vectors * strengths**2 / len(ones) ** 0.5
-    dropped = RowModel.around(fit).detail
-    return kernel_from_factors(factors), RowModel(modes, 0.0, dropped, fit.one_shot)
 
 
 def _drift_share(
