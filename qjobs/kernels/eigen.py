@@ -1,13 +1,11 @@
 """Linear algebra for large symmetric matrices: few eigenpairs, few full-size temporaries."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from qjobs.arrays import Array, Floats
+from qjobs.threads import one_blas_thread
 
 # Up to this many rows a matrix is cheap, and every refinement is affordable.
 CHEAP_ROWS = 500
@@ -21,16 +19,6 @@ def row_blocks(rows: int, columns: int) -> Iterator[slice]:
     """Slices that cover the rows of a matrix in pieces of a few megabytes."""
     step = max(BLOCK_ENTRIES // max(columns, 1), 1)
     return (slice(start, start + step) for start in range(0, rows, step))
-
-
-def one_blas_thread(wanted: bool = True) -> AbstractContextManager[object]:
-    """For small matrices or our own threads, where BLAS's threads cost more than they save."""
-    return _controller().limit(limits=1, user_api="blas") if wanted else nullcontext()
-
-
-@cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def noisy_eigh(matrix: Floats) -> tuple[Floats, Floats]:

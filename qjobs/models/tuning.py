@@ -6,7 +6,6 @@ levels off, several kernels are compared on every other C, and the other values 
 are tried only around the best point. A grid that the user gave is searched in full.
 """
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,12 +16,12 @@ from typing import Any
 import numpy as np
 
 from qjobs.arrays import Array, Floats
-from qjobs.kernels.eigen import one_blas_thread
 from qjobs.models.folds import Fold
 from qjobs.models.metrics import r_squared
 from qjobs.models.ridge import RidgePathSolver, RidgeSolver
 from qjobs.models.scaling import TargetScale
 from qjobs.models.svm import SvmSolver
+from qjobs.threads import CORES, one_blas_thread
 
 C_GRID = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
 EPSILON_GRID = (0.01, 0.03, 0.1, 0.2, 0.4)
@@ -75,7 +74,7 @@ class CrossValidation:
         if len(self.targets) < MANY_ROWS:
             with one_blas_thread():
                 return self._walk(kernels, map)
-        workers = min(len(self.folds), os.cpu_count() or 1)
+        workers = min(len(self.folds), CORES)
         with one_blas_thread(), ThreadPoolExecutor(workers) as pool:
             return self._walk(kernels, pool.map)
 

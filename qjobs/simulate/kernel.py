@@ -1,18 +1,16 @@
 """A whole exact kernel matrix, tile by tile on all cores."""
 
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from qjobs.arrays import Floats
 from qjobs.circuits import FeatureMap
 from qjobs.simulate.engine import BATCH
 from qjobs.simulate.noise import Noise
 from qjobs.simulate.simulator import Simulator
+from qjobs.threads import blas_threads, one_blas_thread
 
 # The number of BLAS threads belongs to the process: two calls must not restore each other's.
 _all_cores = threading.Lock()
@@ -57,8 +55,8 @@ def kernel_matrix(
             np.copyto(result[left : left + side, top : top + side], values.T, where=below)
 
     with _all_cores:
-        threads = max((blas["num_threads"] for blas in _blas().info()), default=os.cpu_count())
-        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        threads = blas_threads()
+        with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
             list(pool.map(fill, tiles) if len(tiles) > 1 else map(fill, tiles))
     if Y is None and noise.noiseless:
         np.fill_diagonal(result, 1)
@@ -71,8 +69,3 @@ def _tile_side(entries: int, entry_seconds: float) -> int:
     while side > 16 and entries < 16 * side**2 and side**2 * entry_seconds > 0.02:
         side //= 2
     return side
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")

@@ -4,6 +4,7 @@
 way. `docs/repair.md` describes each method.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from qjobs.arrays import Floats, Ints, State
 from qjobs.errors import InputError
-from qjobs.kernels.eigen import one_blas_thread, row_blocks
+from qjobs.kernels.eigen import row_blocks
 from qjobs.kernels.evidence import PairCounts
 from qjobs.kernels.repair.auto import denoise, rescale, worth_undoing
 from qjobs.kernels.repair.eigenvalues import fix_eigenvalues
@@ -21,6 +22,7 @@ from qjobs.kernels.repair.survival import KnownNoise, diagonal_peak, estimate_su
 from qjobs.kernels.repair.suzuki import truncate_rows, truncate_training
 from qjobs.kernels.repair.training import pool_triangles, require_every_sample
 from qjobs.kernels.repair.truncated import low_rank_kernel
+from qjobs.threads import one_blas_thread
 
 REPAIRS = (
     "auto",
@@ -138,7 +140,7 @@ def fit_repair(
     require_every_sample(pairs)
     peak = diagonal_peak(train) if trust_diagonal else None
     noise = KnownNoise(qubits, inputs or qubits, readout, survival, peak, steady=trust_diagonal)
-    with one_blas_thread(len(diagonal) <= ONE_THREAD_SAMPLES):
+    with one_blas_thread() if len(diagonal) <= ONE_THREAD_SAMPLES else nullcontext():
         if method in ("auto", "low-rank"):
             return _denoised(pairs, diagonal, method, rank, noise, seed)
         fit = fit_low_rank(pairs, None if method == "suzuki" else rank, seed)

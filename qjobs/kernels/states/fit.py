@@ -11,7 +11,6 @@ removes about a third of the bias. Rescaling the overlaps could remove the rest,
 would no longer be positive semidefinite with a unit diagonal.
 """
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -26,6 +25,7 @@ from qjobs.kernels.states.dense import DenseModel, SplitModel
 from qjobs.kernels.states.descent import minimise
 from qjobs.kernels.states.fitted import States
 from qjobs.kernels.states.paulis import Correlations
+from qjobs.threads import CORES
 
 _JITTERS = (0.3, 0.6, 1.0, 3.0)  # How far each attempt starts from the unentangled state.
 _FLOOR = 2.0  # The least depolarising probability, in units of parameters over shots.
@@ -81,7 +81,7 @@ def fit_states(
     records = np.split(order, np.searchsorted(histograms.sample[order], range(1, len(readouts))))
     alike = [np.flatnonzero(readouts == value) for value in np.unique(readouts)]
     groups = [ids[at : at + size] for ids in alike for at in range(0, len(ids), size)]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(CORES) as pool:
         parts = list(pool.map(fit_some, groups))
     fitted = States(
         np.concatenate([part.amplitudes for part in parts]),
