@@ -15,3 +15,17 @@ KERNELS = {
     "fidelity": "qjobs.kernels.fidelity:Fidelity",
     "projected": "qjobs.kernels.projected:Projected",
 }
+
+REPAIRS = {
+    "auto": "qjobs.kernels.repair.auto:Auto",
+    "none": "qjobs.kernels.repair.measured:AsMeasured",
+    "symmetrise": "qjobs.kernels.repair.measured:Symmetrise",
+    "clip": "qjobs.kernels.repair.eigenvalues:Clip",
+    "shift": "qjobs.kernels.repair.eigenvalues:Shift",
+    "flip": "qjobs.kernels.repair.eigenvalues:Flip",
+    "depolarising": "qjobs.kernels.repair.depolarising:Depolarising",
+    "readout": "qjobs.kernels.repair.depolarising:Readout",
+    "complete": "qjobs.kernels.repair.measured:Complete",
+    "low-rank": "qjobs.kernels.repair.truncated:Truncated",
+    "suzuki": "qjobs.kernels.repair.suzuki:Suzuki",
+}

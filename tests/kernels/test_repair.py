@@ -8,9 +8,10 @@ from qjobs.circuits import named_map
 from qjobs.errors import InputError
 from qjobs.kernels.diagnostics import alignment
 from qjobs.kernels.evidence import PairCounts
-from qjobs.kernels.repair import REPAIRS, Repair, fit_repair
+from qjobs.kernels.repair import Repair, fit_repair, repair_method
 from qjobs.models.fitting import ModelOptions, fit_model
 from qjobs.models.metrics import scores
+from qjobs.registry import REPAIRS
 from qjobs.simulate import Noise, kernel_matrix
 
 NEW = 60
@@ -260,6 +261,16 @@ def test_degenerate_matrices_give_finite_answers(method):
                 assert np.isfinite(repaired).all()
                 assert np.isfinite(repair.apply(counts, np.arange(size))).all()
                 assert repair.apply(take(counts, np.s_[:, :0]), np.arange(0)).shape == (size, 0)
+
+
+@pytest.mark.parametrize("method", REPAIRS)
+def test_a_method_joins_rows_only_if_it_says_so(method):
+    truth, columns = kernel(40, 3), np.arange(30)
+    counts, rows = triangle(truth[:30, :30], 50), measure(truth[30:, :30], 50)
+    rank = 4 if repair_method(method).needs_noiseless else None
+    repair = fit_repair(counts, method, qubits=3, rank=rank)[1]
+    alone = repair.apply(take(rows, [0]), columns)[0]
+    assert np.allclose(repair.apply(rows, columns)[0], alone) != repair_method(method).joins_rows
 
 
 def test_nothing_is_invented_for_an_unmeasured_sample():

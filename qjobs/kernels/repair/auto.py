@@ -11,10 +11,18 @@ import numpy as np
 from qjobs.arrays import Floats
 from qjobs.kernels.eigen import CHEAP_ROWS
 from qjobs.kernels.evidence import PairCounts
-from qjobs.kernels.repair.lowrank import FEWEST_SAMPLES, LowRank
+from qjobs.kernels.repair.lowrank import FEWEST_SAMPLES, LowRank, rough_low_rank
+from qjobs.kernels.repair.method import Repair, RepairMethod
 from qjobs.kernels.repair.rows import RowModel
 from qjobs.kernels.repair.spectral import nearby_kernel
-from qjobs.kernels.repair.survival import depolarise, undepolarise
+from qjobs.kernels.repair.survival import (
+    KnownNoise,
+    depolarise,
+    describe_survival,
+    estimate_survival,
+    undepolarise,
+)
+from qjobs.kernels.repair.training import TrainingCounts
 from qjobs.kernels.repair.truncated import low_rank_kernel
 
 # Past this size a full eigendecomposition is paid for only when the detail is worth it.
@@ -28,23 +36,52 @@ MOST_DRIFT = 0.9
 DETAIL_CAP = 3
 
 
-def denoise(
-    pairs: PairCounts, fit: LowRank, survival: float, qubits: int, *, drifts: bool
-) -> tuple[Floats, RowModel]:
-    """A positive semi-definite kernel with a unit diagonal, and the model for new rows.
+class Auto(RepairMethod):
+    takes_rank = for_any_strategy = True
 
-    Args:
-        pairs: Symmetric counts without a diagonal.
-        fit: Their low-rank part.
-        survival: The depolarising factor to undo.
-        qubits: The circuit's width.
-        drifts: Whether there may be noise besides that of the shots.
-    """
-    size, rows = len(pairs.values), RowModel.around(fit)
+    def fit(self, train: TrainingCounts) -> tuple[Floats, Repair]:
+        pairs, qubits, size = train.pairs, train.noise.qubits, len(train.pairs.values)
+        if not train.rank and np.isinf(pairs.shots).sum() == size * (size - 1):
+            rows = RowModel.around(rough_low_rank(pairs))
+            repair = self.record(train, "nothing to repair", rows=rows)
+            return train.with_diagonal(pairs.values), repair
+        fit = train.low_rank(train.rank)
+        survival = _worth_undoing(pairs, fit, estimate_survival(pairs, fit, train.noise))
+        rank: int | None = fit.rank
+        if train.rank:
+            kernel, rows = low_rank_kernel(fit, survival, qubits)
+            summary = f"cut to rank {rank}"
+        elif size >= FEWEST_SAMPLES:
+            kernel, rows = _denoise(pairs, fit, survival, train.noise)
+            summary = f"denoised around rank {rank}"
+        else:
+            kernel = np.where(pairs.shots > 0, pairs.values, fit.rows())
+            kernel, rows = _valid_kernel(kernel, survival, qubits)[0], RowModel.around(fit)
+            summary, rank = "too few samples to denoise", None
+        summary += f", {describe_survival(survival)}"
+        return kernel, self.record(
+            train, summary, rank=rank, survival=survival, rows=rows, denoises=rank is not None
+        )
+
+    def finish_rows(
+        self, repair: Repair, values: Floats, counts: PairCounts, noiseless: Floats | None
+    ) -> Floats:
+        if repair.rows and repair.denoises:
+            repair.rows.blend(counts, values)
+        undepolarise(values, repair.survival, repair.qubits)
+        is_estimate = repair.denoises or repair.survival < 1
+        return np.clip(values, 0, 1, out=values) if is_estimate else values
+
+
+def _denoise(
+    pairs: PairCounts, fit: LowRank, survival: float, noise: KnownNoise
+) -> tuple[Floats, RowModel]:
+    """The kernel of `fit` plus the detail in `pairs`, and the model for new rows."""
+    size, qubits, rows = len(pairs.values), noise.qubits, RowModel.around(fit)
     if size > DENSE_SAMPLES and rows.detail < WORTHWHILE_DETAIL * fit.shot_noise:
         return low_rank_kernel(fit, survival, qubits)
     kernel = fit.rows()
-    if drifts and size <= DENSE_SAMPLES:
+    if not noise.steady and size <= DENSE_SAMPLES:
         drift = rows.detail * min(
             DRIFT_FACTOR * _drift_share(pairs, fit, kernel, survival, qubits), MOST_DRIFT
         )
@@ -52,9 +89,7 @@ def denoise(
     rows.blend(pairs, kernel)
     kernel += kernel.T
     kernel /= 2
-    np.clip(undepolarise(kernel, survival, qubits), 0, 1, out=kernel)
-    np.fill_diagonal(kernel, 1)
-    kernel, vectors = nearby_kernel(kernel, rounds=4 if size <= CHEAP_ROWS else 1)
+    kernel, vectors = _valid_kernel(kernel, survival, qubits)
 
     modes = depolarise(kernel, survival, qubits).astype(np.float32) @ vectors.astype(np.float32)
     modes /= size**0.5
@@ -64,7 +99,7 @@ def denoise(
     return kernel, replace(rows, modes=modes, detail=0.0)
 
 
-def worth_undoing(pairs: PairCounts, fit: LowRank, survival: float) -> float:
+def _worth_undoing(pairs: PairCounts, fit: LowRank, survival: float) -> float:
     """Undoing shrinkage amplifies the noise that is left, so go only as far as lowers their sum."""
     measured = pairs.values[:CHEAP_ROWS][pairs.shots[:CHEAP_ROWS] > 0]
     power = float(measured @ measured) / max(len(measured), 1)
@@ -73,12 +108,11 @@ def worth_undoing(pairs: PairCounts, fit: LowRank, survival: float) -> float:
     return survival / max(signal, survival)
 
 
-def rescale(pairs: PairCounts, fit: LowRank, survival: float, qubits: int) -> Floats:
-    """For too few samples to denoise: the measured entries, unshrunk and made a valid kernel."""
-    kernel = np.where(pairs.shots > 0, pairs.values, fit.rows())
-    kernel = np.clip(undepolarise(kernel, survival, qubits), 0, 1)
-    np.fill_diagonal(kernel, 1)
-    return nearby_kernel(kernel, rounds=4)[0]
+def _valid_kernel(matrix: Floats, survival: float, qubits: int) -> tuple[Floats, Floats]:
+    """Undo the survival in place, then return the `nearby_kernel` and its eigenvectors."""
+    np.clip(undepolarise(matrix, survival, qubits), 0, 1, out=matrix)
+    np.fill_diagonal(matrix, 1)
+    return nearby_kernel(matrix, rounds=4 if len(matrix) <= CHEAP_ROWS else 1)
 
 
 def _drift_share(

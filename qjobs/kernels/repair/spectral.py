@@ -1,4 +1,4 @@
-"""Repairs that act on a matrix's eigenvalues or singular values."""
+"""Making a matrix a valid kernel: positive semi-definite, with a unit diagonal."""
 
 import numpy as np
 

@@ -71,6 +71,10 @@ def undepolarise(values: Floats, survival: float, qubits: int) -> Floats:
     return values
 
 
+def describe_survival(survival: float) -> str:
+    return f"shrinkage to {survival:.3f} undone" if survival < 1 else "no shrinkage found"
+
+
 def diagonal_peak(train: PairCounts) -> float | None:
     """The mean measured diagonal entry plus its standard error, so as not to over-correct."""
     shots = train.shots.diagonal()

@@ -1,30 +1,41 @@
-"""The repair of Suzuki et al. (2024)."""
+"""The repair of Suzuki et al. (2024): the rank that aligns best with the noiseless kernel."""
 
 import numpy as np
 
 from qjobs.arrays import Floats
 from qjobs.kernels.diagnostics import alignments
 from qjobs.kernels.eigen import leading_eigenpairs
+from qjobs.kernels.evidence import PairCounts
+from qjobs.kernels.repair.method import Repair, RepairMethod
+from qjobs.kernels.repair.rows import RowModel
+from qjobs.kernels.repair.training import TrainingCounts
 
 
-def truncate_training(
-    kernel: Floats, rank: int | None, noiseless: Floats | None
-) -> tuple[Floats, int]:
-    """The leading `rank` eigenpairs, or as many as align best with `noiseless`."""
-    values, vectors = leading_eigenpairs(kernel, len(kernel))
-    if rank is None and noiseless is not None:
-        rank = int(alignments(vectors, values, vectors, noiseless).argmax()) + 1
-    values, vectors = values[:rank], vectors[:, :rank]
-    truncated = (vectors * values) @ vectors.T
-    return (truncated + truncated.T) / 2, len(values)
+class Suzuki(RepairMethod):
+    takes_rank = joins_rows = needs_noiseless = True
 
+    def fit(self, train: TrainingCounts) -> tuple[Floats, Repair]:
+        kernel, fit = train.completed()
+        values, vectors = leading_eigenpairs(kernel, len(kernel))
+        rank, how = train.rank, ""
+        if rank is None and train.noiseless is not None:
+            rank = int(alignments(vectors, values, vectors, train.noiseless).argmax()) + 1
+            how = ", chosen against the noiseless kernel"
+        values, vectors = values[:rank], vectors[:, :rank]
+        kernel = (vectors * values) @ vectors.T
+        repair = self.record(
+            train, f"rank {rank}{how}", rank=len(values), rows=RowModel.around(fit)
+        )
+        return (kernel + kernel.T) / 2, repair
 
-def truncate_rows(rows: Floats, rank: int | None, noiseless: Floats | None) -> Floats:
-    """As many singular triples as align best with `noiseless`, or without it `rank`, in place."""
-    measured = ~np.isnan(rows).any(axis=1)
-    if measured.any():
-        left, values, right = np.linalg.svd(rows[measured], full_matrices=False)
-        if noiseless is not None:
-            rank = int(alignments(left, values, right.T, noiseless[measured]).argmax()) + 1
-        rows[measured] = (left[:, :rank] * values[:rank]) @ right[:rank]
-    return rows
+    def finish_rows(
+        self, repair: Repair, values: Floats, counts: PairCounts, noiseless: Floats | None
+    ) -> Floats:
+        """Cut the rows' SVD by the same rule, or without `noiseless` at the training rank."""
+        rank, measured = repair.rank, ~np.isnan(values).any(axis=1)
+        if measured.any():
+            left, singular, right = np.linalg.svd(values[measured], full_matrices=False)
+            if noiseless is not None:
+                rank = int(alignments(left, singular, right.T, noiseless[measured]).argmax()) + 1
+            values[measured] = (left[:, :rank] * singular[:rank]) @ right[:rank]
+        return values
