@@ -29,3 +29,8 @@ REPAIRS = {
     "low-rank": "qjobs.kernels.repair.truncated:Truncated",
     "suzuki": "qjobs.kernels.repair.suzuki:Suzuki",
 }
+
+MODELS = {
+    "svm": "qjobs.models.svm:Svm",
+    "ridge": "qjobs.models.ridge:Ridge",
+}

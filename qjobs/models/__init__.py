@@ -1,1 +1,15 @@
 """Models on a precomputed kernel: fitting, tuning, scores and the classical baseline."""
+
+from pkgutil import resolve_name
+
+from qjobs.errors import InputError
+from qjobs.models.kind import ModelKind
+from qjobs.registry import MODELS
+
+
+def model_kind(name: str) -> ModelKind:
+    """The kind of model with this name in the registry."""
+    if name not in MODELS:
+        raise InputError(f"Unknown model {name!r}. Choose {' or '.join(MODELS)}.")
+    kind: ModelKind = resolve_name(MODELS[name])()
+    return kind

@@ -8,6 +8,7 @@ import numpy as np
 from qjobs.arrays import Array, Floats
 from qjobs.models.fitting import ModelOptions, prepare_targets
 from qjobs.models.folds import make_folds, tuning_rows
+from qjobs.models.svm import Svm
 from qjobs.models.tuning import CrossValidation
 
 # For inputs centred and scaled to a mean squared length of 1, where gamma = 1 is scikit-learn's
@@ -21,7 +22,7 @@ KERNEL_GRID: tuple[dict[str, Any], ...] = (
     {"kernel": "rbf", "gamma": 4.0},
     {"kernel": "rbf", "gamma": 16.0},
 )
-TUNING_ROWS = 800
+TUNING_ROWS = 800  # Fewer than for a quantum kernel, as there are seven kernels to search.
 
 
 def fit_classical(
@@ -47,17 +48,15 @@ def fit_classical(
     groups = firsts[copies.ravel()]
     folds = make_folds(targets[rows], groups, ordered=options.ordered, seed=options.seed)
     kernels = [partial(_kernel, tuned, **settings) for settings in KERNEL_GRID]
-    best, _ = CrossValidation(targets[rows], scale, folds).run(kernels)
+    best, trials = Svm().tune(CrossValidation(kernels, targets[rows], scale, folds), {})
 
-    params = {**KERNEL_GRID[best.kernel], "C": best.C}
-    if scale:
-        params["epsilon"] = best.epsilon
+    params, score = KERNEL_GRID[best.kernel] | best.settings, best.score if trials else None
     if not len(X_test):
-        return targets[:0], params, best.score
+        return targets[:0], params, score
     if scale:
         svm = SVR(**params).fit(X_train, scale.forward(targets))
-        return scale.inverse(svm.predict(X_test)), params, best.score
-    return SVC(**params, random_state=0).fit(X_train, targets).predict(X_test), params, best.score
+        return scale.inverse(svm.predict(X_test)), params, score
+    return SVC(**params, random_state=0).fit(X_train, targets).predict(X_test), params, score
 
 
 def _kernel(inputs: Floats, kernel: str, **settings: float) -> Floats:

@@ -1,7 +1,7 @@
-"""Support vector machines and kernel ridge on a precomputed kernel, tuned on training rows."""
+"""A model on a precomputed kernel, tuned on training rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from functools import partial
 from math import isfinite
 from numbers import Real
@@ -11,19 +11,15 @@ import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.errors import InputError
-from qjobs.kernels.projected import gamma_grid
+from qjobs.kernels import kernel_kind
+from qjobs.models import model_kind
 from qjobs.models.folds import make_folds, tuning_rows
-from qjobs.models.machines import DualMachine
-from qjobs.models.ridge import RidgeSolver
+from qjobs.models.machines import Machine
 from qjobs.models.scaling import LARGEST_POWER, TargetScale, fit_scale
-from qjobs.models.svm import SvmSolver
-from qjobs.models.tuning import C_GRID, EPSILON_GRID, CrossValidation
+from qjobs.models.tuning import CrossValidation
 
-__all__ = ["C_GRID", "EPSILON_GRID", "MODELS", "Model", "ModelOptions", "fit_model"]
-
-MODELS = ("svm", "ridge")
-TUNING_ROWS = 2_000
-LARGEST_SETTING = 1e12
+TUNING_ROWS = 2_000  # A round number that bounds the time of a search.
+LARGEST_SETTING = 1e12  # Far beyond any useful value, and far from overflow.
 
 Grid: TypeAlias = float | tuple[float, ...] | None
 
@@ -33,7 +29,7 @@ class ModelOptions:
     """How to fit. C, epsilon and gamma are each None (tune), a number, or a grid to search.
 
     Attributes:
-        model: "svm" or "ridge".
+        model: A name in `MODELS`.
         C: The weight of errors; for ridge, one over the penalty.
         epsilon: Half the width of the SVR tube, in standard deviations of the target.
         gamma: Of the projected kernel, exp(-gamma * squared distance).
@@ -51,8 +47,7 @@ class ModelOptions:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.model not in MODELS:
-            raise InputError(f"Unknown model {self.model!r}. Choose {' or '.join(MODELS)}.")
+        model_kind(self.model)
         for name in ("C", "epsilon", "gamma"):
             self.grid(name)
         if self.box_cox not in (None, "auto") and not (
@@ -63,9 +58,9 @@ class ModelOptions:
                 f"{LARGEST_POWER:g}, not {self.box_cox!r}."
             )
 
-    def grid(self, name: str) -> list[float] | None:
-        """The ascending values given for "C", "epsilon" or "gamma"; None to tune it."""
-        given = getattr(self, name)
+    def grid(self, name: str) -> Sequence[float] | None:
+        """The ascending values given for a setting such as "C"; None to tune it."""
+        given = getattr(self, name, None)
         if given is None:
             return None
         values = list(given) if isinstance(given, tuple | list | np.ndarray) else [given]
@@ -83,14 +78,16 @@ class Model:
     """A fitted model.
 
     Attributes:
+        kernel: The name of its kind of kernel, which is not stored.
         machine: Its decision function.
         scale: From the machine's outputs to the target's units; None for classes.
-        params: "model", "C", and where they apply "epsilon", "gamma" and "box_cox".
+        params: "model", its own settings, and where they apply "gamma" and "box_cox".
         cv_score: Cross-validated accuracy or R²; None with too few rows or a constant target.
-        surface: Every {C, epsilon, gamma, score} that the search tried.
+        surface: Each trial's settings and "score". "C", "epsilon" and "gamma" are None if unused.
     """
 
-    machine: DualMachine
+    kernel: str
+    machine: Machine
     scale: TargetScale | None
     params: dict[str, Any]
     cv_score: float | None
@@ -101,25 +98,24 @@ class Model:
         """The training rows that `predict` needs, in the order it needs them."""
         return self.machine.support
 
-    def predict(self, kernel: Floats) -> Array:
-        """Class indices, or targets in their own units.
+    def similarity(self, values: Floats) -> Floats:
+        """Kernel entries from the kernel kind's own values, such as squared distances."""
+        return kernel_kind(self.kernel).similarity(values, self.params.get("gamma"))
 
-        Args:
-            kernel: New rows against `support`, shape (rows, len(support)). Squared distances
-                if the model was fitted on those.
-        """
-        _require_measured(kernel)
-        predicted = self.machine.predict(_similarity(kernel, self.params.get("gamma")))
+    def predict(self, values: Floats) -> Array:
+        """Class indices, or targets in their own units, from `values` of shape (rows, support)."""
+        _require_measured(values)
+        predicted = self.machine.predict(self.similarity(values))
         return self.scale.inverse(predicted) if self.scale else predicted
 
     def state(self) -> State:
-        scale = self.scale.state() if self.scale else None
-        return {**vars(self), "machine": dict(vars(self.machine)), "scale": scale}
+        return {name: value for name, value in asdict(self).items() if name != "kernel"}
 
     @classmethod
-    def from_state(cls, state: State) -> "Model":
+    def from_state(cls, state: State, kernel: str) -> "Model":
+        machine = model_kind(state["params"]["model"]).machine(**state["machine"])
         scale = TargetScale(**state["scale"]) if state["scale"] else None
-        return cls(**{**state, "machine": DualMachine(**state["machine"]), "scale": scale})
+        return cls(kernel, machine, scale, state["params"], state["cv_score"], state["surface"])
 
 
 def fit_model(
@@ -128,7 +124,7 @@ def fit_model(
     task: str,
     options: ModelOptions,
     *,
-    distances: bool = False,
+    kernel: str = "fidelity",
     groups: Array | None = None,
     as_new: Callable[[Ints], Floats] | None = None,
     most_tuned: int | None = None,
@@ -136,11 +132,11 @@ def fit_model(
     """Tune by cross-validation, on at most `TUNING_ROWS` rows, then fit on every row.
 
     Args:
-        K: The kernel between training rows, shape (n, n).
+        K: The kernel kind's values between training rows, shape (n, n).
         y: Class indices, or targets in their own units, shape (n,).
         task: "classify" or "regress".
         options: What to fit. Settings that do not apply to the model are ignored.
-        distances: `K` holds squared distances, and the kernel is exp(-gamma * K).
+        kernel: A name in `KERNELS`.
         groups: Each row's sample, so that identical rows share a fold.
         as_new: Gives the kernel among some rows as if each were new. A repair cleans training rows
             better than it can a new one, and scoring those would favour far too large a C.
@@ -149,34 +145,31 @@ def fit_model(
     targets, scale = prepare_targets(y, task, options)
     K = np.asarray(K, dtype=np.float64)
     _require_measured(K)
-    most = TUNING_ROWS // 2 if distances else TUNING_ROWS  # Each gamma is a search of its own.
+    kind, learner = kernel_kind(kernel), model_kind(options.model)
+    most = TUNING_ROWS // 2 if kind.has_gamma else TUNING_ROWS  # Each gamma is a search of its own.
     most = min(most, most_tuned or most)
     rows = tuning_rows(targets, most, ordered=options.ordered, seed=options.seed)
     tuned = K if len(rows) == len(K) else K[np.ix_(rows, rows)]
-    gammas: list[float | None] = [None]
-    if distances:
-        gammas = [*(options.grid("gamma") or gamma_grid(tuned))]
+    gammas = (options.grid("gamma") or kind.gamma_grid(tuned)) if kind.has_gamma else (None,)
     groups = None if groups is None else groups[rows]
     folds = make_folds(targets[rows], groups, ordered=options.ordered, seed=options.seed)
-    ridge = options.model == "ridge"
-    grids = options.grid("C"), options.grid("epsilon")
-    search = CrossValidation(
-        targets[rows], scale, folds, ridge, *grids, as_new(rows) if as_new else None
-    )
-    best, trials = search.run([partial(_similarity, tuned, gamma) for gamma in gammas])
+    kernels = [partial(kind.similarity, tuned, gamma) for gamma in gammas]
+    held_out = as_new(rows) if as_new else None
+    validation = CrossValidation(kernels, targets[rows], scale, folds, held_out)
+    given = {name: values for name in learner.grid(task) if (values := options.grid(name))}
+    best, trials = learner.tune(validation, given)
 
-    gamma = gammas[best.kernel]
-    solver = RidgeSolver if ridge else SvmSolver
-    standard = scale.forward(targets) if scale else targets
-    machine = solver(_similarity(K, gamma), standard).solve(best.C, best.epsilon)
-    params = {"model": options.model, "C": best.C, "epsilon": best.epsilon, "gamma": gamma}
+    gamma, standard = gammas[best.kernel], scale.forward(targets) if scale else targets
+    machine = learner.fit(kind.similarity(K, gamma), standard, best.settings)
+    params = {"model": options.model, **best.settings, "gamma": gamma}
     params["box_cox"] = scale.power if scale else None
+    params = {name: value for name, value in params.items() if value is not None}
+    unused = dict.fromkeys(("C", "epsilon"))
     surface = [
-        {"C": one.C, "epsilon": one.epsilon, "gamma": gammas[one.kernel], "score": one.score}
+        {**unused, **one.settings, "gamma": gammas[one.kernel], "score": one.score}
         for one in trials
     ]
-    params = {name: value for name, value in params.items() if value is not None}
-    return Model(machine, scale, params, best.score, surface)
+    return Model(kernel, machine, scale, params, best.score if trials else None, surface)
 
 
 def prepare_targets(y: Array, task: str, options: ModelOptions) -> tuple[Array, TargetScale | None]:
@@ -191,13 +184,6 @@ def prepare_targets(y: Array, task: str, options: ModelOptions) -> tuple[Array, 
     if np.ptp(targets) == 0:
         raise InputError("The training rows hold only one class. A classifier needs two or more.")
     return targets.astype(np.int64), None
-
-
-def _similarity(matrix: Floats, gamma: float | None) -> Floats:
-    if gamma is None:
-        return matrix
-    exponents = -gamma * matrix
-    return np.exp(exponents, out=exponents)
 
 
 def _require_measured(kernel: Floats) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from qjobs.arrays import Array, Ints
 
-FOLDS = 5
+FOLDS = 5  # scikit-learn's default.
 
 Fold = tuple[Ints, Ints]
 
@@ -25,7 +25,7 @@ def make_folds(targets: Array, groups: Array | None, *, ordered: bool, seed: int
     _, firsts, group = np.unique(
         rows if groups is None else groups, return_index=True, return_inverse=True
     )
-    if len(firsts) < 3:
+    if len(firsts) < 3:  # A fold fits on two rows at least, and holds out another.
         return []
     fold = np.empty_like(firsts)
     fold[_dealing_order(targets[firsts], seed)] = np.arange(len(firsts)) % FOLDS

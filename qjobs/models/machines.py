@@ -1,16 +1,30 @@
-"""Kernel machines: solved by libsvm or linear algebra, evaluated with numpy alone."""
+"""Fitted decision functions. They need NumPy alone, so that predicting starts quickly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
+from typing import Protocol
 
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
 
+NOTHING = np.zeros(0, dtype=np.int64)
+
+
+class Machine(Protocol):
+    """A dataclass of arrays and JSON values, which is stored under the names of its fields."""
+
+    @property
+    def support(self) -> Ints:
+        """The training rows that it reads."""
+
+    def predict(self, kernel: Floats) -> Array:
+        """Class indices or standardised targets, from a kernel of shape (rows, support)."""
+
 
 @dataclass(frozen=True)
 class DualMachine:
-    """A fitted decision function.
+    """Weighted sums of a row's kernel entries.
 
     Attributes:
         support: The training rows that it reads, shape (support,).
@@ -23,16 +37,14 @@ class DualMachine:
     support: Ints
     weights: Floats
     intercepts: Floats
-    classes: Ints
-    voters: Ints
+    classes: Ints = field(default_factory=NOTHING.copy)
+    voters: Ints = field(default_factory=NOTHING.copy)
 
     def predict(self, kernel: Floats) -> Array:
-        """Class indices or standardised targets, from a kernel of shape (rows, support)."""
-        outputs = self._votes(kernel) if self.voters.size else self._sums(kernel)
+        outputs = (
+            self._votes(kernel) if self.voters.size else kernel @ self.weights + self.intercepts
+        )
         return self.classes[outputs.argmax(axis=1)] if self.classes.size else outputs[:, 0]
-
-    def _sums(self, kernel: Floats) -> Floats:
-        return kernel @ self.weights + self.intercepts
 
     def _votes(self, kernel: Floats) -> Floats:
         # libsvm's layout: a row of class i holds its weight against each other class, in order.
@@ -46,6 +58,3 @@ class DualMachine:
             votes[:, first] += wins
             votes[:, second] += ~wins
         return votes
-
-
-NOTHING = np.zeros(0, dtype=np.int64)

@@ -1,4 +1,4 @@
-"""Scores of predictions."""
+"""Scores of predictions. Not scikit-learn's, whose import would add over a second to `predict`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -24,16 +24,14 @@ def scores(task: str, y_true: Array, y_pred: Array, classes: Sequence[str] = ())
         return {"r2": None, "rmse": None, "mape": None}
     errors = predicted - truth
     return {
-        "r2": r_squared(truth, predicted),
+        "r2": r_squared(truth, predicted) if np.ptp(truth) else None,
         "rmse": float(np.sqrt(np.mean(errors**2))),
         "mape": float(np.mean(np.abs(errors / truth))) if truth.all() else None,
     }
 
 
-def r_squared(truth: Floats, predicted: Floats) -> float | None:
-    """The share of variance explained; None for a constant target."""
-    if np.ptp(truth) == 0:
-        return None
+def r_squared(truth: Floats, predicted: Floats) -> float:
+    """The share of variance explained, for a target that varies."""
     return float(1 - np.mean((predicted - truth) ** 2) / truth.var())
 
 

@@ -1,45 +1,51 @@
-"""Kernel ridge."""
+"""Kernel ridge with penalty 1/C, on centred targets or on classes as one-hot columns."""
 
 import numpy as np
 
-from qjobs.arrays import Array, Floats
+from qjobs.arrays import Array, Floats, Ints
+from qjobs.models.kind import ModelKind
 from qjobs.models.machines import NOTHING, DualMachine
+from qjobs.models.tuning import C_GRID, Grid, Settings, Solver
+
+SOLVES_PER_EIGH = 4  # Roughly what one eigendecomposition costs.
+SINGULAR = 1e-9  # An eigenvalue this near -1/C, relatively, differs from it only by rounding.
 
 
-class RidgeSolver:
-    """Kernel ridge with penalty 1/C on centred targets; classes are one-hot columns."""
+class Ridge(ModelKind):
+    def title(self, task: str) -> str:
+        return "kernel ridge"
 
-    def __init__(self, kernel: Floats, targets: Array) -> None:
-        self._kernel = kernel
-        classify = targets.dtype.kind != "f"
-        self._classes = np.unique(targets) if classify else NOTHING
-        columns = targets[:, None] == self._classes if classify else targets[:, None]
-        self._means = columns.mean(axis=0)
-        self._centred = columns - self._means
+    def grid(self, task: str) -> Grid:
+        return {"C": C_GRID}
 
-    def solve(self, C: float, epsilon: float | None) -> DualMachine:
-        support = np.arange(len(self._centred))
-        return DualMachine(support, self._weights(1 / C), self._means, self._classes, NOTHING)
-
-    def _weights(self, penalty: float) -> Floats:
-        system = self._kernel.copy()
-        system[np.diag_indices_from(system)] += penalty
+    def fit(self, kernel: Floats, targets: Array, settings: Settings) -> DualMachine:
+        centred, means, classes = _columns(targets)
+        system = kernel.copy()
+        system[np.diag_indices_from(system)] += 1 / settings["C"]
         try:
-            return np.asarray(np.linalg.solve(system, self._centred), dtype=np.float64)
+            weights: Array = np.linalg.solve(system, centred)
         except np.linalg.LinAlgError:  # An unrepaired kernel may have the eigenvalue -1/C.
-            return np.asarray(np.linalg.lstsq(system, self._centred)[0], dtype=np.float64)
+            weights = np.linalg.lstsq(system, centred)[0]
+        return DualMachine(np.arange(len(kernel)), weights, means, classes)
+
+    def fold_solver(self, grid: Grid, kernel: Floats, targets: Array) -> Solver:
+        if len(grid["C"]) <= SOLVES_PER_EIGH:
+            return super().fold_solver(grid, kernel, targets)
+        centred, means, classes = _columns(targets)
+        values, vectors = np.linalg.eigh(kernel)
+        rotated = vectors.T @ centred
+
+        def solve(settings: Settings) -> DualMachine:
+            shifted = values + 1 / settings["C"]
+            shifted[np.abs(shifted) < SINGULAR / settings["C"]] = np.inf
+            weights = vectors @ (rotated / shifted[:, None])
+            return DualMachine(np.arange(len(values)), weights, means, classes)
+
+        return solve
 
 
-class RidgePathSolver(RidgeSolver):
-    """Kernel ridge for many values of C, from one eigendecomposition."""
-
-    def __init__(self, kernel: Floats, targets: Array) -> None:
-        super().__init__(kernel, targets)
-        self._values, self._vectors = np.linalg.eigh(kernel)
-        self._rotated = self._vectors.T @ self._centred
-
-    def _weights(self, penalty: float) -> Floats:
-        shifted = self._values + penalty
-        shifted[np.abs(shifted) < 1e-9 * penalty] = np.inf
-        weights: Floats = self._vectors @ (self._rotated / shifted[:, None])
-        return weights
+def _columns(targets: Array) -> tuple[Floats, Floats, Ints]:
+    """The centred columns to regress on, their means, and their classes if they have any."""
+    classes = NOTHING if targets.dtype.kind == "f" else np.unique(targets)
+    columns = targets[:, None] == classes if classes.size else targets[:, None]
+    return columns - columns.mean(axis=0), columns.mean(axis=0), classes

@@ -1,13 +1,14 @@
 """Regression targets to and from the standard scale that models are fitted on."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from qjobs.arrays import Floats, State
+from qjobs.arrays import Floats
 from qjobs.errors import InputError
 
-LARGEST_POWER = 5.0
+LARGEST_POWER = 5.0  # A round bound, well beyond the usual powers of -2 to 2.
 # An inverse Box-Cox has a pole, so predictions stay within this factor of the training range.
 REACH = 10.0
 
@@ -42,12 +43,9 @@ class TargetScale:
         if self.power is None:
             return values
         values = np.clip(values, self.lowest, self.highest)
-        if self.power != 0:
+        if self.power != 0:  # Not SciPy's inv_boxcox, whose import would add 0.3 s to `predict`.
             values = np.log1p(np.maximum(self.power * values, -1 + 1e-15)) / self.power
         return self.unit * np.exp(values)
-
-    def state(self) -> State:
-        return asdict(self)
 
 
 def fit_scale(targets: Floats, box_cox: float | str | None) -> TargetScale:
@@ -74,18 +72,16 @@ def _spread(values: Floats) -> float:
 
 
 def _box_cox(values: Floats, power: float) -> Floats:
-    logs: Floats = np.log(values)
-    return logs if power == 0 else np.expm1(power * logs) / power
+    from scipy.special import boxcox
+
+    return np.asarray(boxcox(values, power))
 
 
 def _likeliest_power(targets: Floats) -> float:
     from scipy.optimize import minimize_scalar
+    from scipy.stats import boxcox_normmax
 
     if np.ptp(targets) == 0:
         return 1.0
-    # With a geometric mean of 1 the likelihood has no Jacobian term: only the variance is left.
-    best = minimize_scalar(
-        lambda power: np.log(_box_cox(targets, power).var()),
-        bounds=(-LARGEST_POWER, LARGEST_POWER),
-    )
-    return float(best.x)
+    bounded = partial(minimize_scalar, bounds=(-LARGEST_POWER, LARGEST_POWER))
+    return float(boxcox_normmax(targets, method="mle", optimizer=bounded))

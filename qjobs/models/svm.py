@@ -1,40 +1,119 @@
-"""Support vector machines."""
+"""Support vector classification and regression, solved by libsvm.
+
+libsvm's time grows with C, so most of an exhaustive search is spent on large values that have
+already stopped helping. The default grids are therefore walked: C ascends until the score
+levels off, several kernels are compared on every other C, and the other values of C and epsilon
+are tried only around the best point. A grid that the user gave is searched in full.
+"""
+
+from functools import partial
 
 import numpy as np
 
 from qjobs.arrays import Array, Floats
+from qjobs.models.kind import ModelKind
 from qjobs.models.machines import NOTHING, DualMachine
+from qjobs.models.tuning import (
+    C_GRID,
+    EPSILON_GRID,
+    MANY_ROWS,
+    CrossValidation,
+    Grid,
+    KernelScorer,
+    Settings,
+    Trial,
+    best_trial,
+)
+
+# Gains in score that justify the next C, and the next but one. Both were chosen by trial.
+WORTHWHILE_GAIN, COARSE_GAIN = 0.001, 0.003
+TOLERANCE = 1e-3  # libsvm's default.
+# Chosen by trial. libsvm's last digits take most of its time, and move no score over many rows.
+ROUGH_TOLERANCE = 0.05
+_MIDDLE = len(EPSILON_GRID) // 2
 
 
-class SvmSolver:
-    """Support vector classification (integer targets) or regression on one kernel."""
+class Svm(ModelKind):
+    def title(self, task: str) -> str:
+        return "QSVC" if task == "classify" else "QSVR"
 
-    def __init__(self, kernel: Floats, targets: Array, tolerance: float = 1e-3) -> None:
-        self._kernel = np.ascontiguousarray(kernel)
-        self._tolerance = tolerance
-        self._targets = targets
+    def grid(self, task: str) -> Grid:
+        return {"C": C_GRID} if task == "classify" else {"C": C_GRID, "epsilon": EPSILON_GRID}
 
-    def solve(self, C: float, epsilon: float | None) -> DualMachine:
+    def fit(
+        self, kernel: Floats, targets: Array, settings: Settings, tolerance: float = TOLERANCE
+    ) -> DualMachine:
         from sklearn import config_context
         from sklearn.svm import SVC, SVR
 
         # The caller has checked the input once; a search would repeat that hundreds of times.
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            if self._targets.dtype.kind == "f":
-                svm = SVR(kernel="precomputed", C=C, epsilon=epsilon, tol=self._tolerance)
-                svm.fit(self._kernel, self._targets)
-                return DualMachine(svm.support_, svm.dual_coef_.T, svm.intercept_, NOTHING, NOTHING)
-            if np.ptp(self._targets) == 0:  # An early time-ordered fold may hold one class.
-                return DualMachine(
-                    NOTHING, np.zeros((0, 1)), np.zeros(1), self._targets[:1], NOTHING
-                )
-            svm = SVC(kernel="precomputed", C=C, tol=self._tolerance, random_state=0)
-            svm.fit(self._kernel, self._targets)
+            if targets.dtype.kind == "f":
+                svm = SVR(kernel="precomputed", tol=tolerance, **settings).fit(kernel, targets)
+                return DualMachine(svm.support_, svm.dual_coef_.T, svm.intercept_)
+            if np.ptp(targets) == 0:  # An early time-ordered fold may hold one class.
+                return DualMachine(NOTHING, np.zeros((0, 1)), np.zeros(1), targets[:1])
+            svm = SVC(kernel="precomputed", tol=tolerance, random_state=0, **settings)
+            svm.fit(kernel, targets)
         sign = -1 if len(svm.classes_) == 2 else 1  # scikit-learn negates the binary case.
-        return DualMachine(
-            svm.support_,
-            sign * svm.dual_coef_.T,
-            sign * svm.intercept_,
-            svm.classes_,
-            svm.n_support_,
-        )
+        weights, intercepts = sign * svm.dual_coef_.T, sign * svm.intercept_
+        return DualMachine(svm.support_, weights, intercepts, svm.classes_, svm.n_support_)
+
+    def search(self, validation: CrossValidation, given: Grid) -> list[Trial]:
+        is_large, coarse = len(validation.targets) >= MANY_ROWS, len(validation.kernels) > 1
+        fit = partial(self.fit, tolerance=ROUGH_TOLERANCE if is_large else TOLERANCE)
+        starts: list[Settings] = [{}]
+        if validation.task == "regress":
+            starts = [{"epsilon": value} for value in given.get("epsilon", [EPSILON_GRID[_MIDDLE]])]
+        trials: list[Trial] = []
+        for scorer in validation.scorers(lambda kernel, targets: partial(fit, kernel, targets)):
+            for start in starts:
+                if "C" in given:
+                    trials += [scorer.trial({"C": C, **start}) for C in given["C"]]
+                else:
+                    trials += _ascend(scorer, start, coarse, 1 if coarse or is_large else 2)
+            if best_trial(trials).kernel == scorer.index:
+                leader = scorer
+        trials += _vary_C(leader, trials, given)
+        if validation.task == "regress" and "epsilon" not in given:
+            trials += _vary_epsilon(leader, best_trial(trials), given)
+            trials += _vary_C(leader, trials, given)
+        return trials
+
+
+def _ascend(scorer: KernelScorer, start: Settings, coarse: bool, patience: int) -> list[Trial]:
+    """Raise C until the score has stalled `patience` times running; by decades if `coarse`."""
+    Cs, gain = (C_GRID[2::2], COARSE_GAIN) if coarse else (C_GRID, WORTHWHILE_GAIN)
+    trials, record, stalls = [], -np.inf, 0
+    for C in Cs:
+        trials.append(scorer.trial({"C": C, **start}))
+        # While C times the kernel's spread is small, a flat score means "not started yet".
+        stalled = trials[-1].score < record + gain and C * scorer.spread >= 1
+        stalls = stalls + 1 if stalled else 0
+        record = max(record, trials[-1].score)
+        if stalls == patience:
+            break
+    return trials
+
+
+def _vary_epsilon(scorer: KernelScorer, start: Trial, given: Grid) -> list[Trial]:
+    """Move away from the middle epsilon in both directions, for as long as that helps."""
+    Cs, trials = given.get("C", [start.settings["C"]]), []
+    for outwards in (EPSILON_GRID[_MIDDLE + 1 :], EPSILON_GRID[_MIDDLE - 1 :: -1]):
+        for epsilon in outwards:
+            step = [scorer.trial({"C": C, "epsilon": epsilon}) for C in Cs]
+            trials += step
+            if best_trial(step).score < start.score:
+                break
+    return trials
+
+
+def _vary_C(scorer: KernelScorer, trials: list[Trial], given: Grid) -> list[Trial]:
+    """Try the best point's neighbours, but no C above those that the ascent reached."""
+    if "C" in given:
+        return []
+    best = best_trial(trials).settings
+    tried = [trial.settings for trial in trials if trial.kernel == scorer.index]
+    at, highest = C_GRID.index(best["C"]), max(settings["C"] for settings in tried)
+    near = [best | {"C": C} for C in C_GRID[max(at - 1, 0) : at + 2] if highest >= C]
+    return [scorer.trial(settings) for settings in near if settings not in tried]

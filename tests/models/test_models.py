@@ -12,9 +12,10 @@ from sklearn.svm import SVC, SVR
 
 from qjobs.errors import InputError
 from qjobs.models import fitting as models
-from qjobs.models.fitting import C_GRID, EPSILON_GRID, Model, ModelOptions, fit_model
+from qjobs.models.fitting import Model, ModelOptions, fit_model
 from qjobs.models.folds import make_folds, tuning_rows
 from qjobs.models.scaling import fit_scale
+from qjobs.models.tuning import C_GRID, EPSILON_GRID
 
 X, Y = make_friedman1(130, 5, noise=1, random_state=0)
 KERNEL = rbf_kernel(X, gamma=0.5)
@@ -80,9 +81,10 @@ def test_the_search_crosses_the_plateau_of_a_flat_kernel():
 
 def test_gamma_is_tuned_on_distances():
     distances = euclidean_distances(X, squared=True)
-    model = fit_model(distances[:90, :90], y, "regress", ModelOptions(), distances=True)
+    model = fit_model(distances[:90, :90], y, "regress", ModelOptions(), kernel="projected")
     assert len({point["gamma"] for point in model.surface}) == 5
     kernel = rbf_kernel(X, gamma=model.params["gamma"])
+    np.testing.assert_allclose(model.similarity(distances), kernel)
     fixed = ModelOptions(C=model.params["C"], epsilon=model.params["epsilon"])
     expected = predict(fit_model(kernel[:90, :90], y, "regress", fixed), kernel[90:])
     np.testing.assert_allclose(predict(model, distances[90:]), expected, atol=0.02)
@@ -149,7 +151,7 @@ def test_state_restores_the_model(task):
     targets, box_cox = (y, "auto") if task == "regress" else (np.digitize(y, [12, 17]), None)
     model = fit_model(TRAIN, targets, task, ModelOptions(box_cox=box_cox))
     json.dumps(model.state(), allow_nan=False, default=np.ndarray.tolist)
-    assert np.array_equal(predict(Model.from_state(model.state())), predict(model))
+    assert np.array_equal(predict(Model.from_state(model.state(), "fidelity")), predict(model))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from qjobs.arrays import Floats
+from qjobs.arrays import Array, Floats
 from qjobs.kernels.repair.method import Repair, RepairMethod
 from qjobs.kernels.repair.rows import RowModel
 from qjobs.kernels.repair.training import TrainingCounts
@@ -38,6 +38,6 @@ class Flip(_EigenvalueRepair):
 
 class Shift(_EigenvalueRepair):
     def corrected(self, kernel: Floats) -> tuple[Floats, Floats]:
-        values = np.linalg.eigvalsh(kernel)
+        values: Array = np.linalg.eigvalsh(kernel)
         kernel[np.diag_indices_from(kernel)] -= min(values[0], 0)
         return kernel, values
