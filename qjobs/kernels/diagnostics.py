@@ -6,6 +6,8 @@ from qjobs.arrays import Array, Floats
 from qjobs.kernels.eigen import leading_eigenpairs, row_blocks
 from qjobs.kernels.evidence import PairCounts
 
+NO_VARIANCE = 1e-14  # What rounding leaves of the variance of equal entries.
+
 
 def alignment(A: Floats, B: Floats) -> float:
     """The cosine between two matrices, over the entries that both have; 0 if either is zero.
@@ -56,7 +58,7 @@ def concentration(train: PairCounts) -> tuple[bool, str]:
     advice = "Try a smaller bandwidth, fewer qubits or the projected kernel"
     if mean > 0.5:
         advice = "Try a larger bandwidth"
-    if square - mean**2 < 1e-14:
+    if square - mean**2 < NO_VARIANCE:
         return True, f"Concentrated: every entry is {mean:.3g}. {advice}."
     if spread < noise_size:
         return True, (

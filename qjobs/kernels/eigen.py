@@ -7,12 +7,12 @@ import numpy as np
 from qjobs.arrays import Array, Floats
 from qjobs.threads import one_blas_thread
 
-# Up to this many rows a matrix is cheap, and every refinement is affordable.
-CHEAP_ROWS = 500
-BLOCK_ENTRIES = 2**20
-# Extra directions carried along, which make the wanted ones converge sooner.
-SPARE_VECTORS = 8
-POWER_STEPS = 8
+# These trade time for accuracy, and were chosen by trial.
+CHEAP_ROWS = 500  # Up to this size every refinement is affordable.
+BLOCK_ENTRIES = 2**20  # 8 MB.
+SPARE_VECTORS = 8  # Extra directions carried along, which make the wanted ones converge sooner.
+POWER_STEPS = 8  # Each costs a product with the matrix.
+DIRECT_ROWS = 64  # Up to this size a full decomposition costs no more than a step.
 
 
 def row_blocks(rows: int, columns: int) -> Iterator[slice]:
@@ -37,7 +37,7 @@ def leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     Large matrices use subspace iteration, which resolves the eigenvalues that stand clear of
     the noise to many digits, and those within it only roughly.
     """
-    if len(matrix) <= max(CHEAP_ROWS, 8 * count):
+    if len(matrix) <= max(CHEAP_ROWS, POWER_STEPS * count):
         values, vectors = np.linalg.eigh(matrix)
         return values[::-1][:count], vectors[:, ::-1][:, :count]
     subspace = Subspace(len(matrix), np.random.default_rng(0))
@@ -59,7 +59,7 @@ class Subspace:
     def step(self, matrix: Array, count: int) -> tuple[Floats, Floats]:
         """Improve and return `count` eigenpairs, for one product with the matrix."""
         size, width = len(matrix), count + SPARE_VECTORS
-        if size <= max(2 * width, 64):
+        if size <= max(2 * width, DIRECT_ROWS):
             values, vectors = np.linalg.eigh(matrix.astype(np.float64, copy=False))
             return values[::-1][:count], vectors[:, ::-1][:, :count]
         images = self._images[:, :width]

@@ -16,8 +16,10 @@ from qjobs.kernels.repair import Repair, fit_repair
 from qjobs.kernels.repair.lowrank import shot_variances
 from qjobs.kernels.repair.spectral import at_most_unit, kernel_from_factors
 
-# Damps rounding errors in an exact block.
-LEAST_DAMPING = 1e-9
+LEAST_DAMPING = 1e-9  # Damps rounding errors in an exact block.
+# Chosen by trial: μ is at least this share of the most negative eigenvalue, and of the shot noise
+# once the counts are repaired.
+NEGATIVE_SHARE, REPAIRED_SHARE = 0.5, 0.25
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def fit_landmarks(
         block: Every training sample against the landmarks, shape (n, m).
         landmarks: The row of `block` that each column belongs to.
         qubits, survival, trust_diagonal, inputs: As for `fit_repair`.
-        repair: Denoise the counts and undo their shrinkage first. Gaps are filled either way.
+        repair: Denoise the counts and undo their survival first. Gaps are filled either way.
     """
     inner, fitted = fit_repair(
         PairCounts(block.values[landmarks], block.shots[landmarks]),
@@ -87,7 +89,8 @@ def fit_landmarks(
         )
     values, vectors = np.linalg.eigh(inner)
     noise = np.sqrt(shot_variances(block)[1] * len(landmarks)) / fitted.survival
-    damping = max(noise / 4 if repair else noise, -values[0] / 2, LEAST_DAMPING)
+    noise *= REPAIRED_SHARE if repair else 1
+    damping = max(noise, -values[0] * NEGATIVE_SHARE, LEAST_DAMPING)
     values, vectors = values[values > 0], vectors[:, values > 0]
     projection = vectors * np.sqrt(values / (values**2 + damping**2))
     features = at_most_unit(columns @ projection)

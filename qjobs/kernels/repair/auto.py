@@ -25,15 +25,17 @@ from qjobs.kernels.repair.survival import (
 from qjobs.kernels.repair.training import TrainingCounts
 from qjobs.kernels.repair.truncated import low_rank_kernel
 
-# Past this size a full eigendecomposition is paid for only when the detail is worth it.
-DENSE_SAMPLES = 1_000
-WORTHWHILE_DETAIL = 0.5
+# These were all chosen by trial. Past DENSE_SAMPLES, a full eigendecomposition is paid for only
+# when the detail is at least this share of the shot noise.
+DENSE_SAMPLES, WORTHWHILE_DETAIL = 1_000, 0.5
 # Detail lifts negative eigenvalues, so they show only part of the drift. In simulations of
 # drifting noise, factors from 2 to 4 do equally well.
 DRIFT_FACTOR = 3
-MOST_DRIFT = 0.9
-# No direction outside the low-rank part is taken to hold more than this many times the detail.
-DETAIL_CAP = 3
+MOST_DRIFT = 0.9  # Some of the residual always counts as detail.
+# No direction outside the low-rank part is taken to hold more than this many times the detail,
+# which for this purpose includes a share of the fit's error, so that it is never zero.
+DETAIL_CAP, MISS_SHARE = 3, 0.1
+CHEAP_ROUNDS = 4  # Of `nearby_kernel`. A large matrix gets one, as each is an eigendecomposition.
 
 
 class Auto(RepairMethod):
@@ -94,13 +96,13 @@ def _denoise(
     modes = depolarise(kernel, survival, qubits).astype(np.float32) @ vectors.astype(np.float32)
     modes /= size**0.5
     # A training row owes part of its strength to its own diagonal entry, which new rows lack.
-    cap = DETAIL_CAP * (rows.detail + rows.drift + fit.miss / 10)
+    cap = DETAIL_CAP * (rows.detail + rows.drift + MISS_SHARE * fit.miss)
     modes[:, fit.rank :] /= np.sqrt(np.maximum((modes[:, fit.rank :] ** 2).sum(axis=0) / cap, 1))
     return kernel, replace(rows, modes=modes, detail=0.0)
 
 
 def _worth_undoing(pairs: PairCounts, fit: LowRank, survival: float) -> float:
-    """Undoing shrinkage amplifies the noise that is left, so go only as far as lowers their sum."""
+    """The survival, raised to where undoing it removes more bias than it amplifies noise."""
     measured = pairs.values[:CHEAP_ROWS][pairs.shots[:CHEAP_ROWS] > 0]
     power = float(measured @ measured) / max(len(measured), 1)
     noise_left = fit.shot_noise * min(FEWEST_SAMPLES / len(pairs.values), 1) ** 0.5
@@ -112,13 +114,13 @@ def _valid_kernel(matrix: Floats, survival: float, qubits: int) -> tuple[Floats,
     """Undo the survival in place, then return the `nearby_kernel` and its eigenvectors."""
     np.clip(undepolarise(matrix, survival, qubits), 0, 1, out=matrix)
     np.fill_diagonal(matrix, 1)
-    return nearby_kernel(matrix, rounds=4 if len(matrix) <= CHEAP_ROWS else 1)
+    return nearby_kernel(matrix, rounds=CHEAP_ROUNDS if len(matrix) <= CHEAP_ROWS else 1)
 
 
 def _drift_share(
     pairs: PairCounts, fit: LowRank, fitted: Floats, survival: float, qubits: int
 ) -> float:
-    """How much of the residual beyond shot noise is noise all the same, at the least.
+    """A lower bound on the share of drift in what the fit and shot noise leave unexplained.
 
     Detail is positive semi-definite, while noise spreads its eigenvalues evenly about zero. So
     the noise holds twice the energy of the negative eigenvalues.

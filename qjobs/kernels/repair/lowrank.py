@@ -14,16 +14,21 @@ from qjobs.arrays import Array, Floats, Ints
 from qjobs.kernels.eigen import CHEAP_ROWS, Subspace, row_blocks
 from qjobs.kernels.evidence import PairCounts
 
-# With fewer samples there are too few entries to hide any.
-FEWEST_SAMPLES = 8
-LARGEST_RANK = 400
-ROUGH_RANK = 32
-# A higher rank must cut the held-out error to this share of the best so far.
-WORTHWHILE = 0.995
-HIDDEN_SHARE = 0.1
-HIDDEN_ENTRIES = (400, 20_000)
-MOST_STEPS = 40
-REWEIGHTED_STEPS = 16
+# Noise of variance v gives an n × n matrix eigenvalues up to √(4 v n): Wigner's semicircle law.
+NOISE_EDGE = 4
+EXACT_MISS = 1e-14  # A mean squared error that is only rounding.
+# The rest were chosen by trial.
+FEWEST_SAMPLES = 8  # With fewer there are too few entries to hide any.
+UNTESTED_MISS = 0.01  # Added to the error of a fit to so few.
+LARGEST_RANK = 400  # Bounds the time.
+ROUGH_RANK, ROUGH_MISS = 32, 1e-6  # The rank of `rough_low_rank`, and the least error it claims.
+FINE_GROWTH, FINE_SAMPLES, COARSE_GROWTH = 1.3, 100, 1.6  # From one rank tried to the next.
+WORTHWHILE = 0.995  # A higher rank must cut the held-out error to this share of the best so far.
+HIDDEN_SHARE = 0.1  # Of the entries, in one fold.
+HIDDEN_ENTRIES = (400, 20_000)  # Enough in all for an error known to 7%; in one fold, to 1%.
+VARIANCE_ROWS = 500  # Enough for a mean variance.
+ERROR_LEFT, MOST_STEPS = 0.03, 40  # Gaps are refilled until either is reached.
+TRUSTED_SHARE, REWEIGHTED_STEPS = 0.2, 16  # The most precise entries get full weight.
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,8 @@ def fit_low_rank(pairs: PairCounts, rank: int | None, seed: int) -> LowRank:
     if size >= FEWEST_SAMPLES:
         rank, miss = _choose_rank(pairs, rank, shot_noise, rng)
     else:  # Nothing can be predicted, so an entry's whole size counts as missed.
-        miss = float(np.nansum(pairs.values**2)) / max(size * (size - 1), 1) + 0.01 + shot_noise
+        miss = float(np.nansum(pairs.values**2)) / max(size * (size - 1), 1) + UNTESTED_MISS
+        miss += shot_noise
     rank = min(rank or 1, size)
     completion = _Completion(pairs, shot_noise, rng)
     for smaller in _ranks(rank, size) if completion.has_gaps else []:
@@ -82,13 +88,13 @@ def rough_low_rank(pairs: PairCounts) -> LowRank:
     size = len(pairs.values)
     matrix = np.nan_to_num(pairs.values, nan=1.0)
     values, vectors = Subspace(size, np.random.default_rng(0)).step(matrix, min(size, ROUGH_RANK))
-    miss = (np.vdot(matrix, matrix) - values @ values) / size**2
-    return LowRank(np.maximum(values, 0), vectors.copy(), max(float(miss), 1e-6), one_shot=0.25)
+    miss = max(float(np.vdot(matrix, matrix) - values @ values) / size**2, ROUGH_MISS)
+    return LowRank(np.maximum(values, 0), vectors.copy(), miss, one_shot=0.25)  # p(1 − p) ≤ ¼.
 
 
 def shot_variances(pairs: PairCounts) -> tuple[float, float]:
     """The mean variance of an entry from one shot, and from the shots that it has."""
-    sampled = slice(None, None, len(pairs.values) // 500 + 1)
+    sampled = slice(None, None, len(pairs.values) // VARIANCE_ROWS + 1)
     measured = pairs.shots[sampled] > 0
     if not measured.any():
         return 0.0, 0.0
@@ -99,7 +105,7 @@ def shot_variances(pairs: PairCounts) -> tuple[float, float]:
 
 
 def _ranks(largest: int, size: int) -> list[int]:
-    ranks, growth = [1], 1.3 if size <= 100 else 1.6
+    ranks, growth = [1], FINE_GROWTH if size <= FINE_SAMPLES else COARSE_GROWTH
     while ranks[-1] < largest:
         ranks.append(min(max(int(ranks[-1] * growth), ranks[-1] + 1), largest))
     return ranks
@@ -126,7 +132,7 @@ def _choose_rank(
         elif miss < tie * least:
             best = candidate
         in_the_noise = all(fit.values[-1] == 0 for _, fit in fits)
-        if not rank and (rises == 2 or in_the_noise or miss < 1e-14):
+        if not rank and (rises == 2 or in_the_noise or miss < EXACT_MISS):
             break
     return best, least
 
@@ -167,14 +173,14 @@ class _Completion:
         self.has_gaps = bool(self._gaps.any())
         self._filled[self._gaps] = self._filled.sum() / max(known, 1)
         np.fill_diagonal(self._filled, 1)
-        # Noise alone gives eigenvalues up to this, squared.
-        self._edge = 4 * shot_noise * known / len(self._filled)
+        self._edge = NOISE_EDGE * shot_noise * known / len(self._filled)
         # Each step leaves about the missing share of the error, more for sparsely measured rows.
         missing = max(float(self._gaps.mean(axis=1).max()), 1e-3)
-        self._steps = min(max(ceil(np.log(0.03) / np.log(missing)), 2), MOST_STEPS)
+        self._steps = min(max(ceil(np.log(ERROR_LEFT) / np.log(missing)), 2), MOST_STEPS)
         self._subspace = Subspace(len(self._filled), rng)
 
     def settle(self, rank: int, effort: int = 1) -> LowRank:
+        """Fit at this rank and refill the gaps in turn, for `effort` times the usual steps."""
         for _ in range(effort * self._steps):
             fit = self._truncate(rank, self._edge)
             if self.has_gaps:
@@ -196,10 +202,11 @@ class _Completion:
         shot_noise = level * (1 - level) / shots
         # What shots do not explain grows with the entry, whether it is drift or finer structure.
         variance = shot_noise + excess * level**2 / np.mean(level[measured] ** 2)
-        weights = np.minimum(np.quantile(variance[measured], 0.2) / variance, 1) * measured
+        trusted = np.quantile(variance[measured], TRUSTED_SHARE)
+        weights = np.minimum(trusted / variance, 1) * measured
         known = np.where(measured, values, 0)
-        # Each step shrinks again what the weights carried over, hence the mean weight.
-        edge = 4 * np.sum(weights**2 * shot_noise) / len(values) * weights[measured].mean()
+        # Each step lowers the eigenvalues again, so each lowers them by only the mean weight.
+        edge = NOISE_EDGE * np.sum(weights**2 * shot_noise) / len(values) * weights[measured].mean()
         for _ in range(REWEIGHTED_STEPS):
             self._filled = weights * known + (1 - weights) * fit.rows()
             np.fill_diagonal(self._filled, 1)
@@ -210,8 +217,8 @@ class _Completion:
         # A common diagonal d only shifts the eigenvalues, so d = trace / size has a closed form.
         size = len(self._filled)
         values, vectors = self._subspace.step(self._filled, rank)
-        values = values - 1  # As if the diagonal were 0; the 1 is there for the iteration's sake.
+        values = values - 1  # The diagonal of 1 only keeps the matrix nearly positive.
         diagonal = min(values.sum() / (size - rank), 1.0) if rank < size else 1.0
-        # Noise inflates eigenvalues and tilts their vectors; this shrinkage is the optimal reply.
+        # Noise inflates eigenvalues and tilts their vectors; √(λ² − edge) has the least error.
         squares = np.maximum(values + diagonal, 0) ** 2 - edge
         return LowRank(np.sqrt(np.maximum(squares, 0)), vectors)

@@ -16,17 +16,15 @@ from qjobs.kernels.eigen import row_blocks
 from qjobs.kernels.evidence import PairCounts
 from qjobs.kernels.repair.lowrank import LowRank
 
-# Variances stay above this, so that exact entries need no case of their own.
-TINY = 1e-12
-# A departure of this many standard errors is not put down to noise.
-SIGMAS = 3
-# Drift scales an entry, so the large ones have several times its mean variance.
+TINY = 1e-12  # Variances stay above this, so that exact entries need no case of their own.
+SIGMAS = 3  # The customary number of standard errors that is not put down to noise.
+# Drift scales an entry, so the large ones have several times its mean variance. Chosen by trial.
 LARGE_ENTRY_DRIFT = 4
 
 
 @dataclass(frozen=True)
 class RowModel:
-    """What rows look like, as measured.
+    """The distribution of a new row's measured entries. The field names are stored.
 
     Attributes:
         modes: Shape (samples, any); modes · modesᵀ is the mean outer product of a row.
@@ -47,7 +45,7 @@ class RowModel:
         return cls(modes, max(fit.miss - fit.shot_noise, TINY), 0.0, fit.one_shot)
 
     def smooth(self, rows: PairCounts, columns: Ints) -> Floats:
-        """The mix of modes behind each row; NaN for a row with nothing measured."""
+        """Each row's best fit by the modes; NaN for a row with nothing measured."""
         modes = self.modes[columns].astype(np.float64)
         smooth = np.full(rows.values.shape, np.nan)
         alike = defaultdict(list)

@@ -1,9 +1,9 @@
-"""Depolarising shrinkage: how much there is, and its inverse.
+"""Survival, the chance that a circuit escapes depolarising noise: estimating it, and undoing it.
 
 Noise lowers the *peak*, the chance that two identical samples read all zeros. On hardware the
 diagonal does not show it, because a compiler may cancel U†U. The low-rank part's own diagonal
 does not settle it either: a noiseless kernel of high rank leaves that short of 1 too. So
-shrinkage is believed only when the entries rule out a peak of 1, in one of two ways:
+a survival below 1 is believed only when the entries rule out a peak of 1, in one of two ways:
 
 - the low-rank part predicts held-out entries so well that little can be missing from it;
 - the closest pairs have nearly the same rows, yet the largest entries crowd under a ceiling, more
@@ -18,14 +18,15 @@ from qjobs.arrays import Floats
 from qjobs.kernels.evidence import PairCounts
 from qjobs.kernels.repair.lowrank import FEWEST_SAMPLES, HIDDEN_ENTRIES, HIDDEN_SHARE, LowRank
 
-# Below this the counts are nearly all noise, and dividing by it would only amplify them.
-LEAST_SURVIVAL = 0.05
+SIGNIFICANCE = 0.01  # The customary level, for the test of a ceiling.
+# The rest were chosen by trial.
+LEAST_SURVIVAL = 0.05  # Below this, undoing it would only amplify noise.
 # Unpredicted over predicted spread: where the fit counts as complete, and where as telling little.
 RESOLVED, UNRESOLVED = 0.15, 0.8
-ONE_PERCENT_SIGMAS = 2.326
-# Unless the closest pairs' rows are this alike, their entries say nothing of the peak.
-TWINS = 0.9
-EXAMINED_SAMPLES = 1_000
+# A complete fit's peak may be short by √(rank × inputs) / divisor such spreads, or by the least.
+MARGIN_DIVISOR, LEAST_MARGIN = 3, 2
+TWINS = 0.9  # Unless the closest pairs' rows are this alike, they say nothing of the peak.
+FEWEST_PAIRS, EXAMINED_SAMPLES = 3, 1_000  # Enough to compare, and few enough to be quick.
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,12 @@ class KnownNoise:
     steady: bool
 
     def survival_at(self, peak: float) -> float:
-        """The depolarising factor that leaves this peak."""
+        """The survival that leaves this peak."""
         mixed = 0.5**self.qubits
         return float(np.clip((peak - mixed) / (1 - mixed), LEAST_SURVIVAL, 1))
 
     def readout_survival(self) -> float:
-        """The factor that readout error alone gives, if wrong outcomes are equally likely."""
+        """The survival that readout error alone gives, if wrong outcomes are equally likely."""
         return self.survival_at((1 - self.readout) ** self.qubits)
 
 
@@ -85,7 +86,7 @@ def diagonal_peak(train: PairCounts) -> float | None:
 
 
 def estimate_survival(pairs: PairCounts, fit: LowRank, noise: KnownNoise) -> float:
-    """The depolarising factor to undo: 1 unless something shows that it is less."""
+    """The survival to undo: 1 unless something shows that it is less."""
     if noise.diagonal is not None:
         return noise.survival_at(noise.diagonal)
     if noise.survival == 1:
@@ -94,7 +95,7 @@ def estimate_survival(pairs: PairCounts, fit: LowRank, noise: KnownNoise) -> flo
     if len(pairs.values) < FEWEST_SAMPLES:
         return max(outside, LEAST_SURVIVAL)
     least, most = (noise.survival_at(peak) for peak in _peak_bounds(pairs, fit, noise))
-    # The cautious end: even if the truth is `most`, this leaves no more error than it removes.
+    # Even if the truth is `most`, undoing this much adds no more error than it removes.
     shown = max(least, most / (2 - most))
     return float(np.clip(outside, least, shown if noise.survival is None else max(least, most)))
 
@@ -105,12 +106,12 @@ def _peak_bounds(pairs: PairCounts, fit: LowRank, noise: KnownNoise) -> tuple[fl
     first, second = np.nonzero(np.triu(pairs.shots[::step, ::step] > 0))
     values = pairs.values[::step, ::step][first, second]
     count = min(len(pairs.values) // step // 2, len(values) - 1)
-    if count < 3:
+    if count < FEWEST_PAIRS:
         return 0.0, 1.0
     factors = fit.vectors[::step] * np.sqrt(fit.values)
     fitted, lengths = (factors @ factors.T)[first, second], np.linalg.norm(factors, axis=1)
 
-    # The closest pairs' entries, each carried on to where the two samples would coincide.
+    # The closest pairs' entries, extrapolated to where the two samples would coincide.
     closest = np.argpartition(fitted, -count)[-count:]
     cosines = fitted[closest] / (lengths[first[closest]] * lengths[second[closest]] + 1e-30)
     least = float(values[closest].mean() / max(cosines.mean(), 1e-9))
@@ -121,10 +122,11 @@ def _peak_bounds(pairs: PairCounts, fit: LowRank, noise: KnownNoise) -> tuple[fl
     predicted = np.sqrt(max(values.var() - fit.miss, 0))
     if unpredicted < RESOLVED * predicted:
         # What the fit lacks is spread thinly, over more directions the more inputs there are.
-        return least, least + max(2, np.sqrt(fit.rank * noise.inputs) / 3) * unpredicted
+        margin = max(LEAST_MARGIN, np.sqrt(fit.rank * noise.inputs) / MARGIN_DIVISOR)
+        return least, least + margin * unpredicted
     if fit.rank == 1 or unpredicted >= UNRESOLVED * predicted or cosines.mean() < TWINS:
         return least, 1.0
-    # What the fit lacks spans at most 4**qubits dimensions, so it cannot hide from every entry.
+    # What the fit lacks spans at most 4**qubits dimensions, which bounds its own diagonal.
     most = least + 2.0 ** min(noise.qubits, 60) * unpredicted
     return least, min(most, _ceiling(np.sort(values)[: -count - 2 : -1], noise.inputs))
 
@@ -138,10 +140,11 @@ def _ceiling(largest: Floats, inputs: int) -> float:
     """
     if largest[0] >= 1 or largest[-1] <= 0 or largest[0] == largest[2]:
         return 1.0  # Ties come from very few shots or from discrete inputs, not from a ceiling.
+    from scipy.special import gammaincinv
+
     count = len(largest) - 1
     peaks = np.linspace(1, largest[0], 100, endpoint=False)
     distances = np.log(peaks[:, None] / largest)
     hill = inputs / 2 * np.log(distances[:, -1:] / distances[:, :-1]).sum(axis=1)
-    # The gamma distribution's first percentile, by Wilson and Hilferty's approximation.
-    rare = count * (1 - 1 / (9 * count) - ONE_PERCENT_SIGMAS / (3 * np.sqrt(count))) ** 3
+    rare = gammaincinv(count, SIGNIFICANCE)
     return float(peaks[np.abs(hill - count).argmin()]) if hill[0] < rare else 1.0

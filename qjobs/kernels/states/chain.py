@@ -15,6 +15,7 @@ from qjobs.kernels.states.paulis import BRAS, WINDOW, as_number, readings_of
 _READINGS = BRAS.reshape(6, 2)
 _FLIPPED = np.arange(6) ^ 1
 # One unit of noise is this chance of losing the state, and this many flipped bits a shot.
+# Both were chosen by trial.
 _LOSSES, _FLIPS = 0.5, 2.0
 
 

@@ -1,7 +1,7 @@
 """States given amplitude by amplitude. NumPy alone, so nothing waits for a compiler.
 
 Every product is a stack of one small product a sample. One large product would be rounded
-differently for different batches, and a sample's fit must not depend on its company.
+differently for different batches, and a sample's fit must not depend on the others.
 """
 
 from collections.abc import Iterable
@@ -13,6 +13,8 @@ import numpy as np
 from qjobs.arrays import Array, Floats, Ints
 from qjobs.kernels.evidence import Histograms
 from qjobs.kernels.states.paulis import BRAS, WINDOW, as_number, axes_of
+
+_WHOLE_QUBITS = 4  # Chosen by trial: above it, a change of basis is cheaper done half by half.
 
 
 class DenseModel:
@@ -32,8 +34,7 @@ class DenseModel:
         seen = seen.reshape(histograms.samples, -1)
         self.parameters = 2 * size - 2
         self._shares = seen / seen.sum(axis=1, keepdims=True)
-        # A wide change of basis is far cheaper as one for each half of the qubits.
-        half = self._qubits // 2 if self._qubits > 4 else self._qubits
+        half = self._qubits // 2 if self._qubits > _WHOLE_QUBITS else self._qubits
         self._head = np.concatenate([_product(BRAS[basis[:half]]) for basis in axes])
         self._tails = np.array([_product(BRAS[basis[half:]]).T for basis in axes])
         self._flips = _product([[[1 - readout, readout], [readout, 1 - readout]]] * self._qubits)

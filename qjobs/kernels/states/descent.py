@@ -15,12 +15,16 @@ from qjobs.arrays import Floats, Ints
 # (points (n, size), which problem each belongs to (n,)) -> (values (n,), gradients (n, size))
 Loss: TypeAlias = Callable[[Floats, Ints], tuple[Floats, Floats]]
 
-_MEMORY = 8
+_SUFFICIENT_DECREASE = 1e-4  # The customary constant of Armijo's condition.
+# The rest were chosen by trial.
+_MEMORY = 8  # Steps remembered; SciPy's default is 10.
 _MOST_STEPS = 1_000
+_FIRST_STEP = 0.2  # Its greatest length, beside states of length 1.
+_LONGER, _SHORTER = 2, 0.25  # What scales the next step, after a success and after a failure.
 
 
 def minimise(loss: Loss, start: Floats, tolerance: Floats) -> tuple[Floats, Floats]:
-    """Descend from each row of `start` until a step promises less than its `tolerance`.
+    """Descend from each row of `start` until a step's expected gain is under its `tolerance`.
 
     Returns:
         The points reached, shape (n, size), and the loss at each.
@@ -28,7 +32,7 @@ def minimise(loss: Loss, start: Floats, tolerance: Floats) -> tuple[Floats, Floa
     points = start.copy()
     live = np.arange(len(points))
     values, gradient = loss(points, live)
-    scale = 0.2 / np.sqrt(1 + np.vecdot(gradient, gradient))
+    scale = _FIRST_STEP / np.sqrt(1 + np.vecdot(gradient, gradient))
     length = np.ones(len(points))
     history: list[tuple[Floats, Floats, Floats]] = []
     for _ in range(_MOST_STEPS):
@@ -43,14 +47,14 @@ def minimise(loss: Loss, start: Floats, tolerance: Floats) -> tuple[Floats, Floa
             if not len(live):
                 break
         new_values, new_gradient = loss(points[live] + move, live)
-        is_better = new_values < values[live] - 1e-4 * promise
+        is_better = new_values < values[live] - _SUFFICIENT_DECREASE * promise
         turn = new_gradient - gradient
         curvature = np.vecdot(move, turn)
         is_convex = is_better & (curvature > 0)
         rho = np.divide(1, curvature, out=np.zeros(len(live)), where=is_convex)
         history = [*history[1 - _MEMORY :], (move, turn, rho)]
         np.divide(curvature, np.vecdot(turn, turn), out=scale, where=is_convex)
-        length = np.where(is_convex, 1, length * np.where(is_better, 2, 0.25))
+        length = np.where(is_convex, 1, length * np.where(is_better, _LONGER, _SHORTER))
         points[live[is_better]] += move[is_better]
         values[live[is_better]] = new_values[is_better]
         gradient[is_better] = new_gradient[is_better]

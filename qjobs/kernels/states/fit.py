@@ -14,7 +14,7 @@ would no longer be positive semidefinite with a unit diagonal.
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -27,25 +27,19 @@ from qjobs.kernels.states.fitted import States
 from qjobs.kernels.states.paulis import Correlations
 from qjobs.threads import CORES
 
+# These were all chosen by trial.
 _JITTERS = (0.3, 0.6, 1.0, 3.0)  # How far each attempt starts from the unentangled state.
 _FLOOR = 2.0  # The least depolarising probability, in units of parameters over shots.
-_HIGHEST_FLOOR = 0.25
+_HIGHEST_FLOOR = 0.25  # Or a sample with very few shots would be fitted as all noise.
+_FIRST_NOISE_ANGLE = 0.4  # The search starts at sin² of this, 15% noise.
 _TOLERANCE = 0.03  # A step that adds less to the log-likelihood of all the shots is the last.
-_EXACT_SHOTS = 1e15
-_CHAINS_AT_ONCE = 32
-_OUTCOMES_AT_ONCE = 50_000
+_EXACT_SHOTS = 1e15  # Stands for exact probabilities: about all that a float resolves.
+_CHAINS_AT_ONCE, _OUTCOMES_AT_ONCE = 32, 50_000  # One thread's batch, which only affects speed.
+_SPLIT_QUBITS = 4  # Up to this width only the middle bond can constrain a state.
 
 
-class _Model(Protocol):
-    """A way to write states down: `DenseModel`, `SplitModel` or `ChainModel`."""
-
-    parameters: int  # Real numbers that it takes to name a state.
-
-    def product(self, qubit_states: Array) -> Array: ...
-    def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]: ...
-    def normalise(self, states: Array) -> Array: ...
-    def amplitudes(self, states: Array) -> Array: ...
-    def windows(self, states: Array) -> Array: ...
+if TYPE_CHECKING:  # Numba is slow to import.
+    from qjobs.kernels.states.chain import ChainModel
 
 
 def fit_states(
@@ -68,12 +62,12 @@ def fit_states(
             from qjobs.kernels.states.chain import ChainModel
 
             return _fit(ChainModel(some, misread, tuple(bonds)), some)
-        if bonds and qubits == 4 and bonds[1] < 4:
+        if bonds and qubits == _SPLIT_QUBITS and bonds[1] < 2 ** (qubits // 2):
             return _fit(SplitModel(some, misread, bonds[1]), some)
         return _fit(DenseModel(some, misread), some)
 
     qubits = histograms.bits.shape[1]
-    is_chain = bool(bonds) and qubits > 4
+    is_chain = bool(bonds) and qubits > _SPLIT_QUBITS
     outcomes = len(histograms.bases) * 2**qubits
     size = _CHAINS_AT_ONCE if is_chain else 1 + _OUTCOMES_AT_ONCE // outcomes
     readouts = np.broadcast_to(readout, histograms.samples)
@@ -105,7 +99,7 @@ def _take(histograms: Histograms, records: Sequence[Ints], samples: Ints) -> His
     )
 
 
-def _fit(model: _Model, histograms: Histograms) -> States:
+def _fit(model: "DenseModel | ChainModel", histograms: Histograms) -> States:
     x, y, z = np.moveaxis(bloch_vectors(histograms), 2, 0)
     half = np.arctan2(np.hypot(x, y), z) / 2
     guess = model.product(np.stack([np.cos(half), np.sin(half) * np.exp(1j * np.arctan2(y, x))], 2))
@@ -142,7 +136,7 @@ def _fit(model: _Model, histograms: Histograms) -> States:
 
 
 def _descend(
-    model: _Model, start: Array, samples: Ints, floor: Floats, tolerance: Floats
+    model: "DenseModel | ChainModel", start: Array, samples: Ints, floor: Floats, tolerance: Floats
 ) -> tuple[Array, Floats]:
     """Return the states and losses of the optima nearest `start`."""
 
@@ -159,5 +153,5 @@ def _descend(
         values, by_state, by_noise = model.loss(*unpack(points, floor[problems]), samples[problems])
         return values, pack(by_state, by_noise * (1 - floor[problems]) * np.sin(2 * points[:, -1]))
 
-    points, values = minimise(loss, pack(start, np.full(len(start), 0.4)), tolerance)
+    points, values = minimise(loss, pack(start, np.full(len(start), _FIRST_NOISE_ANGLE)), tolerance)
     return model.normalise(unpack(points, floor)[0]), values

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from qjobs.arrays import Array, Floats, State
 from qjobs.kernels.eigen import row_blocks
 
+# Where `warning` speaks up; chosen by trial. The misfit is the RMS error of a correlation.
 _MOST_MISFIT = 0.05
 # A deep circuit spreads its errors evenly, which the fit undoes. A chain's stay local, and bias it.
 _MOST_DENSE_NOISE, _MOST_CHAIN_NOISE = 0.4, 0.12
@@ -20,10 +21,8 @@ class States:
     Attributes:
         amplitudes: Unit vectors, shape (samples, 2**qubits), or matrix product states, shape
             (samples, qubits, 2, bond, bond).
-        depolarising: The share by which the measured Pauli correlations of neighbouring qubits
-            fall short of the pure state's, for each sample.
-        misfit: The mean squared difference that is left between them, less shot noise. About 0
-            for a good fit, and often just below.
+        depolarising: One minus each sample's survival, from the correlations of nearby qubits.
+        misfit: The mean squared error of those correlations, less shot noise; about 0 if good.
     """
 
     amplitudes: Array

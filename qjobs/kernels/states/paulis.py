@@ -12,7 +12,9 @@ import numpy as np
 from qjobs.arrays import Array, Floats, Ints
 from qjobs.kernels.evidence import Histograms
 
-WINDOW = 3
+WINDOW = 3  # Each further qubit would leave a third of the shots for its correlations.
+# A good fit's excess seldom passes this share of its shot noise, plus rounding. Chosen by trial.
+_CHANCE_SHARE, _ROUNDING = 0.5, 1e-10
 
 # BRAS[axis, bit] is the conjugate of the eigenvector of X, Y or Z that reads as `bit`.
 BRAS = np.array([[[1, 1], [1, -1]], [[1, -1j], [1, 1j]], [[2**0.5, 0], [0, 2**0.5]]]) / 2**0.5
@@ -88,14 +90,14 @@ class Correlations:
     def chance(self) -> Floats:
         """Return, for each sample, an excess that shot noise seldom gives a good fit."""
         shots, variances = self.shots[:, :, 1:], self.variances[:, :, 1:]
-        chance: Floats = 0.5 * (shots * variances).sum((1, 2)) / shots.sum((1, 2)) + 1e-10
-        return chance
+        noise: Floats = (shots * variances).sum((1, 2)) / shots.sum((1, 2))
+        return _CHANCE_SHARE * noise + _ROUNDING
 
     def compare(self, matrices: Array, samples: Ints) -> tuple[Floats, Floats]:
         """Compare the `samples` with fitted windows, shape (len(samples), windows, d, d).
 
         Returns:
-            The factor by which each sample's measured correlations fall short of the fitted ones.
+            Each sample's survival: the slope of its measured correlations on the fitted ones.
             And, allowing for that, each window's mean squared difference in excess of shot noise.
         """
         paulis = _window_paulis(matrices.shape[2].bit_length() - 1)[1:]
@@ -104,8 +106,7 @@ class Correlations:
         means, shots, variances = (
             array[samples, :, 1:] for array in (self.means, self.shots, self.variances)
         )
-        survival = (shots * means * fitted).sum((1, 2)) / (shots * fitted**2).sum((1, 2)).clip(
-            1e-12
-        )
+        power = (shots * fitted**2).sum((1, 2)).clip(1e-12)
+        survival = (shots * means * fitted).sum((1, 2)) / power
         squares = (means - survival[:, None, None] * fitted) ** 2 - variances
         return survival, (shots * squares).sum(axis=2) / shots.sum(axis=2)
