@@ -1,7 +1,6 @@
 """Regression targets to and from the standard scale that models are fitted on."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -79,9 +78,12 @@ def _box_cox(values: Floats, power: float) -> Floats:
 
 def _likeliest_power(targets: Floats) -> float:
     from scipy.optimize import minimize_scalar
-    from scipy.stats import boxcox_normmax
 
     if np.ptp(targets) == 0:
         return 1.0
-    bounded = partial(minimize_scalar, bounds=(-LARGEST_POWER, LARGEST_POWER))
-    return float(boxcox_normmax(targets, method="mle", optimizer=bounded))
+    # With a geometric mean of 1 the likelihood has no Jacobian term: only the variance is left.
+    best = minimize_scalar(
+        lambda power: np.log(_box_cox(targets, power).var()),
+        bounds=(-LARGEST_POWER, LARGEST_POWER),
+    )
+    return float(best.x)
