@@ -7,7 +7,7 @@ from qjobs.models.kind import ModelKind
 from qjobs.models.machines import NOTHING, DualMachine
 from qjobs.models.tuning import C_GRID, Grid, Settings, Solver
 
-SOLVES_PER_EIGH = 4  # Roughly what one eigendecomposition costs.
+SOLVES_PER_EIGH = 6  # One eigendecomposition was measured at 6 to 8 solves, on 80 to 1,600 rows.
 SINGULAR = 1e-9  # An eigenvalue this near -1/C, relatively, differs from it only by rounding.
 
 
