@@ -1,20 +1,18 @@
 """Linear algebra for large symmetric matrices: few eigenpairs, few full-size temporaries."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from qjobs.arrays import Array, Floats
+from qjobs.threads import one_blas_thread
 
-# Up to this many rows a matrix is cheap, and every refinement is affordable.
-SMALL = 500
-BLOCK_ENTRIES = 2**20
-# Extra directions carried along, which make the wanted ones converge sooner.
-SPARE_VECTORS = 8
-POWER_STEPS = 8
+# These trade time for accuracy, and were chosen by trial.
+CHEAP_ROWS = 500  # Up to this size every refinement is affordable.
+BLOCK_ENTRIES = 2**20  # 8 MB.
+SPARE_VECTORS = 8  # Extra directions carried along, which make the wanted ones converge sooner.
+POWER_STEPS = 8  # Each costs a product with the matrix.
+DIRECT_ROWS = 64  # Up to this size a full decomposition costs no more than a step.
 
 
 def row_blocks(rows: int, columns: int) -> Iterator[slice]:
@@ -23,19 +21,9 @@ def row_blocks(rows: int, columns: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
-def one_blas_thread(wanted: bool = True) -> AbstractContextManager[object]:
-    """For small matrices or our own threads, where BLAS's threads cost more than they save."""
-    return _controller().limit(limits=1, user_api="blas") if wanted else nullcontext()
-
-
-@cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 def noisy_eigh(matrix: Floats) -> tuple[Floats, Floats]:
     """Every eigenpair, ascending; in single precision, twice as fast, when the matrix is large."""
-    if len(matrix) <= 2 * SMALL:
+    if len(matrix) <= 2 * CHEAP_ROWS:
         return np.linalg.eigh(matrix)
     from scipy.linalg import eigh
 
@@ -49,7 +37,7 @@ def leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     Large matrices use subspace iteration, which resolves the eigenvalues that stand clear of
     the noise to many digits, and those within it only roughly.
     """
-    if len(matrix) <= max(SMALL, 8 * count):
+    if len(matrix) <= max(CHEAP_ROWS, POWER_STEPS * count):
         values, vectors = np.linalg.eigh(matrix)
         return values[::-1][:count], vectors[:, ::-1][:, :count]
     subspace = Subspace(len(matrix), np.random.default_rng(0))
@@ -71,7 +59,7 @@ class Subspace:
     def step(self, matrix: Array, count: int) -> tuple[Floats, Floats]:
         """Improve and return `count` eigenpairs, for one product with the matrix."""
         size, width = len(matrix), count + SPARE_VECTORS
-        if size <= max(2 * width, 64):
+        if size <= max(2 * width, DIRECT_ROWS):
             values, vectors = np.linalg.eigh(matrix.astype(np.float64, copy=False))
             return values[::-1][:count], vectors[:, ::-1][:, :count]
         images = self._images[:, :width]

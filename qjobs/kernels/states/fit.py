@@ -11,11 +11,10 @@ removes about a third of the bias. Rescaling the overlaps could remove the rest,
 would no longer be positive semidefinite with a unit diagonal.
 """
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -26,26 +25,21 @@ from qjobs.kernels.states.dense import DenseModel, SplitModel
 from qjobs.kernels.states.descent import minimise
 from qjobs.kernels.states.fitted import States
 from qjobs.kernels.states.paulis import Correlations
+from qjobs.threads import CORES
 
+# These were all chosen by trial.
 _JITTERS = (0.3, 0.6, 1.0, 3.0)  # How far each attempt starts from the unentangled state.
 _FLOOR = 2.0  # The least depolarising probability, in units of parameters over shots.
-_HIGHEST_FLOOR = 0.25
+_HIGHEST_FLOOR = 0.25  # Or a sample with very few shots would be fitted as all noise.
+_FIRST_NOISE_ANGLE = 0.4  # The search starts at sin² of this, 15% noise.
 _TOLERANCE = 0.03  # A step that adds less to the log-likelihood of all the shots is the last.
-_EXACT_SHOTS = 1e15
-_CHAINS_AT_ONCE = 32
-_OUTCOMES_AT_ONCE = 50_000
+_EXACT_SHOTS = 1e15  # Stands for exact probabilities: about all that a float resolves.
+_CHAINS_AT_ONCE, _OUTCOMES_AT_ONCE = 32, 50_000  # One thread's batch, which only affects speed.
+_SPLIT_QUBITS = 4  # Up to this width only the middle bond can constrain a state.
 
 
-class _Model(Protocol):
-    """A way to write states down: `DenseModel`, `SplitModel` or `ChainModel`."""
-
-    parameters: int  # Real numbers that it takes to name a state.
-
-    def product(self, qubit_states: Array) -> Array: ...
-    def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]: ...
-    def normalise(self, states: Array) -> Array: ...
-    def amplitudes(self, states: Array) -> Array: ...
-    def windows(self, states: Array) -> Array: ...
+if TYPE_CHECKING:  # Numba is slow to import.
+    from qjobs.kernels.states.chain import ChainModel
 
 
 def fit_states(
@@ -68,12 +62,12 @@ def fit_states(
             from qjobs.kernels.states.chain import ChainModel
 
             return _fit(ChainModel(some, misread, tuple(bonds)), some)
-        if bonds and qubits == 4 and bonds[1] < 4:
+        if bonds and qubits == _SPLIT_QUBITS and bonds[1] < 2 ** (qubits // 2):
             return _fit(SplitModel(some, misread, bonds[1]), some)
         return _fit(DenseModel(some, misread), some)
 
     qubits = histograms.bits.shape[1]
-    is_chain = bool(bonds) and qubits > 4
+    is_chain = bool(bonds) and qubits > _SPLIT_QUBITS
     outcomes = len(histograms.bases) * 2**qubits
     size = _CHAINS_AT_ONCE if is_chain else 1 + _OUTCOMES_AT_ONCE // outcomes
     readouts = np.broadcast_to(readout, histograms.samples)
@@ -81,7 +75,7 @@ def fit_states(
     records = np.split(order, np.searchsorted(histograms.sample[order], range(1, len(readouts))))
     alike = [np.flatnonzero(readouts == value) for value in np.unique(readouts)]
     groups = [ids[at : at + size] for ids in alike for at in range(0, len(ids), size)]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(CORES) as pool:
         parts = list(pool.map(fit_some, groups))
     fitted = States(
         np.concatenate([part.amplitudes for part in parts]),
@@ -105,7 +99,7 @@ def _take(histograms: Histograms, records: Sequence[Ints], samples: Ints) -> His
     )
 
 
-def _fit(model: _Model, histograms: Histograms) -> States:
+def _fit(model: "DenseModel | ChainModel", histograms: Histograms) -> States:
     x, y, z = np.moveaxis(bloch_vectors(histograms), 2, 0)
     half = np.arctan2(np.hypot(x, y), z) / 2
     guess = model.product(np.stack([np.cos(half), np.sin(half) * np.exp(1j * np.arctan2(y, x))], 2))
@@ -127,12 +121,12 @@ def _fit(model: _Model, histograms: Histograms) -> States:
         shift *= jitter * np.linalg.norm(guess[0]).round(6) / np.linalg.norm(shift)
         start = model.normalise(guess[doubtful] + shift)
         states, values = _descend(model, start, doubtful, floor[doubtful], tolerance[doubtful])
-        shrink, excess = correlations.compare(model.windows(states), doubtful)
+        survival, excess = correlations.compare(model.windows(states), doubtful)
         is_better = values < least[doubtful]
         improved = doubtful[is_better]
         least[improved] = values[is_better]
         best.amplitudes[improved] = model.amplitudes(states)[is_better]
-        best.depolarising[improved] = (1 - shrink[is_better]).clip(0, 1)
+        best.depolarising[improved] = (1 - survival[is_better]).clip(0, 1)
         best.misfit[improved] = excess[is_better].mean(axis=1)
         is_settled = is_better & (excess.max(axis=1) < correlations.chance()[doubtful])
         doubtful = doubtful[~is_settled]
@@ -142,7 +136,7 @@ def _fit(model: _Model, histograms: Histograms) -> States:
 
 
 def _descend(
-    model: _Model, start: Array, samples: Ints, floor: Floats, tolerance: Floats
+    model: "DenseModel | ChainModel", start: Array, samples: Ints, floor: Floats, tolerance: Floats
 ) -> tuple[Array, Floats]:
     """Return the states and losses of the optima nearest `start`."""
 
@@ -159,5 +153,5 @@ def _descend(
         values, by_state, by_noise = model.loss(*unpack(points, floor[problems]), samples[problems])
         return values, pack(by_state, by_noise * (1 - floor[problems]) * np.sin(2 * points[:, -1]))
 
-    points, values = minimise(loss, pack(start, np.full(len(start), 0.4)), tolerance)
+    points, values = minimise(loss, pack(start, np.full(len(start), _FIRST_NOISE_ANGLE)), tolerance)
     return model.normalise(unpack(points, floor)[0]), values
