@@ -8,8 +8,8 @@ import numpy as np
 
 from qjobs import limits
 from qjobs.arrays import Floats
-from qjobs.circuits.blocks import fuse, splits, unitary, widen
 from qjobs.circuits.expressions import formula, inputs_of
+from qjobs.circuits.fusion import fuse, splits, unitary, widen
 from qjobs.circuits.gates import KINDS, Gate
 from qjobs.errors import InputError
 

@@ -58,28 +58,28 @@ def _dense(x: list[str], pairs: _Pairs) -> Iterator[Gate]:
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class _BuiltInMap:
     layer: Callable[[list[str], _Pairs], Iterator[Gate]]
     entanglement: str | None
     reps: int = 1
     inputs_per_qubit: int = 1
 
 
-_RECIPES = {
-    "suzuki": _Recipe(_suzuki, "linear"),
-    "z": _Recipe(_pauli, None),
-    "zz": _Recipe(_pauli, "full"),
-    "product": _Recipe(_product, None),
-    "ring": _Recipe(_ring, "circular"),
-    "reupload": _Recipe(_ring, "circular", reps=2),
-    "dense": _Recipe(_dense, "circular", inputs_per_qubit=2),
+_MAPS = {
+    "suzuki": _BuiltInMap(_suzuki, "linear"),
+    "z": _BuiltInMap(_pauli, None),
+    "zz": _BuiltInMap(_pauli, "full"),
+    "product": _BuiltInMap(_product, None),
+    "ring": _BuiltInMap(_ring, "circular"),
+    "reupload": _BuiltInMap(_ring, "circular", reps=2),
+    "dense": _BuiltInMap(_dense, "circular", inputs_per_qubit=2),
 }
-MAP_NAMES = tuple(_RECIPES)
+MAP_NAMES = tuple(_MAPS)
 
 
 def inputs_per_qubit(name: str) -> int:
     """How many angles each qubit of a built-in map takes."""
-    return _recipe(name).inputs_per_qubit
+    return _built_in(name).inputs_per_qubit
 
 
 def named_map(
@@ -96,29 +96,29 @@ def named_map(
     >>> named_map("suzuki", 4)
     <FeatureMap 'suzuki': 4 qubits, 4 inputs, 19 gates>
     """
-    recipe = _recipe(name)
-    reps = recipe.reps if reps is None else reps
+    built_in = _built_in(name)
+    reps = built_in.reps if reps is None else reps
     for what, count in (("features", features), ("repetitions", reps)):
         if not isinstance(count, Integral) or count < 1:
             raise InputError(f"The number of {what} must be a whole number from 1, not {count!r}.")
-    if entanglement is not None and recipe.entanglement is None:
+    if entanglement is not None and built_in.entanglement is None:
         raise InputError(f"The {name!r} map has no two-qubit gates. Leave out the entanglement.")
-    qubits = -(-int(features) // recipe.inputs_per_qubit)
+    qubits = -(-int(features) // built_in.inputs_per_qubit)
     require_size(qubits, 0)
-    pattern = recipe.entanglement if entanglement is None else entanglement
+    pattern = built_in.entanglement if entanglement is None else entanglement
     pairs = [] if pattern is None else _pairs(pattern, qubits)
-    layer = tuple(recipe.layer([f"x{index}" for index in range(features)], pairs))
+    layer = tuple(built_in.layer([f"x{index}" for index in range(features)], pairs))
     require_size(qubits, len(layer) * int(reps))
     return FeatureMap(qubits, int(features), layer * reps, name)
 
 
-def _recipe(name: str) -> _Recipe:
-    if name not in _RECIPES:
+def _built_in(name: str) -> _BuiltInMap:
+    if name not in _MAPS:
         raise InputError(
             f"Unknown feature map {name!r}. Choose one of {', '.join(MAP_NAMES)}, or give a "
             ".qasm file."
         )
-    return _RECIPES[name]
+    return _MAPS[name]
 
 
 def _pairs(pattern: str, qubits: int) -> _Pairs:

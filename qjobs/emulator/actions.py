@@ -5,7 +5,7 @@ from typing import Any
 
 from qjobs.devices import PROGRAM, PROGRAM_SET, Device
 from qjobs.emulator.catalogue import native_gates
-from qjobs.emulator.machine import Program, require_simulable
+from qjobs.emulator.machine import BoundCircuit, require_simulable
 from qjobs.emulator.qasm import Circuit, angle_values, read_source
 from qjobs.emulator.wire import Document, ValidationError, member, read_object
 from qjobs.errors import InputError
@@ -19,7 +19,7 @@ class Action:
 
     kind: str
     documents: list[Document]
-    programs: list[Program]
+    programs: list[BoundCircuit]
 
     @property
     def executables(self) -> int:
@@ -108,12 +108,12 @@ def _check_gate_shots(action: Action, shots: int, device: Device) -> None:
         )
 
 
-def _program(source: str, inputs: dict[str, list[float]], device: Device) -> Program:
+def _program(source: str, inputs: dict[str, list[float]], device: Device) -> BoundCircuit:
     circuit, expressions = read_source(source)
     _check_circuit(circuit, device)
     if mismatched := sorted(circuit.inputs ^ inputs.keys()):
         raise InputError(f"The input {mismatched[0]!r} must be both declared and given a value.")
-    program = Program(circuit, angle_values(expressions, inputs))
+    program = BoundCircuit(circuit, angle_values(expressions, inputs))
     require_simulable(circuit, device)
     return program
 

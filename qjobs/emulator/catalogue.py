@@ -8,7 +8,7 @@ from decimal import Decimal
 from qjobs.devices import PROGRAM, PROGRAM_SET, Device, known_devices, retired_devices
 from qjobs.emulator import wire
 from qjobs.emulator.faults import Faults
-from qjobs.emulator.wire import Document, Reply, Request, ServiceError, ValidationError
+from qjobs.emulator.wire import Document, HttpResponse, Request, ServiceError, ValidationError
 
 _IONQ_NATIVE_GATES = frozenset({"gpi", "gpi2", "zz"})
 
@@ -37,7 +37,7 @@ class Catalogue:
             device = replace(device, shot_price=Decimal(str(faults.shot_price)))
         return device
 
-    def get(self, request: Request, arn: str) -> Reply:
+    def get(self, request: Request, arn: str) -> HttpResponse:
         if arn not in self._arns(request):
             raise ServiceError(404, "ResourceNotFoundException", f"The device {arn} is not found.")
         answer = self._summary(arn, request.faults)
@@ -53,9 +53,9 @@ class Catalogue:
             for priority in ("Normal", "Priority")
         ]
         answer["deviceQueueInfo"] = [*queues, {"queue": "JOBS_QUEUE", "queueSize": "0"}]
-        return wire.json_reply(answer | {"deviceCapabilities": json.dumps(document)})
+        return wire.json_response(answer | {"deviceCapabilities": json.dumps(document)})
 
-    def search(self, request: Request) -> Reply:
+    def search(self, request: Request) -> HttpResponse:
         search = request.document()
         filters, start = wire.search_filters(search, ["deviceArn"]), wire.page_start(search)
         matches = (

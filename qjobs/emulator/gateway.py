@@ -15,7 +15,7 @@ from qjobs.emulator.s3 import Buckets
 from qjobs.emulator.spending import Spending
 from qjobs.emulator.submission import Submissions
 from qjobs.emulator.tasks import Tasks
-from qjobs.emulator.wire import Reply, Request, ServiceError, json_reply, xml_reply
+from qjobs.emulator.wire import HttpResponse, Request, ServiceError, json_response, xml_response
 
 # Braket's quotas: requests a second, and burst.
 _QUOTAS = {
@@ -38,10 +38,10 @@ class _Route(NamedTuple):
     service: str
     operation: str
     pattern: str  # Of "METHOD /path". Its groups are the handler's arguments after the request.
-    handler: Callable[..., Reply]
+    handler: Callable[..., HttpResponse]
 
 
-class _Allowance:
+class _TokenBucket:
     """A token bucket."""
 
     def __init__(self, rate: float, burst: float) -> None:
@@ -66,7 +66,7 @@ class Gateway:
         self._account = account
         self._seed = seed
         self._lock = threading.Lock()
-        self._allowances = {name: _Allowance(*quota) for name, quota in _QUOTAS.items()}
+        self._allowances = {name: _TokenBucket(*quota) for name, quota in _QUOTAS.items()}
         self._answered: Counter[tuple[str, int]] = Counter()
         self._uses_of_key: Counter[str] = Counter()
         self._chance = random.Random()
@@ -75,7 +75,7 @@ class Gateway:
         self.spending = spending = Spending(database, catalogue, account)
         submissions = Submissions(database, catalogue, spending, account, seed)
         tasks, buckets = Tasks(database), Buckets(database, self.results)
-        braket: list[tuple[str, str, Callable[..., Reply]]] = [
+        braket: list[tuple[str, str, Callable[..., HttpResponse]]] = [
             ("CreateQuantumTask", "POST /quantum-task", submissions.create),
             ("GetQuantumTask", "GET /quantum-task/(.+)", tasks.get),
             ("SearchQuantumTasks", "POST /quantum-tasks", tasks.search),
@@ -109,19 +109,21 @@ class Gateway:
         with self._lock:
             return self._answered.copy()
 
-    def answer(self, request: Request) -> Reply | None:
-        """The reply, or None to drop the connection."""
+    def answer(self, request: Request) -> HttpResponse | None:
+        """The response, or None to drop the connection."""
         for route in self._routes:
             match = re.fullmatch(route.pattern, f"{request.method} {request.path}")
             if match and request.service in ("", route.service):
-                reply = self._follow(route, request, match.groups())
+                response = self._follow(route, request, match.groups())
                 with self._lock:
-                    self._answered[route.operation, reply.status if reply else 0] += 1
-                return reply
+                    self._answered[route.operation, response.status if response else 0] += 1
+                return response
         unknown = ServiceError(400, "UnknownOperationException", "The emulator does not do this.")
-        return _error_reply(request.service, unknown)
+        return _error_response(request.service, unknown)
 
-    def _follow(self, route: _Route, request: Request, arguments: tuple[str, ...]) -> Reply | None:
+    def _follow(
+        self, route: _Route, request: Request, arguments: tuple[str, ...]
+    ) -> HttpResponse | None:
         faults, creates = request.faults, route.operation == "CreateQuantumTask"
         try:
             self._admit(route, request)
@@ -130,15 +132,15 @@ class Gateway:
             if creates and self._happens(faults.error_before_accept):
                 raise _internal_error()
             self._database.advance(request.now, faults)
-            reply = route.handler(request, *arguments)
+            response = route.handler(request, *arguments)
             if creates and self._happens(faults.error_after_accept):
                 raise _internal_error()
         except ServiceError as error:
-            return _error_reply(route.service, error)
+            return _error_response(route.service, error)
         except Exception as error:
             logging.getLogger(__name__).exception("The emulator failed in %s", route.operation)
-            return _error_reply(route.service, _internal_error(f"The emulator failed: {error}"))
-        return None if creates and self._happens(faults.drop_after_accept) else reply
+            return _error_response(route.service, _internal_error(f"The emulator failed: {error}"))
+        return None if creates and self._happens(faults.drop_after_accept) else response
 
     def _admit(self, route: _Route, request: Request) -> None:
         faults = request.faults
@@ -165,27 +167,27 @@ class Gateway:
     def _happens(self, rate: float) -> bool:
         return rate > 0 and self._chance.random() < rate
 
-    def _identity(self, request: Request) -> Reply:
+    def _identity(self, request: Request) -> HttpResponse:
         if b"Action=GetCallerIdentity" not in request.body:
             raise ServiceError(400, "InvalidAction", "The emulator serves only GetCallerIdentity.")
         user = f"arn:aws:iam::{self._account}:user/emulator"
         identity = {"Arn": user, "UserId": "EMULATOR", "Account": self._account}
-        return xml_reply("GetCallerIdentityResponse", {"GetCallerIdentityResult": identity})
+        return xml_response("GetCallerIdentityResponse", {"GetCallerIdentityResult": identity})
 
-    def _bill(self, request: Request) -> Reply:
+    def _bill(self, request: Request) -> HttpResponse:
         tasks = self._database.next_number() - 1
-        return json_reply({"bill_usd": str(self.spending.bill()), "tasks": tasks})
+        return json_response({"bill_usd": str(self.spending.bill()), "tasks": tasks})
 
 
 def _internal_error(message: str = "An internal error occurred.") -> ServiceError:
     return ServiceError(500, "InternalServiceException", message)
 
 
-def _error_reply(service: str, error: ServiceError) -> Reply:
+def _error_response(service: str, error: ServiceError) -> HttpResponse:
     content = {"Code": error.code, "Message": str(error)}
     if service == "s3":
-        return xml_reply("Error", content, error.status)
+        return xml_response("Error", content, error.status)
     if service == "sts":
-        return xml_reply("ErrorResponse", {"Error": content}, error.status)
+        return xml_response("ErrorResponse", {"Error": content}, error.status)
     body = {"message": str(error)} | error.details
-    return json_reply(body, error.status, **{"x-amzn-ErrorType": error.code})
+    return json_response(body, error.status, **{"x-amzn-ErrorType": error.code})

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from qjobs.emulator.faults import Faults
-from qjobs.emulator.wire import Reply, Request
+from qjobs.emulator.wire import HttpResponse, Request
 
 _SIGNATURE = re.compile(r"Credential=([^/]*)/\d+/([^/]*)/([^/]*)/")
 _LARGEST_BODY = 32 * 2**20
@@ -28,7 +28,10 @@ class Listener(socketserver.ThreadingTCPServer):
     request_queue_size = 256
 
     def __init__(
-        self, port: int, answer: Callable[[Request], Reply | None], faults: Callable[[], Faults]
+        self,
+        port: int,
+        answer: Callable[[Request], HttpResponse | None],
+        faults: Callable[[], Faults],
     ) -> None:
         self.answer = answer
         self.faults = faults
@@ -74,16 +77,16 @@ class _Handler(BaseHTTPRequestHandler):
         # Half of the latency falls on the way in, and half on the way out.
         delay, closing = self.server.faults().latency / 2, self.server.closing
         has_arrived = len(body) == int(length) and not closing.wait(delay)
-        reply = self.server.answer(self._request(body)) if has_arrived else None
-        if reply is None or closing.wait(delay):
+        response = self.server.answer(self._request(body)) if has_arrived else None
+        if response is None or closing.wait(delay):
             self.close_connection = True
             return
-        self.send_response(reply.status)
-        for name, value in (reply.headers | {"Content-Length": str(len(reply.body))}).items():
+        self.send_response(response.status)
+        for name, value in (response.headers | {"Content-Length": str(len(response.body))}).items():
             self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
-            self.wfile.write(reply.body)
+            self.wfile.write(response.body)
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = _serve
 

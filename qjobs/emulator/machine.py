@@ -19,7 +19,7 @@ import numpy as np
 from qjobs.arrays import Array, Floats
 from qjobs.circuits import FeatureMap, Gate
 from qjobs.devices import Device
-from qjobs.emulator.blocks import Block, blocks_of, connected, without_inverses
+from qjobs.emulator.compiler import Subcircuit, connected, subcircuits_of, without_inverses
 from qjobs.emulator.faults import Faults
 from qjobs.emulator.qasm import GATES, Circuit, Step
 from qjobs.errors import InputError
@@ -33,7 +33,7 @@ _ROWS_AT_ONCE = 512
 _ALWAYS_SIMULABLE = int(math.log2(STATE_BYTES / 8) / 2)
 
 
-class Program(NamedTuple):
+class BoundCircuit(NamedTuple):
     """A circuit, and the angles of each of its executables, (executables, angles)."""
 
     circuit: Circuit
@@ -58,11 +58,11 @@ def run(
 ) -> list[Array]:
     """The bits of each executable, (shots, measured qubits), from its circuit and its angles."""
     outcomes = [np.zeros((shots, circuit.width), np.uint8) for circuit, _ in executables]
-    alike: defaultdict[_Shape, list[tuple[Array, Block, Floats]]] = defaultdict(list)
+    alike: defaultdict[_Shape, list[tuple[Array, Subcircuit, Floats]]] = defaultdict(list)
     for bits, (circuit, angles) in zip(outcomes, executables, strict=True):
         if faults.cancel_inverses and not circuit.is_verbatim:
             circuit, angles = without_inverses(circuit, angles)
-        blocks = blocks_of(circuit)
+        blocks = subcircuits_of(circuit)
         neighbours = sum(len(block.qubits) > 1 for block in blocks) - 1 if faults.crosstalk else 0
         for block in blocks:
             bad = block.qubits.index(faults.bad_ion) if faults.bad_ion in block.qubits else None
@@ -80,7 +80,7 @@ def run(
 def require_simulable(circuit: Circuit, device: Device) -> None:
     """Refuse now, before it is billed, a circuit that could not be run later."""
     if max(map(len, connected(circuit.links).values()), default=1) > _ALWAYS_SIMULABLE:
-        for block in blocks_of(circuit):
+        for block in subcircuits_of(circuit):
             if len(block.qubits) > _ALWAYS_SIMULABLE:
                 _require_simulable(_Shape(len(block.qubits), block.steps), device)
 

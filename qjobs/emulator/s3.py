@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 
 from qjobs.emulator.database import Database, Task
 from qjobs.emulator.results import Results
-from qjobs.emulator.wire import Reply, Request, ServiceError, timestamp, xml_reply
+from qjobs.emulator.wire import HttpResponse, Request, ServiceError, timestamp, xml_response
 
 _BUCKET_NAME = re.compile(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]")
 _TASK_FOLDER = re.compile(r"/([0-9a-f-]{36})(?=/)")
@@ -33,30 +33,30 @@ class Buckets:
         self._database = database
         self._results = results
 
-    def create(self, request: Request, bucket: str) -> Reply:
+    def create(self, request: Request, bucket: str) -> HttpResponse:
         if request.query:
-            return Reply(200)  # A policy or another setting, which changes nothing here.
+            return HttpResponse(200)  # A policy or another setting, which changes nothing here.
         if not _BUCKET_NAME.fullmatch(bucket):
             raise ServiceError(400, "InvalidBucketName", "The bucket's name is not valid.")
         if self._database.has_bucket(bucket) and request.region not in ("", "us-east-1"):
             raise ServiceError(409, "BucketAlreadyOwnedByYou", "You already own this bucket.")
         self._database.put("buckets", bucket)
-        return Reply(200, headers={"Location": f"/{bucket}"})
+        return HttpResponse(200, headers={"Location": f"/{bucket}"})
 
-    def head(self, request: Request, bucket: str) -> Reply:
+    def head(self, request: Request, bucket: str) -> HttpResponse:
         self._require(bucket)
-        return Reply(200)
+        return HttpResponse(200)
 
-    def put_object(self, request: Request, bucket: str, key: str) -> Reply:
+    def put_object(self, request: Request, bucket: str, key: str) -> HttpResponse:
         self._require(bucket)
         with self._database.transaction():
             held = "SELECT 1 FROM objects WHERE bucket = ? AND key = ?"
             if request.only_if_new and self._database.run(held, bucket, key):
                 raise ServiceError(412, "PreconditionFailed", "The object exists already.")
             self._database.put("objects", bucket, key, None, request.now, request.body)
-        return Reply(200, headers={"ETag": _etag(request.body)})
+        return HttpResponse(200, headers={"ETag": _etag(request.body)})
 
-    def get_object(self, request: Request, bucket: str, key: str) -> Reply:
+    def get_object(self, request: Request, bucket: str, key: str) -> HttpResponse:
         self._require(bucket)
         self._open_folders(request, key)
         query = "SELECT task, modified, body FROM objects WHERE bucket = ? AND key = ?"
@@ -64,10 +64,10 @@ class Buckets:
             task = self._database.task("number", number)
             if body is not None and _is_visible(task, request):
                 headers = {"ETag": _etag(body), "Last-Modified": formatdate(modified, usegmt=True)}
-                return Reply(200, body, headers)
+                return HttpResponse(200, body, headers)
         raise ServiceError(404, "NoSuchKey", "The specified key does not exist.")
 
-    def list_objects(self, request: Request, bucket: str) -> Reply:
+    def list_objects(self, request: Request, bucket: str) -> HttpResponse:
         self._require(bucket)
         query = request.query
         most = query.get("max-keys", str(_MOST_KEYS))
@@ -105,7 +105,7 @@ class Buckets:
         if 0 < size < len(found):
             last = shown[-1].key + (_AFTER_ALL if shown[-1].body is None else "")
             listing |= {"IsTruncated": "true", "NextContinuationToken": quote(last)}
-        return xml_reply("ListBucketResult", listing)
+        return xml_response("ListBucketResult", listing)
 
     def _entries(
         self, request: Request, bucket: str, prefix: str, delimiter: str, after: str

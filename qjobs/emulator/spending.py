@@ -8,7 +8,7 @@ from typing import NamedTuple
 from qjobs.emulator import wire
 from qjobs.emulator.catalogue import Catalogue
 from qjobs.emulator.database import Database
-from qjobs.emulator.wire import Document, Reply, Request, ServiceError, ValidationError
+from qjobs.emulator.wire import Document, HttpResponse, Request, ServiceError, ValidationError
 
 _CHARGED = "SELECT price, ended FROM tasks WHERE cancellation != 'CANCELLED'"
 _CENTURY = 100 * 365 * 24 * 3600
@@ -47,7 +47,7 @@ class Spending:
         if price > left:
             raise ValidationError(f"The task costs {price}, and the spending limit leaves {left}.")
 
-    def create(self, request: Request) -> Reply:
+    def create(self, request: Request) -> HttpResponse:
         body = request.document()
         token = wire.text_member(body, "clientToken", 64)
         device = self._catalogue.live_device(request, wire.text_member(body, "deviceArn", 256))
@@ -63,9 +63,9 @@ class Spending:
                 self._database.put("spending_limits", *limit)
         if limit.token != token:
             raise ValidationError("The device already has a spending limit.")
-        return wire.json_reply({"spendingLimitArn": limit.arn}, 201)
+        return wire.json_response({"spendingLimitArn": limit.arn}, 201)
 
-    def update(self, request: Request, arn: str) -> Reply:
+    def update(self, request: Request, arn: str) -> HttpResponse:
         body = request.document()
         with self._database.transaction():
             limit = self._existing(arn)
@@ -73,13 +73,13 @@ class Spending:
             start, stop = _period(body) or (limit.start, limit.stop)
             changed = limit._replace(dollars=dollars, start=start, stop=stop, updated=request.now)
             self._database.put("spending_limits", *changed)
-        return wire.json_reply({})
+        return wire.json_response({})
 
-    def delete(self, request: Request, arn: str) -> Reply:
+    def delete(self, request: Request, arn: str) -> HttpResponse:
         self._database.run("DELETE FROM spending_limits WHERE arn = ?", self._existing(arn).arn)
-        return wire.json_reply({})
+        return wire.json_response({})
 
-    def search(self, request: Request) -> Reply:
+    def search(self, request: Request) -> HttpResponse:
         search = request.document()
         filters, start = wire.search_filters(search, ["deviceArn"], []), wire.page_start(search)
         rows = self._database.run("SELECT * FROM spending_limits ORDER BY created")

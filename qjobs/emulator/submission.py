@@ -15,7 +15,7 @@ from qjobs.emulator.database import Database, Task
 from qjobs.emulator.faults import Faults
 from qjobs.emulator.results import expect_results
 from qjobs.emulator.spending import Spending
-from qjobs.emulator.wire import Document, Reply, Request, ServiceError, ValidationError
+from qjobs.emulator.wire import Document, HttpResponse, Request, ServiceError, ValidationError
 
 _BAD_IN_PREFIX = re.compile(r"""\./|[^ -~]|[][{}"'`<>\\|^~%#]""")
 _TAG_KEY = re.compile(r"(?!aws:)[\w .:/=+@-]{1,128}")
@@ -36,7 +36,7 @@ class Submissions:
         self._account = account
         self._seed = seed
 
-    def create(self, request: Request) -> Reply:
+    def create(self, request: Request) -> HttpResponse:
         body = request.document()
         token, digest = wire.text_member(body, "clientToken", 64), _digest(body)
         task = self._replayed(request, token, digest)
@@ -46,7 +46,7 @@ class Submissions:
                 # The same token may have arrived on another connection during the checks.
                 task = self._replayed(request, token, digest)
                 task = task or self._accept(request, body, digest, device, action)
-        return wire.json_reply({"quantumTaskArn": task.arn}, 201)
+        return wire.json_response({"quantumTaskArn": task.arn}, 201)
 
     def _replayed(self, request: Request, token: str, digest: str) -> Task | None:
         task, lifetime = self._database.task("token", token), request.faults.token_lifetime

@@ -8,7 +8,7 @@ from typing import Any
 from qjobs.emulator import wire
 from qjobs.emulator.database import Database, Task
 from qjobs.emulator.results import FAILURE_REASON
-from qjobs.emulator.wire import Document, Reply, Request, ServiceError, ValidationError
+from qjobs.emulator.wire import Document, HttpResponse, Request, ServiceError, ValidationError
 
 _FILTER_NAMES = ("quantumTaskArn", "deviceArn", "jobArn", "status", "createdAt")
 _COMPARISONS: dict[str, Callable[..., bool]] = {
@@ -27,7 +27,7 @@ class Tasks:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def get(self, request: Request, arn: str) -> Reply:
+    def get(self, request: Request, arn: str) -> HttpResponse:
         task = self._find(request, arn)
         answer = _summary(task, request)
         answer["deviceParameters"] = task.parameters
@@ -46,9 +46,9 @@ class Tasks:
                 "queuePriority": "Normal",
                 "position": self._position(task) if answer["status"] == "QUEUED" else "None",
             }
-        return wire.json_reply(answer)
+        return wire.json_response(answer)
 
-    def search(self, request: Request) -> Reply:
+    def search(self, request: Request) -> HttpResponse:
         """Newest first, so that tasks created meanwhile do not shift later pages."""
         search = request.document()
         conditions = [_condition(*each) for each in wire.search_filters(search, _FILTER_NAMES)]
@@ -62,7 +62,7 @@ class Tasks:
         matches = (each for each in summaries if all(holds(each[1]) for holds in conditions))
         return wire.page(search, "quantumTasks", matches)
 
-    def cancel(self, request: Request, arn: str) -> Reply:
+    def cancel(self, request: Request, arn: str) -> HttpResponse:
         wire.text_member(request.document(), "clientToken", 64)
         with self._database.transaction():
             task = self._find(request, arn)
@@ -77,7 +77,7 @@ class Tasks:
                 self._database.run(change, task.number)
         # Only a later look tells the caller whether it came in time.
         progress = "CANCELLED" if status == "CANCELLED" else "CANCELLING"
-        return wire.json_reply({"quantumTaskArn": arn, "cancellationStatus": progress})
+        return wire.json_response({"quantumTaskArn": arn, "cancellationStatus": progress})
 
     def _find(self, request: Request, arn: str) -> Task:
         task = self._database.task("id", arn.rpartition("/")[2])

@@ -1,4 +1,4 @@
-"""Requests, replies and errors as AWS puts them on the wire."""
+"""Requests, responses and errors as AWS puts them on the wire."""
 
 import json
 from collections.abc import Iterable
@@ -62,20 +62,20 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Reply:
+class HttpResponse:
     status: int
     body: bytes = b""
     headers: dict[str, str] = field(default_factory=dict)
 
 
-def json_reply(document: Document, status: int = 200, **headers: str) -> Reply:
+def json_response(document: Document, status: int = 200, **headers: str) -> HttpResponse:
     body = json.dumps(document).encode()
-    return Reply(status, body, {"Content-Type": "application/json"} | headers)
+    return HttpResponse(status, body, {"Content-Type": "application/json"} | headers)
 
 
-def xml_reply(root: str, document: Document, status: int = 200) -> Reply:
+def xml_response(root: str, document: Document, status: int = 200) -> HttpResponse:
     body = '<?xml version="1.0" encoding="UTF-8"?>' + _xml(root, document)
-    return Reply(status, body.encode(), {"Content-Type": "application/xml"})
+    return HttpResponse(status, body.encode(), {"Content-Type": "application/xml"})
 
 
 def _xml(tag: str, value: Any) -> str:
@@ -149,11 +149,11 @@ def page_start(search: Document) -> int:
     return int(token)
 
 
-def page(search: Document, name: str, matches: Iterable[tuple[int, Document]]) -> Reply:
+def page(search: Document, name: str, matches: Iterable[tuple[int, Document]]) -> HttpResponse:
     """One page of the (position, summary) pairs that a search matches from `page_start` on."""
     size = member(search, "maxResults", int, PAGE_SIZE)
     if not 1 <= size <= PAGE_SIZE:
         raise ValidationError(f"maxResults must be from 1 to {PAGE_SIZE}.")
     found = list(islice(matches, size + 1))
     more = {"nextToken": str(found[size][0])} if len(found) > size else {}
-    return json_reply({name: [summary for _, summary in found[:size]]} | more)
+    return json_response({name: [summary for _, summary in found[:size]]} | more)

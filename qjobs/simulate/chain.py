@@ -14,25 +14,25 @@ from itertools import pairwise
 import numpy as np
 
 from qjobs.arrays import Array, Floats
-from qjobs.circuits.blocks import Split, act, splits, widen
+from qjobs.circuits.fusion import ProductSum, act, splits, widen
 from qjobs.simulate import chain_overlaps, chain_readout
-from qjobs.simulate.engine import BATCH, STATE_BYTES, fitting
-from qjobs.simulate.program import Program
+from qjobs.simulate.engine import BATCH, STATE_BYTES, batch_size
+from qjobs.simulate.evolution import Evolution
 
 _BATCH_BYTES = 2**26
 
 
-class _Plan:
-    """The splits and bonds of one program. Planning stops once a sample is too large to hold."""
+class _BondSizes:
+    """The splits and bonds of one evolution. Planning stops once a sample is too large to hold."""
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        self.splits: list[Split] = []
-        self.bonds = bonds = [1] * (program.qubits + 1)
-        dimension, itemsize = program.dimension, program.start.itemsize
+    def __init__(self, evolution: Evolution) -> None:
+        self.evolution = evolution
+        self.splits: list[ProductSum] = []
+        self.bonds = bonds = [1] * (evolution.qubits + 1)
+        dimension, itemsize = evolution.dimension, evolution.start.itemsize
         peak = work = 0
         for block, split in splits(
-            program.blocks, program.operator, dimension, uniform=program.uniform
+            evolution.blocks, evolution.operator, dimension, uniform=evolution.uniform
         ):
             lower, upper = block.qubits
             grown = [bonds[lower], *(b * split.rank for b in bonds[lower + 1 : upper + 1])]
@@ -49,7 +49,7 @@ class _Plan:
 
     def tensors(self, states: Array) -> list[Array]:
         """Each site's tensor (samples, left, dimension, right), from rows made by `evolve`."""
-        shapes = [(left, self.program.dimension, right) for left, right in pairwise(self.bonds)]
+        shapes = [(left, self.evolution.dimension, right) for left, right in pairwise(self.bonds)]
         ends = np.cumsum([left * dimension * right for left, dimension, right in shapes])
         parts = np.split(states, ends[:-1], axis=1)
         return [part.reshape(-1, *shape) for part, shape in zip(parts, shapes, strict=True)]
@@ -60,12 +60,12 @@ class ChainEngine:
 
     name = "chain"
 
-    def __init__(self, programs: Sequence[Program], pairs: int) -> None:
-        self._plans = [_Plan(program) for program in programs]
+    def __init__(self, evolutions: Sequence[Evolution], pairs: int) -> None:
+        self._plans = [_BondSizes(evolution) for evolution in evolutions]
         self.sample_bytes = max(plan.bytes for plan in self._plans)
-        self.batch = fitting(_BATCH_BYTES, self.sample_bytes, BATCH)
+        self.batch = batch_size(_BATCH_BYTES, self.sample_bytes, BATCH)
         self.sample_seconds = self._plans[0].seconds
-        self._shape = (self._plans[0].bonds, self._plans[-1].bonds, programs[0].dimension)
+        self._shape = (self._plans[0].bonds, self._plans[-1].bonds, evolutions[0].dimension)
         self.compiled = chain_overlaps.compiled_seconds(
             pairs, *self._shape
         ) < chain_overlaps.blas_seconds(pairs, *self._shape)
@@ -76,10 +76,14 @@ class ChainEngine:
 
     def evolve(self, side: int, inputs: Floats) -> Array:
         plan = self._plans[side]
-        program, upcoming = plan.program, iter(plan.splits)
-        sites = [start.reshape(1, -1, 1, 1) for start in program.start]
-        for block in program.blocks:
-            matrix, lower, upper = program.matrix(block, inputs), block.qubits[0], block.qubits[-1]
+        evolution, upcoming = plan.evolution, iter(plan.splits)
+        sites = [start.reshape(1, -1, 1, 1) for start in evolution.start]
+        for block in evolution.blocks:
+            matrix, lower, upper = (
+                evolution.matrix(block, inputs),
+                block.qubits[0],
+                block.qubits[-1],
+            )
             if lower == upper:
                 sites[lower] = act(matrix, sites[lower])
             else:
@@ -94,7 +98,7 @@ class ChainEngine:
             values = chain_overlaps.compiled(states, effects, *self._shape)
         else:
             values = chain_overlaps.blas(first.tensors(states), second.tensors(effects.conj()))
-        return np.asarray(values.real**2 + values.imag**2 if first.program.pure else values)
+        return np.asarray(values.real**2 + values.imag**2 if first.evolution.pure else values)
 
     def distribution(self, states: Array, readers: Array) -> Floats:
         return chain_readout.distribution(self._read(states, readers))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qjobs.arrays import Array
-from qjobs.simulate.engine import fitting
+from qjobs.simulate.engine import batch_size
 
 _NUMBA_IMPORT_SECONDS = 0.5
 _WIDEST_COMPILED = 32
@@ -19,8 +19,8 @@ _COMPILED_ENTRIES = 2**14
 def blas(rows: Sequence[Array], columns: Sequence[Array]) -> Array:
     """(R, C), from each site's tensors (R or C, left, dimension, right)."""
     widest = max(a[0, 0].size * len(b[0]) for a, b in zip(rows, columns, strict=True))
-    width = fitting(_WORK_ENTRIES, widest, 64)
-    height = fitting(_WORK_ENTRIES, widest * width, 512)
+    width = batch_size(_WORK_ENTRIES, widest, 64)
+    height = batch_size(_WORK_ENTRIES, widest * width, 512)
     rows = [np.ascontiguousarray(site) for site in rows]
     columns = [np.ascontiguousarray(site) for site in columns]
     result = np.empty((len(rows[0]), len(columns[0])), rows[0].dtype)
@@ -42,7 +42,7 @@ def compiled(
     bonds = np.array([row_bonds, column_bonds])
     result = np.empty((len(rows), len(columns)), rows.dtype)
     by_row = _planes(rows, 1)
-    width = fitting(_COMPILED_ENTRIES, max(row_bonds) * max(column_bonds), 256)
+    width = batch_size(_COMPILED_ENTRIES, max(row_bonds) * max(column_bonds), 256)
     for left in range(0, len(columns), width):
         part = _planes(columns[left : left + width], -1)
         planes = contract(by_row, part, part.any(axis=(1, 2)), bonds, dimension)

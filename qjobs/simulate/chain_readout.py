@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qjobs.arrays import Array, Floats
-from qjobs.simulate.engine import draw, fitting, probabilities
+from qjobs.simulate.engine import batch_size, draw, probabilities
 
 _WORK_ENTRIES = 2**16
 
@@ -42,14 +42,14 @@ def sample(sites: Sequence[Array], shots: int, rng: np.random.Generator) -> Arra
     samples, qubits = len(sites[0]), len(sites)
     bits = np.empty((samples, shots, qubits), np.uint8)
     if 2**qubits <= min(8 * shots * qubits, 2**22):
-        together = fitting(_WORK_ENTRIES, 2**qubits, samples)
+        together = batch_size(_WORK_ENTRIES, 2**qubits, samples)
         for first in range(0, samples, together):
             part = slice(first, first + together)
             bits[part] = draw(distribution([site[part] for site in sites]), shots, rng)
         return bits
     tails, widest = _tails(sites), max(site.shape[3] for site in sites)
-    run = fitting(_WORK_ENTRIES, widest, max(shots, 1))
-    together = fitting(_WORK_ENTRIES, widest * run, samples)
+    run = batch_size(_WORK_ENTRIES, widest, max(shots, 1))
+    together = batch_size(_WORK_ENTRIES, widest * run, samples)
     for first in range(0, samples, together):
         part = slice(first, first + together)
         chain = [(site[part], tail[part]) for site, tail in zip(sites, tails, strict=True)]

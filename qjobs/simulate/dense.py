@@ -12,9 +12,9 @@ import numpy as np
 
 from qjobs.arrays import Array, Floats
 from qjobs.circuits import Gate
-from qjobs.circuits.blocks import Block, act, exchanged
-from qjobs.simulate.engine import BATCH, draw, fitting, probabilities
-from qjobs.simulate.program import Program
+from qjobs.circuits.fusion import FusedGates, act, exchanged
+from qjobs.simulate.engine import BATCH, batch_size, draw, probabilities
+from qjobs.simulate.evolution import Evolution
 
 _CACHE_BYTES = 2**19
 _BATCH_BYTES = 2**24
@@ -28,7 +28,7 @@ class _Step:
 
     joining: list[int]
     axes: list[int]
-    block: Block | None
+    block: FusedGates | None
     upper_first: bool = False
 
 
@@ -37,43 +37,43 @@ class DenseEngine:
 
     name = "dense"
 
-    def __init__(self, programs: Sequence[Program]) -> None:
-        self._programs = programs
-        self._plans = [_plan(program) for program in programs]
-        program, (_, steps, self._order) = programs[0], self._plans[0]
-        self._pure, self._size = program.pure, int(program.dimension**program.qubits)
-        self.sample_bytes = self._size * program.start.itemsize
-        matrix_bytes = len(steps) * program.dimension**4 * program.start.itemsize
-        self.batch = fitting(_BATCH_BYTES, self.sample_bytes + matrix_bytes, BATCH)
+    def __init__(self, evolutions: Sequence[Evolution]) -> None:
+        self._evolutions = evolutions
+        self._plans = [_plan(evolution) for evolution in evolutions]
+        evolution, (_, steps, self._order) = evolutions[0], self._plans[0]
+        self._pure, self._size = evolution.pure, int(evolution.dimension**evolution.qubits)
+        self.sample_bytes = self._size * evolution.start.itemsize
+        matrix_bytes = len(steps) * evolution.dimension**4 * evolution.start.itemsize
+        self.batch = batch_size(_BATCH_BYTES, self.sample_bytes + matrix_bytes, BATCH)
         widths = np.cumsum([len(step.joining) for step in steps]).clip(max=100)
-        self.sample_seconds = float(np.sum(4e-9 * float(program.dimension) ** widths + 1e-6))
+        self.sample_seconds = float(np.sum(4e-9 * float(evolution.dimension) ** widths + 1e-6))
 
     def pair_seconds(self, pairs: int) -> float:
         return pairs * self._size * (1.6e-10 if self._pure else 5.5e-11)
 
     def evolve(self, side: int, inputs: Floats) -> Array:
-        program, (leading, steps, _) = self._programs[side], self._plans[side]
-        samples, dimension = inputs.shape[1], program.dimension
+        evolution, (leading, steps, _) = self._evolutions[side], self._plans[side]
+        samples, dimension = inputs.shape[1], evolution.dimension
 
         def by_sample(matrix: Array) -> Array:
             stack = np.ascontiguousarray(matrix.transpose(2, 0, 1))
             return np.broadcast_to(stack, (samples, *stack.shape[1:]))
 
         factors = []
-        for qubit, start in enumerate(program.start):
+        for qubit, start in enumerate(evolution.start):
             vector = start.reshape(1, -1, 1, 1)
             if qubit in leading:
-                vector = act(program.matrix(leading[qubit], inputs), vector)
+                vector = act(evolution.matrix(leading[qubit], inputs), vector)
             factors.append(by_sample(vector[0]))
         matrices = []
         for step in steps:
             if step.block:
-                matrix = program.matrix(step.block, inputs)
+                matrix = evolution.matrix(step.block, inputs)
                 matrix = exchanged(matrix, dimension) if step.upper_first else matrix
                 matrices.append(by_sample(_compact(matrix)))
 
         result = np.empty((samples, self.sample_bytes // 8))
-        together = fitting(_CACHE_BYTES, self.sample_bytes, samples)
+        together = batch_size(_CACHE_BYTES, self.sample_bytes, samples)
         for first in range(0, samples, together):
             part = slice(first, first + together)
             vectors = _run(steps, [f[part] for f in factors], [m[part] for m in matrices])
@@ -123,12 +123,12 @@ class DenseEngine:
         return draw(self.distribution(states, readers), shots, rng)
 
 
-def _plan(program: Program) -> tuple[dict[int, Block], list[_Step], list[int]]:
+def _plan(evolution: Evolution) -> tuple[dict[int, FusedGates], list[_Step], list[int]]:
     """Each qubit's gates before its first block, the steps, and the final order of the axes."""
-    leading: dict[int, Block] = {}
+    leading: dict[int, FusedGates] = {}
     groups: list[tuple[int, tuple[int, ...], list[Gate]]] = []
     latest: dict[int, tuple[int, tuple[int, ...], list[Gate]]] = {}
-    for block in program.blocks:
+    for block in evolution.blocks:
         qubit = block.qubits[0]
         if len(block.qubits) == 2:
             # The highest qubit in a block's past: doing low ones first keeps the vector small.
@@ -147,8 +147,8 @@ def _plan(program: Program) -> tuple[dict[int, Block], list[_Step], list[int]]:
         order[:0] = joining[::-1]
         axes = sorted(order.index(qubit) for qubit in pair)
         order[:0] = [order.pop(axes[1]), order.pop(axes[0])][::-1]
-        steps.append(_Step(joining, axes, Block(pair, tuple(gates)), order[0] > order[1]))
-    unentangled = [qubit for qubit in range(program.qubits) if qubit not in latest]
+        steps.append(_Step(joining, axes, FusedGates(pair, tuple(gates)), order[0] > order[1]))
+    unentangled = [qubit for qubit in range(evolution.qubits) if qubit not in latest]
     return leading, [*steps, _Step(unentangled, [], None)], unentangled[::-1] + order
 
 

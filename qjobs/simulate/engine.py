@@ -15,7 +15,7 @@ BATCH = 512
 
 
 class Engine(Protocol):
-    """One way to hold the vectors of the programs. Times are rough, for one core.
+    """One way to hold the vectors of the evolutions. Times are rough, for one core.
 
     Attributes:
         name: "dense" or "chain".
@@ -33,7 +33,7 @@ class Engine(Protocol):
         """The predicted time for that many overlaps."""
 
     def evolve(self, side: int, inputs: Floats) -> Array:
-        """Run program `side` on inputs (features, samples): a row of numbers for each sample."""
+        """Run evolution `side` on inputs (features, samples): a row of numbers for each sample."""
 
     def overlaps(self, states: Array, effects: Array) -> Floats:
         """(states, effects): the probability of all zeros."""
@@ -61,7 +61,7 @@ def memory(size: int) -> str:
     return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:.0f} MiB"
 
 
-def fitting(budget: int, each: int, most: int) -> int:
+def batch_size(budget: int, each: int, most: int) -> int:
     """How many things of size `each` fit in `budget`: a power of two from 1 to `most`."""
     return min(most, 1 << max(0, (budget // each).bit_length() - 1))
 

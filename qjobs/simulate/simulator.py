@@ -12,8 +12,8 @@ from qjobs.errors import InputError
 from qjobs.simulate.chain import ChainEngine
 from qjobs.simulate.dense import DenseEngine
 from qjobs.simulate.engine import STATE_BYTES, Engine, memory, require_listable
+from qjobs.simulate.evolution import Evolution, evolutions, readers
 from qjobs.simulate.noise import Noise
-from qjobs.simulate.program import Program, programs, readers
 from qjobs.simulate.vectors import Vectors
 
 # A dense vector this short is never worth planning a chain for.
@@ -50,7 +50,7 @@ class Simulator:
     ) -> None:
         self.feature_map, self.noise = feature_map, noise
         self.angles = feature_map.checked_angles(angles)
-        sides = programs(feature_map, noise)
+        sides = evolutions(feature_map, noise)
         self._effect_side = len(sides) - 1
         pairs = len(self.angles) ** 2 // 2 if pairs is None else pairs
         vectors = len(sides) * len(self.angles)
@@ -121,11 +121,11 @@ class Simulator:
         return rows
 
 
-def _engines(sides: tuple[Program, ...], pairs: int, wanted: str | None) -> list[Engine]:
+def _engines(sides: tuple[Evolution, ...], pairs: int, wanted: str | None) -> list[Engine]:
     """The engines that are worth considering and can hold a sample."""
-    program = sides[0]
-    length = program.dimension**program.qubits
-    dense_bytes = length * program.start.itemsize
+    evolution = sides[0]
+    length = evolution.dimension**evolution.qubits
+    dense_bytes = length * evolution.start.itemsize
     engines: list[Engine] = []
     if wanted != "chain" and dense_bytes <= STATE_BYTES:
         engines.append(DenseEngine(sides))
@@ -136,9 +136,9 @@ def _engines(sides: tuple[Program, ...], pairs: int, wanted: str | None) -> list
         if chain.sample_bytes <= STATE_BYTES:
             engines.append(chain)
     if not engines:
-        other = "" if program.pure else "no noise, "
+        other = "" if evolution.pure else "no noise, "
         raise InputError(
-            f"One sample of this {program.qubits}-qubit map needs {needs}; the local simulator "
+            f"One sample of this {evolution.qubits}-qubit map needs {needs}; the local simulator "
             f"holds {memory(STATE_BYTES)}. Use fewer qubits or repetitions, linear entanglement, "
             f"{other}or try the aer backend, which is slower but holds a little more."
         )

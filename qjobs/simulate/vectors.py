@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
-from qjobs.simulate.engine import Engine, fitting
+from qjobs.simulate.engine import Engine, batch_size
 
 CACHE_BYTES = 2**30
 
@@ -33,11 +33,11 @@ class Vectors:
 
     def parts(self, count: int, budget: int = 2**26) -> Iterator[slice]:
         """Slices of `count` samples, each within `budget` bytes if one sample is."""
-        size = fitting(budget, self.engine.sample_bytes, 2048)
+        size = batch_size(budget, self.engine.sample_bytes, 2048)
         return (slice(first, first + size) for first in range(0, count, size))
 
     def take(self, side: int, ids: Ints) -> Array:
-        """The rows of `ids` under program `side`. They may be the cache's own: do not write."""
+        """The rows of `ids` under evolution `side`. They may be the cache's own: do not write."""
         batches, rows = np.divmod(ids, self.engine.batch)
         starts = np.flatnonzero(np.diff(batches, prepend=-1))
         pieces = []

@@ -5,7 +5,7 @@ from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.quantum_info import Operator
 
 from qjobs.circuits import FeatureMap, Gate, basis_gates, custom_map
-from qjobs.circuits.blocks import unitary
+from qjobs.circuits.fusion import unitary
 from qjobs.circuits.gates import KINDS
 from qjobs.errors import InputError
 

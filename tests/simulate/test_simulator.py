@@ -57,7 +57,7 @@ def test_kernel_matrix_is_tiled_correctly(noise):
 def test_states_too_large_to_hold_together_are_taken_in_parts(monkeypatch):
     simulator = Simulator(named_map("zz", 3), NOISY, angles(7, 3))
     expected = simulator.pairs(range(7), range(1, 6)), simulator.marginals(range(7), "XYZ")
-    monkeypatch.setattr("qjobs.simulate.vectors.fitting", lambda *_: 2)
+    monkeypatch.setattr("qjobs.simulate.vectors.batch_size", lambda *_: 2)
     np.testing.assert_allclose(simulator.pairs(range(7), range(1, 6)), expected[0], atol=1e-14)
     np.testing.assert_allclose(simulator.marginals(range(7), "XYZ"), expected[1], atol=1e-14)
 

@@ -14,7 +14,7 @@ _INVERSES = {name: name for name in GATES if name not in ("iswap", "gpi", "gpi2"
 _INVERSES |= {"s": "si", "si": "s", "t": "ti", "ti": "t", "v": "vi", "vi": "v"}
 
 
-class Block(NamedTuple):
+class Subcircuit(NamedTuple):
     """Connected qubits, their gates on qubits renumbered from 0, and which angles those take."""
 
     qubits: tuple[int, ...]
@@ -33,7 +33,7 @@ def connected(links: frozenset[tuple[int, ...]]) -> dict[int, tuple[int, ...]]:
 
 
 @lru_cache(maxsize=512)
-def blocks_of(circuit: Circuit) -> list[Block]:
+def subcircuits_of(circuit: Circuit) -> list[Subcircuit]:
     """The independent blocks, including each measured qubit that no gate touches."""
     distinct = set(circuit.steps)
     used = {qubit for step in distinct for qubit in step.qubits}.union(circuit.measured)
@@ -53,7 +53,7 @@ def blocks_of(circuit: Circuit) -> list[Block]:
         if step.has_angle:
             columns.append(column)
             column += 1
-    return [Block(group, tuple(steps), columns) for group, (steps, columns) in members.items()]
+    return [Subcircuit(group, tuple(steps), columns) for group, (steps, columns) in members.items()]
 
 
 def without_inverses(circuit: Circuit, angles: Floats) -> tuple[Circuit, Floats]:

@@ -4,7 +4,7 @@ With noise that is local to gates, P(zeros | x, x′) = Tr[E(x′) ρ(x)]. ρ(x)
 U(x). E(x′) is the all-zeros effect, carried backwards through the noisy U(x′)†, which meets the
 gates in U's own order. Over Pauli strings both are real vectors, so both are what a state vector
 is: a product of one vector for each qubit, to which small matrices are applied. Engines see only
-that, a `Program`.
+that, an `Evolution`.
 """
 
 from dataclasses import dataclass
@@ -14,14 +14,14 @@ import numpy as np
 
 from qjobs.arrays import Array, Floats
 from qjobs.circuits import FeatureMap, Gate, basis_gates
-from qjobs.circuits.blocks import Block, Operator, fuse, unitary
+from qjobs.circuits.fusion import FusedGates, Operator, fuse, unitary
 from qjobs.circuits.gates import PAULIS
 from qjobs.errors import InputError
 from qjobs.simulate.noise import Noise
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class Evolution:
     """Blocks applied to a product vector.
 
     Attributes:
@@ -32,7 +32,7 @@ class Program:
     """
 
     start: Array
-    blocks: list[Block]
+    blocks: list[FusedGates]
     operator: Operator
     uniform: bool
 
@@ -48,16 +48,16 @@ class Program:
     def pure(self) -> bool:
         return self.dimension == 2
 
-    def matrix(self, block: Block, inputs: Floats) -> Array:
+    def matrix(self, block: FusedGates, inputs: Floats) -> Array:
         """A block's matrix (rows, columns, samples or 1), from inputs (features, samples)."""
         return block.matrix(self.operator, inputs, self.dimension)
 
 
-def programs(feature_map: FeatureMap, noise: Noise) -> tuple[Program, ...]:
-    """The program of the states and, under noise, that of the effects."""
+def evolutions(feature_map: FeatureMap, noise: Noise) -> tuple[Evolution, ...]:
+    """The evolution of the states and, under noise, that of the effects."""
     qubits, blocks = feature_map.qubits, fuse(feature_map.gates)
     if noise.noiseless:
-        return (Program(np.tile([1 + 0j, 0], (qubits, 1)), blocks, unitary, uniform=True),)
+        return (Evolution(np.tile([1 + 0j, 0], (qubits, 1)), blocks, unitary, uniform=True),)
     if any(max(on) < qubits for on in noise.correlated_readouts):
         raise InputError(
             "The noise model's readout error is correlated between qubits, and the local "
@@ -73,8 +73,8 @@ def programs(feature_map: FeatureMap, noise: Noise) -> tuple[Program, ...]:
     zeros = np.array([noise.detector(qubit)[0] for qubit in range(qubits)])
     undoing = fuse(gate.inverse() for gate in feature_map.gates)
     return (
-        Program(np.tile([1.0, 0, 0, 1], (qubits, 1)), blocks, forwards, noise.uniform),
-        Program(zeros, undoing, backwards, noise.uniform),
+        Evolution(np.tile([1.0, 0, 0, 1], (qubits, 1)), blocks, forwards, noise.uniform),
+        Evolution(zeros, undoing, backwards, noise.uniform),
     )
 
 

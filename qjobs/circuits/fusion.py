@@ -24,7 +24,7 @@ _WORTH_BLAS = 8
 
 
 @dataclass(frozen=True)
-class Block:
+class FusedGates:
     """Consecutive gates on one qubit, or on one pair. `qubits` ascend."""
 
     qubits: tuple[int, ...]
@@ -48,7 +48,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Split:
+class ProductSum:
     """A two-qubit block as a sum of `rank` products, exactly, whatever its parameters are.
 
     One qubit's factors are constant. The other's are rows of the block's own matrix, so zeros in
@@ -92,7 +92,7 @@ def exchanged(matrix: Array, dimension: int) -> Array:
     return by_qubit.transpose(1, 0, 3, 2, 4).reshape(matrix.shape)
 
 
-def fuse(gates: Iterable[Gate]) -> list[Block]:
+def fuse(gates: Iterable[Gate]) -> list[FusedGates]:
     """Group gates into blocks. A pair's block starts and ends with a gate on both qubits."""
     groups: list[list[Gate]] = []
     waiting: dict[int, list[Gate]] = {}
@@ -109,14 +109,14 @@ def fuse(gates: Iterable[Gate]) -> list[Block]:
             latest[a] = latest[b] = [gate]
             groups += [*singles, latest[a]]
     groups += waiting.values()
-    return [Block(tuple(sorted(group[0].qubits)), tuple(group)) for group in groups]
+    return [FusedGates(tuple(sorted(group[0].qubits)), tuple(group)) for group in groups]
 
 
 def splits(
-    blocks: Iterable[Block], operator: Operator, dimension: int, *, uniform: bool = True
-) -> Iterator[tuple[Block, Split]]:
+    blocks: Iterable[FusedGates], operator: Operator, dimension: int, *, uniform: bool = True
+) -> Iterator[tuple[FusedGates, ProductSum]]:
     """Each two-qubit block with its split. `uniform` says that every qubit has the same noise."""
-    known: dict[Block, Split] = {}
+    known: dict[FusedGates, ProductSum] = {}
     for block in blocks:
         if len(block.qubits) == 2:
             general, inputs = _generalised(block, (0, 1) if uniform else block.qubits)
@@ -138,7 +138,7 @@ def widen(bonds: list[int], pair: Sequence[int], rank: int, dimension: int) -> N
         bonds[cut] = min(bonds[cut], bonds[cut + 1] * dimension)
 
 
-def _generalised(block: Block, qubits: tuple[int, ...]) -> tuple[Block, int]:
+def _generalised(block: FusedGates, qubits: tuple[int, ...]) -> tuple[FusedGates, int]:
     """The block moved to `qubits`, with an input of its own for each varying parameter."""
     gates, inputs = [], 0
     for gate in block.gates:
@@ -149,7 +149,7 @@ def _generalised(block: Block, qubits: tuple[int, ...]) -> tuple[Block, int]:
             inputs += varies
         moved = tuple(qubits[block.qubits.index(qubit)] for qubit in gate.qubits)
         gates.append(replace(gate, qubits=moved, params=tuple(params)))
-    return Block(qubits, tuple(gates)), inputs
+    return FusedGates(qubits, tuple(gates)), inputs
 
 
 def _by_qubit(matrix: Array, dimension: int, lower_first: bool) -> Array:
@@ -159,7 +159,7 @@ def _by_qubit(matrix: Array, dimension: int, lower_first: bool) -> Array:
     return by_qubit.transpose(order).reshape(matrix.shape)
 
 
-def _split(matrix: Array, dimension: int, constant_first: bool) -> Split:
+def _split(matrix: Array, dimension: int, constant_first: bool) -> ProductSum:
     """Find the rows that span all others, by Gaussian elimination with complete pivoting."""
     rest = _by_qubit(matrix, dimension, constant_first).reshape(dimension**2, -1)
     rows, columns = [], []
@@ -172,4 +172,4 @@ def _split(matrix: Array, dimension: int, constant_first: bool) -> Split:
     spanning = np.array(columns)
     constant = np.linalg.solve(spanning[:, rows], spanning)
     constant[np.abs(constant) < _ROUNDING] = 0
-    return Split(constant.reshape(-1, dimension, dimension, 1), rows, constant_first)
+    return ProductSum(constant.reshape(-1, dimension, dimension, 1), rows, constant_first)
