@@ -9,8 +9,8 @@ import numpy as np
 from qjobs import limits
 from qjobs.arrays import Bools, Floats, State
 from qjobs.data.columns import Column
-from qjobs.data.spelling import counted, listing
 from qjobs.data.table import TABLE_CELLS
+from qjobs.text import counted, listing
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ import numpy as np
 
 from qjobs.data.columns import Column, read_column
 from qjobs.data.options import DataOptions
-from qjobs.data.spelling import fold_name, listing
+from qjobs.data.spelling import fold_name
 from qjobs.data.table import Table
 from qjobs.errors import InputError
+from qjobs.text import listing
 
 _SAVED_INDEX = re.compile(r"unnamed: \d+(\.\d+)?|level \d| index level \d+ |\.\.\.1")
 _IDENTIFIER = re.compile(r"(.*[ .])?(id|uuid|guid|identifier)|id .*|row ?(id|names?)")

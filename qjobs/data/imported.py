@@ -11,10 +11,10 @@ from qjobs.data.columns import read_column
 from qjobs.data.options import DataOptions
 from qjobs.data.read.sources import read_table
 from qjobs.data.rows import Target
-from qjobs.data.spelling import listing
 from qjobs.data.table import Table
 from qjobs.data.targets import fit_target, read_targets
 from qjobs.errors import InputError
+from qjobs.text import listing
 
 _COUNT_COLUMNS = ("i", "j", "zeros", "shots")
 _LABEL_NAMES = ("label", "labels", "target", "class", "y")

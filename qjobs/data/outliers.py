@@ -6,8 +6,13 @@ from statistics import NormalDist
 
 import numpy as np
 
-from qjobs.arrays import Array, Bools, Floats
+from qjobs.arrays import Array, Bools, Floats, Ints
 from qjobs.data.columns import Column
+from qjobs.data.options import DataOptions
+from qjobs.data.rows import Target
+from qjobs.data.table import Table
+from qjobs.errors import InputError
+from qjobs.text import counted, listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,3 +51,27 @@ def fit_fences(columns: Sequence[Column]) -> Fences:
     mean = np.array([column.known.mean() for column in numeric])
     margin = reach * np.array([column.known.std() for column in numeric])
     return Fences([column.name for column in numeric], mean - margin, mean + margin)
+
+
+def outlier_candidates(columns: list[Column], targets: Floats, target: Target) -> list[Column]:
+    """The columns in which a row can be an outlier."""
+    kind = "number" if target.task == "regress" else "category"
+    return [*columns, Column(target.name, kind, targets)]
+
+
+def watched_columns(table: Table, candidates: list[Column], options: DataOptions) -> list[Column]:
+    names = {table.headers[table.index(n, "--outlier-columns")] for n in options.outlier_columns}
+    unfit = names - {column.name for column in candidates if column.kind == "number"}
+    if unfit:
+        raise InputError(
+            f"--outlier-columns takes numeric features and targets, not {listing(sorted(unfit))}."
+        )
+    return [column for column in candidates if not names or column.name in names]
+
+
+def without_outliers(
+    fences: Fences, candidates: list[Column], train: Ints, notes: list[str]
+) -> Ints:
+    outside = fences.outside([column.take(train) for column in candidates])
+    notes.append(f"Left out {counted(int(outside.sum()), 'training row')} as outliers.")
+    return train[~outside]

@@ -6,19 +6,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qjobs.arrays import Array, Bools, Floats, Ints
-from qjobs.data.columns import Column
 from qjobs.data.features import choose_features
-from qjobs.data.fitting import fit_preprocessor
 from qjobs.data.keys import distinct, row_keys, with_targets
 from qjobs.data.options import DataOptions
-from qjobs.data.outliers import Fences, fit_fences
-from qjobs.data.preprocessor import Preprocessor
+from qjobs.data.outliers import (
+    fit_fences,
+    outlier_candidates,
+    watched_columns,
+    without_outliers,
+)
+from qjobs.data.preprocessor import Preprocessor, fit_preprocessor
 from qjobs.data.rows import Rows, Target
-from qjobs.data.spelling import counted, listing
-from qjobs.data.split import deal, evening_out, line_up, require_few_enough, sizes
+from qjobs.data.split import deal, evening_out, line_up, require_few_enough, sizes, usable_rows
 from qjobs.data.table import Table
-from qjobs.data.targets import find_target, fit_target, read_targets
+from qjobs.data.targets import describe_task, find_target, fit_target, read_targets
 from qjobs.errors import InputError
+from qjobs.text import counted, listing
 
 __all__ = ["Dataset", "Preprocessor", "grow", "prepare"]
 
@@ -59,17 +62,17 @@ def prepare(table: Table, options: DataOptions, *, width: int, fixed_width: bool
     targets = read_targets(table, index, target)
     columns = choose_features(table, options, index, notes)
     if options.task is None:
-        notes.append(_describe_task(target))
+        notes.append(describe_task(target))
 
-    usable = line_up(_usable_rows(columns, targets, options, notes), targets, target.task, options)
+    usable = line_up(usable_rows(columns, targets, options, notes), targets, target.task, options)
     if options.balance:
         notes.append(f"Balancing the classes leaves {counted(len(usable), 'row')}.")
     train, test = deal(usable, *sizes(len(usable), options.train, options.test), options.split)
     dealt, fences = train, None
     if options.drop_outliers or options.outlier_columns:
-        measures = _measures(columns, targets, target)
-        fences = fit_fences([c.take(train) for c in _watched(table, measures, options)])
-        train = _within(fences, measures, train, notes)
+        candidates = outlier_candidates(columns, targets, target)
+        fences = fit_fences([c.take(train) for c in watched_columns(table, candidates, options)])
+        train = without_outliers(fences, candidates, train, notes)
     _check_training(targets[train], target, options, notes)
 
     training = [column.take(train) for column in columns]
@@ -121,7 +124,7 @@ def grow(
     targets = read_targets(table, table.index(target.name, "the run's target"), target)
     held = held_train.joined(held_test)
     keys = row_keys(columns)
-    fresh = _not_held(_usable_rows(columns, targets, options, notes), keys, targets, held)
+    fresh = _not_held(usable_rows(columns, targets, options, notes), keys, targets, held)
     if fences and fences.rejected is not None:
         rejected = set(map(bytes, fences.rejected))
         fresh = fresh[[bytes(key) not in rejected for key in keys[fresh]]]
@@ -129,8 +132,8 @@ def grow(
         fresh = evening_out(fresh, targets, held.targets, options.split_seed)
         notes.append(f"Balancing the classes leaves {counted(len(fresh), 'new row')}.")
     fresh = line_up(fresh, targets, target.task, replace(options, balance=False))
-    measures = _measures(columns, targets, target)
-    outside = fences.outside(measures)[fresh] if fences else np.zeros(len(fresh), dtype=bool)
+    candidates = outlier_candidates(columns, targets, target)
+    outside = fences.outside(candidates)[fresh] if fences else np.zeros(len(fresh), dtype=bool)
 
     if train is not None or test is not None:
         more_train, more_test = _more("train", train, held_train), _more("test", test, held_test)
@@ -149,7 +152,7 @@ def grow(
     dealt = _rows_to_deal(outside[: len(fresh) - more_test], more_train)
     new_train, new_test = deal(fresh, dealt, more_test, options.split)
     if fences:
-        new_train = _within(fences, measures, new_train, notes)
+        new_train = without_outliers(fences, candidates, new_train, notes)
     if options.split == "ordered" and len(new_train) and len(held_test):
         notes.append("The new training rows come after test rows that the run already holds.")
 
@@ -160,58 +163,6 @@ def grow(
     rows = replace(rows, angles=both.angles[first[which[len(held) :]]])
     notes += filled + preprocessor.range_notes(rows)
     return rows.take(slice(len(new_train))), rows.take(slice(len(new_train), None)), notes
-
-
-def _describe_task(target: Target) -> str:
-    if target.task == "regress":
-        return f"Task: regression of {target.name!r}. Pass --task classify if it holds labels."
-    classes = f"{len(target.classes)} classes ({listing(target.classes, 12)})"
-    return f"Task: classification of {target.name!r} into {classes}."
-
-
-def _usable_rows(
-    columns: list[Column], targets: Floats, options: DataOptions, notes: list[str]
-) -> Ints:
-    rows: Ints = np.arange(len(targets))
-
-    def keep(kept: Array, reason: str) -> Ints:
-        if len(kept) < len(rows):
-            notes.append(f"Left out {counted(len(rows) - len(kept), 'row')} {reason}.")
-        return kept
-
-    unwanted = "of other classes" if options.classes else "with a missing or unknown target"
-    rows = keep(rows[~np.isnan(targets)], unwanted)
-    if options.impute == "drop":
-        gaps = np.any([np.isnan(column.values[rows]) for column in columns], axis=0)
-        rows = keep(rows[~gaps], "with missing values")
-    if options.drop_duplicates:
-        first, _ = distinct(with_targets(row_keys(columns), targets)[rows])
-        rows = keep(rows[np.sort(first)], "as duplicates")
-    if not len(rows):
-        raise InputError(" ".join(["The table has no usable row.", *notes]))
-    return rows
-
-
-def _measures(columns: list[Column], targets: Floats, target: Target) -> list[Column]:
-    """The columns in which a row can be an outlier."""
-    kind = "number" if target.task == "regress" else "category"
-    return [*columns, Column(target.name, kind, targets)]
-
-
-def _watched(table: Table, measures: list[Column], options: DataOptions) -> list[Column]:
-    names = {table.headers[table.index(n, "--outlier-columns")] for n in options.outlier_columns}
-    unfit = names - {column.name for column in measures if column.kind == "number"}
-    if unfit:
-        raise InputError(
-            f"--outlier-columns takes numeric features and targets, not {listing(sorted(unfit))}."
-        )
-    return [column for column in measures if not names or column.name in names]
-
-
-def _within(fences: Fences, measures: list[Column], train: Ints, notes: list[str]) -> Ints:
-    outside = fences.outside([column.take(train) for column in measures])
-    notes.append(f"Left out {counted(int(outside.sum()), 'training row')} as outliers.")
-    return train[~outside]
 
 
 def _rows_to_deal(outside: Bools, wanted: int) -> int:

@@ -93,16 +93,3 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
             text = clean(cell)
             lead += (parse_number(text, ".") is None) - (parse_number(text, ",") is None)
     return None if lead == 0 else "," if lead > 0 else "."
-
-
-def listing(names: Iterable[str], most: int = 30) -> str:
-    """Quote names for a message, leaving out the middle of a long list."""
-    quoted = [repr(name if len(name) <= 60 else name[:57] + "...") for name in names]
-    if len(quoted) > most:
-        quoted[most - 3 : -2] = [f"... {len(quoted) - most + 1:,} more ..."]
-    return ", ".join(quoted)
-
-
-def counted(amount: int, noun: str) -> str:
-    """`1 row`, `2 rows`."""
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"

@@ -3,9 +3,12 @@
 import numpy as np
 
 from qjobs import limits
-from qjobs.arrays import Floats, Ints
+from qjobs.arrays import Array, Floats, Ints
+from qjobs.data.columns import Column
+from qjobs.data.keys import distinct, row_keys, with_targets
 from qjobs.data.options import DataOptions
 from qjobs.errors import InputError
+from qjobs.text import counted
 
 
 def line_up(rows: Ints, targets: Floats, task: str, options: DataOptions) -> Ints:
@@ -79,3 +82,26 @@ def deal(lined_up: Ints, train: int, test: int, split: str) -> tuple[Ints, Ints]
     """
     rest = lined_up[train:] if split == "ordered" else lined_up[train:][::-1]
     return lined_up[:train], rest[:test]
+
+
+def usable_rows(
+    columns: list[Column], targets: Floats, options: DataOptions, notes: list[str]
+) -> Ints:
+    rows: Ints = np.arange(len(targets))
+
+    def keep(kept: Array, reason: str) -> Ints:
+        if len(kept) < len(rows):
+            notes.append(f"Left out {counted(len(rows) - len(kept), 'row')} {reason}.")
+        return kept
+
+    unwanted = "of other classes" if options.classes else "with a missing or unknown target"
+    rows = keep(rows[~np.isnan(targets)], unwanted)
+    if options.impute == "drop":
+        gaps = np.any([np.isnan(column.values[rows]) for column in columns], axis=0)
+        rows = keep(rows[~gaps], "with missing values")
+    if options.drop_duplicates:
+        first, _ = distinct(with_targets(row_keys(columns), targets)[rows])
+        rows = keep(rows[np.sort(first)], "as duplicates")
+    if not len(rows):
+        raise InputError(" ".join(["The table has no usable row.", *notes]))
+    return rows

@@ -9,8 +9,9 @@ import numpy as np
 
 from qjobs import limits
 from qjobs.arrays import Array, Ints
-from qjobs.data.spelling import clean, fold_name, listing
+from qjobs.data.spelling import clean, fold_name
 from qjobs.errors import InputError
+from qjobs.text import listing
 
 TEXT = np.dtypes.StringDType()
 TABLE_CELLS = 100_000_000

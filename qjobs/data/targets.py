@@ -7,9 +7,10 @@ from qjobs.arrays import Floats
 from qjobs.data.columns import Column, read_column, spell_label
 from qjobs.data.options import DataOptions
 from qjobs.data.rows import Target
-from qjobs.data.spelling import clean, fold_label, listing, spell_number
+from qjobs.data.spelling import clean, fold_label, spell_number
 from qjobs.data.table import Table
 from qjobs.errors import InputError
+from qjobs.text import listing
 
 _MOST_INFERRED_CLASSES = 20
 
@@ -74,3 +75,10 @@ def _infer_task(column: Column) -> str:
     recurrence = len(column.known) / len(values)
     small = np.abs(values).max() <= _MOST_INFERRED_CLASSES
     return "classify" if recurrence >= (1.5 if small else 5) else "regress"
+
+
+def describe_task(target: Target) -> str:
+    if target.task == "regress":
+        return f"Task: regression of {target.name!r}. Pass --task classify if it holds labels."
+    classes = f"{len(target.classes)} classes ({listing(target.classes, 12)})"
+    return f"Task: classification of {target.name!r} into {classes}."

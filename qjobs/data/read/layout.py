@@ -10,9 +10,10 @@ from qjobs import limits
 from qjobs.arrays import Array, Ints
 from qjobs.data.dates import resembles_date
 from qjobs.data.options import DataOptions
-from qjobs.data.spelling import MISSING, clean, counted, fold_name, listing, resembles_number
+from qjobs.data.spelling import MISSING, clean, fold_name, resembles_number
 from qjobs.data.table import TEXT, name_columns, require_size
 from qjobs.errors import InputError
+from qjobs.text import counted, listing
 
 HEAD_ROWS = 100
 _BLOCK_CELLS = 100_000

@@ -19,9 +19,10 @@ from qjobs.data.options import DataOptions
 from qjobs.data.read.bundled import BUNDLED, read_bundled
 from qjobs.data.read.delimited import read_delimited
 from qjobs.data.read.layout import HEAD_ROWS, Line, find_layout, gather
-from qjobs.data.spelling import fold_name, listing
+from qjobs.data.spelling import fold_name
 from qjobs.data.table import TEXT, Table, name_columns, require_size
 from qjobs.errors import InputError
+from qjobs.text import listing
 
 if TYPE_CHECKING:
     from pandas import DataFrame
