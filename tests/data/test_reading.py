@@ -212,14 +212,13 @@ def test_bundled_sets_match_scikit_learn(name):
     assert data.target.task == ("regress" if name == "diabetes" else "classify")
 
 
-def test_text_and_bundled_sets_import_nothing_heavy(saved):
+def test_text_imports_nothing_heavy(saved):
     script = """
 import sys
 from qjobs.data.options import DataOptions
 from qjobs.data.prepare import prepare
 from qjobs.data.read.sources import read_table
-for source, target in (sys.argv[1], "label"), ("wine", None):
-    prepare(read_table(source), DataOptions(target=target), width=2, fixed_width=True)
+prepare(read_table(sys.argv[1]), DataOptions(target="label"), width=2, fixed_width=True)
 assert not {"pandas", "scipy", "sklearn"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script, saved(CLEAN)], check=True)

@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qjobs.data.options import DataOptions
-from qjobs.data.read.bundled import BUNDLED, read_bundled
 from qjobs.data.read.delimited import read_delimited
 from qjobs.data.read.layout import HEAD_ROWS, Line, find_layout, gather
 from qjobs.data.spelling import fold_name
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Table", "read_table"]
 
+BUNDLED = ("iris", "wine", "breast-cancer", "digits", "diabetes")
 _DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
@@ -57,7 +57,7 @@ def read_table(
     try:
         bundled = str(source).lower().replace("_", "-")
         if bundled in BUNDLED and not path.is_file():
-            return read_bundled(bundled)
+            return _read_bundled(bundled)
         return _read_file(path, options, every_row)
     except FileNotFoundError:
         raise InputError(
@@ -67,6 +67,15 @@ def read_table(
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {str(source)!r}: {reason}.") from None
+
+
+def _read_bundled(name: str) -> Table:
+    from sklearn import datasets
+
+    loaded = getattr(datasets, f"load_{name.replace('-', '_')}")()
+    headers = (*map(str, loaded.feature_names), "target")
+    values = np.column_stack([loaded.data, loaded.target])
+    return Table(name, headers, tuple(values.T), default_target="target")
 
 
 def _read_file(path: Path, options: DataOptions, every_row: bool) -> Table:
