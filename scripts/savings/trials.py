@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit
-from qiskit.quantum_info import Statevector
 
 import qjobs
-from qjobs.arrays import Array, Floats
+from qjobs.arrays import Array
+from tests.support import qiskit_kernel
 
 EMULATOR = "emulator:forte-1"
 SIZES = ((40, 40), (300, 100))
@@ -47,8 +46,7 @@ def submitted(backend: str = EMULATOR, **options: Any) -> Iterator[qjobs.Run]:
 
 def kernel_error(arrays: dict[str, Array]) -> float:
     """The RMSE of an exported kernel against the noiseless one, over both of its blocks."""
-    states = np.array([_suzuki(x) for x in np.vstack([arrays["X_train"], arrays["X_test"]])])
-    noiseless = np.abs(states.conj() @ states[: len(arrays["X_train"])].T) ** 2
+    noiseless = qiskit_kernel(np.vstack([arrays["X_train"], arrays["X_test"]]), arrays["X_train"])
     measured = np.vstack([arrays["K_train"], arrays["K_test"]])
     return float(np.sqrt(np.mean((measured - noiseless) ** 2)))
 
@@ -65,16 +63,3 @@ def header(*titles: str) -> None:
 
 def row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def _suzuki(angles: Floats) -> Array:
-    circuit = QuantumCircuit(len(angles))
-    for qubit, angle in enumerate(angles):
-        circuit.h(qubit)
-        circuit.rz(angle, qubit)
-        circuit.ry(angle, qubit)
-    for qubit in range(len(angles) - 1):
-        circuit.cx(qubit, qubit + 1)
-    for qubit, angle in enumerate(angles):
-        circuit.rz(angle, qubit)
-    return np.asarray(Statevector(circuit).data)
