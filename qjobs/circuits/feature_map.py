@@ -135,11 +135,9 @@ class FeatureMap:
         kind = KINDS.get(gate.name)
         if kind is None:
             raise InputError(f"Unknown gate {gate.name!r}. Use one of {', '.join(sorted(KINDS))}.")
-        if not (
-            len(gate.qubits) == len(set(gate.qubits)) == kind.qubits
-            and len(gate.params) == kind.params
-            and 0 <= min(gate.qubits) <= max(gate.qubits) < self.qubits
-        ):
+        qubits_fit = len(gate.qubits) == len(set(gate.qubits)) == kind.qubits
+        in_range = all(0 <= qubit < self.qubits for qubit in gate.qubits)
+        if not (qubits_fit and in_range and len(gate.params) == kind.params):
             raise InputError(
                 f"{gate} must have {kind.params} parameters and {kind.qubits} distinct qubits "
                 f"below {self.qubits}."

@@ -19,7 +19,7 @@ from qjobs.circuits.expressions import formula
 from qjobs.circuits.feature_map import require_size
 from qjobs.errors import InputError
 
-QASM_BYTES = 2**23
+QASM_BYTES = 2**23  # About 80 bytes for each of the most gates allowed.
 
 _BEYOND_QISKIT = re.compile(r"\w\(|\*\*")
 _STATEMENTS = (

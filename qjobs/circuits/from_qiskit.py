@@ -18,7 +18,8 @@ from qjobs.errors import InputError
 
 _STANDARD = get_standard_gate_name_mapping()
 _WITHOUT_EFFECT = ("barrier", "global_phase")
-_LONGEST_PRODUCT = 8
+_NOT_GATES = ("reset", "initialize", "delay", "store")
+_LONGEST_PRODUCT = 8  # Arbitrary: higher powers stay powers, to keep the text short.
 
 
 def from_qiskit(
@@ -68,15 +69,12 @@ def _is_standard(operation: Any) -> bool:
         first, second = (Operator(each.assign_parameters(point)) for each in (ours, theirs))
     except (QiskitError, TypeError):
         return False
-    return bool(first.equiv(second, rtol=0, atol=1e-12))
+    return bool(first.equiv(second, rtol=0, atol=1e-12))  # Equal but for rounding.
 
 
 def _definition(operation: Any) -> QuantumCircuit:
-    if (
-        operation.num_clbits
-        or operation.name in ("reset", "initialize", "delay", "store")
-        or isinstance(operation, circuit.ControlFlowOp)
-    ):
+    not_unitary = operation.num_clbits or operation.name in _NOT_GATES
+    if not_unitary or isinstance(operation, circuit.ControlFlowOp):
         raise InputError(
             f"The feature map contains {operation.name!r}. It must be made of gates alone, "
             "without measurements, resets, delays or control flow: qjobs adds the measurements."
@@ -113,7 +111,7 @@ def _expression(param: Any, inputs: Mapping[circuit.Parameter, int]) -> str:
     point = _probe(len(used))
     with np.errstate(all="ignore"):
         ours = formula(text)({inputs[each]: x for each, x in zip(used, point, strict=True)})
-    # Qiskit's text is meant for people, and has been seen to lose terms.
+    # Qiskit's text is meant for people, and has been seen to lose terms. Allow only rounding.
     if np.isfinite(ours) and not np.isclose(
         ours, complex(param.bind_all(dict(zip(used, point, strict=True)))), rtol=1e-11, atol=1e-13
     ):

@@ -19,7 +19,7 @@ Operator: TypeAlias = Callable[[Gate, Array], Array]
 
 # Entries of order one that differ by less than this differ by rounding alone.
 _ROUNDING = 1e-14
-# From this size on, one BLAS call for each sample beats arithmetic across the samples.
+# From this size on, one BLAS call for each sample beats arithmetic across them (by trial).
 _WORTH_BLAS = 8
 
 
@@ -121,7 +121,7 @@ def splits(
         if len(block.qubits) == 2:
             general, inputs = _generalised(block, (0, 1) if uniform else block.qubits)
             if general not in known:
-                # Random parameters span, with probability one, all that the block can be.
+                # The block's matrices at random parameters almost surely span all its matrices.
                 probes = np.random.default_rng(0).uniform(0, 4 * np.pi, (inputs, 2 * dimension**2))
                 matrix = general.matrix(operator, probes, dimension)
                 options = [_split(matrix, dimension, first) for first in (True, False)]
@@ -144,9 +144,10 @@ def _generalised(block: FusedGates, qubits: tuple[int, ...]) -> tuple[FusedGates
     for gate in block.gates:
         params = []
         for param in gate.params:
-            varies = bool(inputs_of(param))
-            params.append(f"x{inputs}" if varies else param)
-            inputs += varies
+            if inputs_of(param):
+                param = f"x{inputs}"
+                inputs += 1
+            params.append(param)
         moved = tuple(qubits[block.qubits.index(qubit)] for qubit in gate.qubits)
         gates.append(replace(gate, qubits=moved, params=tuple(params)))
     return FusedGates(qubits, tuple(gates)), inputs

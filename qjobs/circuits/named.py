@@ -103,7 +103,7 @@ def named_map(
             raise InputError(f"The number of {what} must be a whole number from 1, not {count!r}.")
     if entanglement is not None and built_in.entanglement is None:
         raise InputError(f"The {name!r} map has no two-qubit gates. Leave out the entanglement.")
-    qubits = -(-int(features) // built_in.inputs_per_qubit)
+    qubits = (int(features) - 1) // built_in.inputs_per_qubit + 1  # Rounded up.
     require_size(qubits, 0)
     pattern = built_in.entanglement if entanglement is None else entanglement
     pairs = [] if pattern is None else _pairs(pattern, qubits)

@@ -1,14 +1,13 @@
 """Interprets one column's cells as numbers, dates or categories."""
 
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from qjobs.arrays import Array, Bools, Floats, Ints
+from qjobs.arrays import Array, Floats, Ints
 from qjobs.data import dates
 from qjobs.data.spelling import (
     MISSING,
@@ -20,10 +19,9 @@ from qjobs.data.spelling import (
     spell_number,
 )
 from qjobs.data.table import Table
-from qjobs.errors import InputError
 
 _LARGEST = 1e100  # Sums of squares must not overflow.
-_KIND_EVIDENCE = 1_000
+_KIND_EVIDENCE = 1_000  # Cells sampled to decide a column's kind: plenty for a majority.
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,15 +82,15 @@ def read_column(
         decimal = table.decimal or _own_decimal_mark(texts)
         numbers = [parse_number(text, decimal) for text in texts]
         unread = np.array([number is None for number in numbers])[which]
-        _refuse(table, index, unread, lambda row: _why_no_number(decimal, texts[which[row]]))
+        table.refuse_cells(index, unread, _why_no_number(decimal, texts[which[unread.argmax()]]))
         values = np.array(numbers, dtype=np.float64)[which]
     advice = f"Numbers must be finite and within ±{_LARGEST:g}: correct it or leave it blank."
-    _refuse(table, index, np.abs(values) > _LARGEST, lambda _: advice)
+    table.refuse_cells(index, np.abs(values) > _LARGEST, advice)
     return Column(name, kind, values + 0.0)  # Adding zero turns -0 into 0.
 
 
 def _usual_kind(table: Table, index: int) -> str:
-    """The kind of at least half of the cells, so that one bad cell changes nothing."""
+    """The commonest kind among the cells, so that one bad cell changes nothing."""
     cells = table.cells[index]
     if cells.dtype.kind == "f":
         return "number"
@@ -163,11 +161,11 @@ def _read_dates(table: Table, index: int, fallback: str | None) -> Column:
     if order is None:
         advice = "Pass --dates day-first or --dates month-first to say which date that is."
         unsure = np.array([dates.is_ambiguous(text) for text in texts])
-        _refuse(table, index, unsure[which], lambda _: advice)
+        table.refuse_cells(index, unsure[which], advice)
     days = dates.parse_dates(texts, order)
     unread = np.isnan(days) & np.array([text not in MISSING for text in texts])
     advice = f"That is not a {order or 'valid'} date: correct it, or --drop the column."
-    _refuse(table, index, unread[which], lambda _: advice)
+    table.refuse_cells(index, unread[which], advice)
     return Column(table.headers[index], "date", days[which], date_order=order)
 
 
@@ -187,9 +185,3 @@ def _why_no_number(decimal: str | None, text: str) -> str:
         "The column needs plain numbers: correct the cell or leave it blank. "
         "If the column holds labels, name it with --categorical."
     )
-
-
-def _refuse(table: Table, index: int, bad: Bools, advice: Callable[[int], str]) -> None:
-    if bad.any():
-        row = int(bad.argmax())
-        raise InputError(f"{table.place(row, index)}. {advice(row)}")

@@ -59,5 +59,5 @@ def _year_first(text: str, order: str | None) -> str:
     if match is None:
         return text
     day, month = (match[1], match[3]) if order == "day-first" else (match[3], match[1])
-    century = "" if len(match[4]) == 4 else "19" if match[4] >= "69" else "20"
+    century = "" if len(match[4]) == 4 else "19" if match[4] >= "69" else "20"  # As POSIX %y.
     return f"{century}{match[4]}-{month:0>2}-{day:0>2}{match[5]}"

@@ -19,7 +19,7 @@ _NUMBERING = re.compile(
 _TIME_OR_PLACE = re.compile(
     r"[txyz]\d*|(.* )?(time|year|quarter|month|week|day|hour|minute|second|step|age|period)s?( .*)?"
 )
-_ENOUGH_ROWS = 10
+_ENOUGH_ROWS = 10  # In fewer rows, distinct values may be chance. A rule of thumb.
 
 
 def choose_features(
@@ -89,8 +89,10 @@ def _tells_rows_apart(column: Column, name: str) -> bool:
     if len(values) < _ENOUGH_ROWS:
         return False
     if column.kind == "category":
-        return len(column.labels) >= 0.9 * len(values)
-    start, count = values.min(), len(column.values)
-    if start not in (0, 1) or values.max() != start + count - 1 or _TIME_OR_PLACE.fullmatch(name):
+        return len(column.labels) >= 0.9 * len(
+            values
+        )  # A rule of thumb: names may repeat a little.
+    if _TIME_OR_PLACE.fullmatch(name):
         return False
-    return len(np.unique(values)) == count
+    start, count = values.min(), len(column.values)
+    return start in (0, 1) and np.array_equal(np.sort(values), start + np.arange(count))

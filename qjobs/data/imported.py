@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from qjobs import limits
-from qjobs.arrays import Bools, Floats, Ints
+from qjobs.arrays import Floats, Ints
 from qjobs.data.columns import read_column
 from qjobs.data.options import DataOptions
 from qjobs.data.read.sources import read_table
@@ -36,7 +36,7 @@ def read_counts(
     first, second = (_whole(table, index, 0, limits.SAMPLES - 1) for index in indices[:2])
     zeros = _whole(table, indices[2], 0, limits.SHOTS)
     shots = _whole(table, indices[3], 1, limits.SHOTS)
-    _refuse(table, indices[2], zeros > shots, "That is more than the row's shots.")
+    table.refuse_cells(indices[2], zeros > shots, "That is more than the row's shots.")
     return first, second, zeros, shots
 
 
@@ -62,7 +62,7 @@ def read_labels(
         )
     target = fit_target(table, index, options)
     targets = read_targets(table, index, target)
-    _refuse(table, index, np.isnan(targets), "Every sample needs a label.")
+    table.refuse_cells(index, np.isnan(targets), "Every sample needs a label.")
     if numbering is not None and numbering != index:
         targets = targets[_sample_order(table, numbering)]
     return targets, target
@@ -87,10 +87,5 @@ def _sample_order(table: Table, index: int) -> Ints:
 def _whole(table: Table, index: int, least: int, most: int) -> Ints:
     values = read_column(table, index, "number").values
     good = (values >= least) & (values <= most) & (values == np.round(values))
-    _refuse(table, index, ~good, f"It must be a whole number from {least} to {most:,}.")
+    table.refuse_cells(index, ~good, f"It must be a whole number from {least} to {most:,}.")
     return values.astype(np.int64)
-
-
-def _refuse(table: Table, index: int, bad: Bools, advice: str) -> None:
-    if bad.any():
-        raise InputError(f"{table.place(int(bad.argmax()), index)}. {advice}")

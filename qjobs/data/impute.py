@@ -13,8 +13,8 @@ from qjobs import limits
 from qjobs.arrays import Array, Bools, Floats, Ints
 from qjobs.data.keys import distinct
 
-_WIDEST = 2_000
-_ROUNDS = 10
+_WIDEST = 2_000  # Each round inverts a matrix with this many rows.
+_ROUNDS = 10  # Of expectation-maximisation; chosen by trial.
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ def fit_imputer(matrix: Floats, gaps: Bools, seed: int) -> Imputer:
     mean, spread = matrix.mean(axis=0), matrix.std(axis=0)
     spread[(np.ptp(matrix, axis=0) == 0) | (spread == 0)] = 1
     scores = (matrix - mean) / spread
-    # One-hot columns are collinear, and a short table can fit anything.
+    # One-hot columns are collinear, and a short table overfits. Both terms were chosen by trial.
     ridge = (1e-4 + 0.1 * width / count) * np.eye(width)
     precision = np.linalg.inv(scores.T @ scores / count + ridge)
     for _ in range(_ROUNDS if gaps.any() else 0):

@@ -7,8 +7,9 @@ import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
 from qjobs.data.columns import Column
-from qjobs.data.rows import KEY_BYTES
 from qjobs.data.spelling import fold_label, fold_name
+
+KEY_BYTES = 16
 
 
 def by_name(columns: Sequence[Column]) -> list[Column]:
@@ -17,7 +18,7 @@ def by_name(columns: Sequence[Column]) -> list[Column]:
 
 
 def row_keys(columns: Sequence[Column]) -> Array:
-    """(rows, 16) uint8."""
+    """(rows, 16) uint8: a digest of each row's values."""
     values = np.column_stack([_identities(column) for column in by_name(columns)])
     values[np.isnan(values)] = np.inf  # NaN has many bit patterns, and no cell is infinite.
     rows = np.ascontiguousarray(values, dtype="<f8")

@@ -23,8 +23,6 @@ from qjobs.data.targets import describe_task, find_target, fit_target, read_targ
 from qjobs.errors import InputError
 from qjobs.text import counted, listing
 
-__all__ = ["Dataset", "Preprocessor", "grow", "prepare"]
-
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -157,7 +155,7 @@ def grow(
         notes.append("The new training rows come after test rows that the run already holds.")
 
     rows, filled = preprocessor.apply(columns, targets, np.concatenate([new_train, new_test]))
-    # A twin of a held row takes its stored angles, so that it is not measured again.
+    # A row equal to a held row takes its stored angles, so that it is not measured again.
     both = held.joined(rows)
     first, which = distinct(both.keys)
     rows = replace(rows, angles=both.angles[first[which[len(held) :]]])
@@ -191,11 +189,11 @@ def _check_training(
 
 
 def _not_held(rows: Ints, keys: Array, targets: Floats, held: Rows) -> Ints:
-    """Strike one row off `rows` for each held row with the same values and target."""
+    """`rows` without one row for each held row that has the same values and target."""
     owed = Counter(map(bytes, with_targets(held.keys, held.targets)))
     identities = with_targets(keys, targets)
     fresh = []
-    # Of several twins, the one in the held row's old place goes first.
+    # Among equal rows, prefer to remove the one at the held row's position.
     for row in rows[np.argsort(~np.isin(rows, held.positions), kind="stable")]:
         identity = bytes(identities[row])
         if owed[identity]:

@@ -1,4 +1,4 @@
-"""The frozen recipe from a table's row to angles: encode, impute, reduce, scale."""
+"""From a table's rows to angles, fitted on training rows alone: encode, impute, reduce, scale."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -83,7 +83,7 @@ class Preprocessor:
         """The rows at `positions` of a table's feature columns and targets."""
         columns = [column.take(positions) for column in columns]
         keys = row_keys(columns)
-        # Each distinct row is computed once: a matrix product may round its twin differently.
+        # Equal rows are computed once: a matrix product might round them differently.
         first, which = distinct(keys)
         matrix, gaps = encode(self.encodings, [column.take(first) for column in columns])
         if self.imputer and gaps.any():
@@ -99,7 +99,7 @@ class Preprocessor:
         excess = np.maximum(
             self._scaled(self.low) - rows.angles, rows.angles - self._scaled(self.high)
         ).max(axis=1)
-        outside = np.count_nonzero(excess > 1e-9)
+        outside = np.count_nonzero(excess > 1e-9)  # Any less is rounding.
         if not outside:
             return []
         return [
@@ -108,7 +108,7 @@ class Preprocessor:
         ]
 
     def with_bandwidth(self, bandwidth: float) -> Self:
-        """The same recipe with another factor. Its angles are those at 1, times `bandwidth`."""
+        """A copy with another bandwidth. Its angles are those at 1, times `bandwidth`."""
         return replace(self, bandwidth=checked_bandwidth(bandwidth))
 
     def state(self) -> State:

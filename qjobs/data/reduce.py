@@ -6,7 +6,8 @@ import numpy as np
 
 from qjobs.arrays import Floats
 
-_NEGLIGIBLE_VARIANCE = 1e-12
+_NEGLIGIBLE_VARIANCE = 1e-12  # Of the largest: any less is the eigensolver's rounding.
+# The autoencoder's settings were chosen by trial, but for Adam's usual 0.9, 0.999 and 1e-8.
 _STEPS = 2_000
 _BATCH = 64
 _LEARNING_RATE = 0.01
@@ -65,7 +66,7 @@ def fit_autoencoder(matrix: Floats, width: int, seed: int) -> tuple[Projection, 
     wanted = (matrix - matrix.min(axis=0)) * gain
     inputs = (matrix - centre) * gain
     average = wanted.mean(axis=0).clip(1e-3, 1 - 1e-3)
-    # Centred inputs and a bias of one start every unit alive on nearly every row.
+    # With centred inputs and a bias of one, every ReLU starts above zero on nearly every row.
     encoder = rng.normal(size=(len(centre), width)) / np.sqrt(len(centre))
     decoder = 0.1 * encoder.T
     encoder_bias = np.ones(width)
@@ -89,8 +90,8 @@ def fit_autoencoder(matrix: Floats, width: int, seed: int) -> tuple[Projection, 
             second += 0.001 * (gradient**2 - second)
             size = np.sqrt(second / (1 - 0.999**step)) + 1e-8
             values -= _LEARNING_RATE * first / (1 - 0.9**step) / size
-        # A silent unit gets no gradient and would waste a qubit: lift it back.
-        encoder_bias += 10 * _LEARNING_RATE * ((latent > 0).mean(axis=0) < 0.25)
+        # A ReLU that is mostly zero gets little gradient and wastes a qubit: raise its bias.
+        encoder_bias[(latent > 0).mean(axis=0) < 0.25] += 10 * _LEARNING_RATE
 
     variance = float(np.mean(inputs**2))
     error = float(np.mean((forward(inputs)[1] - wanted) ** 2))
@@ -99,5 +100,5 @@ def fit_autoencoder(matrix: Floats, width: int, seed: int) -> tuple[Projection, 
 
 
 def _inverse(spread: Floats) -> Floats:
-    """1 / spread, with constant columns silenced."""
+    """1 / spread, or 0 where the spread is so small that its inverse could overflow."""
     return np.asarray(1 / np.where(spread > 1e-200, spread, np.inf))

@@ -7,8 +7,6 @@ import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints, State
 
-KEY_BYTES = 16
-
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -31,18 +29,12 @@ class Rows:
 
     def take(self, which: Array | slice) -> Self:
         """The rows that an index array, a mask or a slice picks."""
-        return type(self)(
-            self.angles[which], self.targets[which], self.keys[which], self.positions[which]
-        )
+        return type(self)(*(values[which] for values in vars(self).values()))
 
     def joined(self, other: "Rows") -> Self:
         """These rows followed by `other`."""
-        return type(self)(
-            np.concatenate([self.angles, other.angles]),
-            np.concatenate([self.targets, other.targets]),
-            np.concatenate([self.keys, other.keys]),
-            np.concatenate([self.positions, other.positions]),
-        )
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return type(self)(*map(np.concatenate, pairs))
 
 
 @dataclass(frozen=True)

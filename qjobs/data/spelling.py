@@ -86,7 +86,7 @@ def spell_number(value: float) -> str:
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that most cells vouch for. `12,5` does; `1,234` reads either way and does not."""
+    """The decimal mark that most cells show, or None. `1,234` reads either way: it has no vote."""
     lead = 0
     for cell in cells:
         if "." in cell or "," in cell:

@@ -42,7 +42,7 @@ def evening_out(rows: Ints, targets: Floats, held: Floats, seed: int) -> Ints:
         targets: The class of every row of the table.
         held: The class of each row that the run holds.
     """
-    # The whole table is shuffled, so a row keeps its turn whichever others the run has taken.
+    # Shuffle the whole table, so that the order does not depend on which rows the run holds.
     shuffled = np.random.default_rng(seed).permutation(len(targets))
     rows = shuffled[np.isin(shuffled, rows)]
     labels, counts = np.unique(np.r_[held, targets[rows]], return_counts=True)

@@ -8,13 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from qjobs import limits
-from qjobs.arrays import Array, Ints
+from qjobs.arrays import Array, Bools, Ints
 from qjobs.data.spelling import clean, fold_name
 from qjobs.errors import InputError
 from qjobs.text import listing
 
 TEXT = np.dtypes.StringDType()
-TABLE_CELLS = 100_000_000
+TABLE_CELLS = 100_000_000  # 800 MB as floats.
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Table:
         return alike[0] if alike else None
 
     def index(self, name: str, asked_by: str) -> int:
-        """Like `find`, but a missing column is an error that blames `asked_by`."""
+        """Like `find`, but a missing column is an error that names the option `asked_by`."""
         index = self.find(name)
         if index is None:
             close = get_close_matches(name, self.headers, n=1)
@@ -76,13 +76,15 @@ class Table:
         """The columns, and any guess in reading that may explain why one is missing."""
         return " ".join([f"Its columns are {listing(self.headers)}.", *self.notes])
 
-    def place(self, row: int, index: int) -> str:
-        """Where a cell is and what it holds, to open a message."""
-        line = "" if self.lines is None else f" (line {self.lines[row]})"
-        value = listing([str(self.cells[index][row])])
-        return (
-            f"In {self.name!r}, row {row + 1}{line}, column {self.headers[index]!r} holds {value}"
-        )
+    def refuse_cells(self, index: int, bad: Bools, advice: str) -> None:
+        """Raise an `InputError` that shows the first `bad` cell of a column, if there is one."""
+        if bad.any():
+            row = int(bad.argmax())
+            line = "" if self.lines is None else f" (line {self.lines[row]})"
+            raise InputError(
+                f"In {self.name!r}, row {row + 1}{line}, column {self.headers[index]!r} holds "
+                f"{listing([str(self.cells[index][row])])}. {advice}"
+            )
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[int]]:

@@ -12,7 +12,7 @@ from qjobs.data.table import Table
 from qjobs.errors import InputError
 from qjobs.text import listing
 
-_MOST_INFERRED_CLASSES = 20
+_MOST_INFERRED_CLASSES = 20  # Like the recurrences below, a rule of thumb that --task overrules.
 
 
 def find_target(table: Table, options: DataOptions) -> int:

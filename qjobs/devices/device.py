@@ -40,6 +40,7 @@ class Calibration:
 
     def noise_parameters(self) -> dict[str, float]:
         """Keywords for `qjobs.simulate.Noise`: depolarising rates with these gate fidelities."""
+        # On d levels, depolarising rate = infidelity × d / (d − 1).
         return {
             "one_qubit": (1 - self.one_qubit_fidelity) * 2,
             "two_qubit": (1 - self.two_qubit_fidelity) * 4 / 3,
@@ -113,7 +114,7 @@ class Device:
         """The most gates in a circuit that can be measured to any number of shots."""
         if self.max_gate_shots is None:
             return self.max_gates
-        # Shots are cut into equal rounds, and half of the longest must still be enough to send.
+        # Equal rounds can be half as long as the limit allows, and must still reach min_shots.
         return min(self.max_gates, self.max_gate_shots // (2 * self.min_shots))
 
     def task_shots(self, gates: int) -> int:

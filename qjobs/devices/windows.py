@@ -31,5 +31,6 @@ def _spans(windows: list[dict[str, str]], day: date) -> Iterator[tuple[datetime,
                 datetime.combine(day, time.fromisoformat(window[key]), UTC)
                 for key in ("windowStartHour", "windowEndHour")
             )
-            # A window includes its last second, and may run past midnight.
-            yield start, end + timedelta(days=end < start, seconds=1)
+            if end < start:  # It runs past midnight.
+                end += timedelta(days=1)
+            yield start, end + timedelta(seconds=1)  # A window includes its last second.

@@ -10,7 +10,7 @@ from qjobs.emulator.qasm import Circuit, angle_values, read_source
 from qjobs.emulator.wire import Document, ValidationError, member, read_object
 from qjobs.errors import InputError
 
-_LARGEST_ACTION = 5_000_000
+_LARGEST_ACTION = 5_000_000  # Bytes: Braket's limit.
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,7 @@ def _bindings(document: Document, is_set: bool) -> dict[str, list[float]]:
 def _is_numbers(values: Any) -> bool:
     if not (isinstance(values, list) and values):
         return False
+    # The bound refuses NaN, infinity and integers too large for a float.
     return all(type(value) in (int, float) and abs(value) < 1e300 for value in values)
 
 

@@ -43,6 +43,7 @@ class Catalogue:
         answer = self._summary(arn, request.faults)
         document = {} if arn in self._retired else capabilities(self.live_device(request, arn))
         version = _SCHEMAS_VERSION.search(request.user_agent)
+        # Like Braket, hide the actions from a client that does not name schemas 1.8 or later.
         if not version or (int(version[1]), int(version[2])) < (1, 8):
             document["action"] = {}
         if answer["deviceStatus"] == "PAUSED":

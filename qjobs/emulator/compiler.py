@@ -34,7 +34,7 @@ def connected(links: frozenset[tuple[int, ...]]) -> dict[int, tuple[int, ...]]:
 
 @lru_cache(maxsize=512)
 def subcircuits_of(circuit: Circuit) -> list[Subcircuit]:
-    """The independent blocks, including each measured qubit that no gate touches."""
+    """The parts that never interact, including each measured qubit that no gate touches."""
     distinct = set(circuit.steps)
     used = {qubit for step in distinct for qubit in step.qubits}.union(circuit.measured)
     group_of = {qubit: (qubit,) for qubit in used} | connected(circuit.links)
@@ -79,4 +79,4 @@ def without_inverses(circuit: Circuit, angles: Floats) -> tuple[Circuit, Floats]
 
 def _undoes(step: Step, angle: float, earlier: Step, earlier_angle: float) -> bool:
     is_inverse = _INVERSES.get(step.name) == earlier.name and step.qubits == earlier.qubits
-    return is_inverse and abs(angle + earlier_angle) < 1e-9
+    return is_inverse and abs(angle + earlier_angle) < 1e-9  # Zero, but for rounding.

@@ -89,6 +89,7 @@ class Task:
         if faults.offline or faults.paused:
             return "QUEUED"
         waited = now - self.created
+        # Arbitrary shares of the wait, so that a client sees each status.
         if waited < min(0.1 * faults.queue_seconds, 1):
             return "CREATED"
         return "QUEUED" if waited < 0.9 * faults.queue_seconds else "RUNNING"

@@ -42,8 +42,6 @@ class _Route(NamedTuple):
 
 
 class _TokenBucket:
-    """A token bucket."""
-
     def __init__(self, rate: float, burst: float) -> None:
         self._rate, self._burst = rate, burst
         self._left, self._counted_at = burst, 0.0
@@ -100,7 +98,7 @@ class Gateway:
         ]
 
     def restart_faults(self, faults_seed: int) -> None:
-        """Renew all credentials, and draw afresh: a resumed run meets new luck."""
+        """Renew all credentials, and reseed the faults so that a resumed run meets other ones."""
         with self._lock:
             self._uses_of_key.clear()
             self._chance.seed(f"{self._seed}/{faults_seed}/{self._database.next_number()}")
@@ -152,17 +150,17 @@ class Gateway:
                     raise ServiceError(*_EXPIRED[route.service], message)
         if route.service == "s3" and self._happens(faults.s3_error):
             raise ServiceError(503, "SlowDown", "Reduce your request rate.")
-        if route.service == "braket" and (
-            self._happens(faults.throttle) or not self._is_within_quota(route.operation, request)
-        ):
+        if route.service == "braket" and self._is_throttled(route.operation, request):
             raise ServiceError(429, "ThrottlingException", "Rate exceeded")
 
-    def _is_within_quota(self, operation: str, request: Request) -> bool:
+    def _is_throttled(self, operation: str, request: Request) -> bool:
+        if self._happens(request.faults.throttle):
+            return True
+        if request.faults.no_rate_limits:
+            return False
         names = [name for name in (operation, "overall") if name in _QUOTAS]
         with self._lock:
-            return request.faults.no_rate_limits or all(
-                self._allowances[name].take(request.now) for name in names
-            )
+            return not all(self._allowances[name].take(request.now) for name in names)
 
     def _happens(self, rate: float) -> bool:
         return rate > 0 and self._chance.random() < rate

@@ -16,7 +16,7 @@ from qjobs.emulator.faults import Faults
 from qjobs.emulator.wire import HttpResponse, Request
 
 _SIGNATURE = re.compile(r"Credential=([^/]*)/\d+/([^/]*)/([^/]*)/")
-_LARGEST_BODY = 32 * 2**20
+_LARGEST_BODY = 32 * 2**20  # Room for the largest action, escaped as JSON.
 
 
 # Not http.server's own class, which looks up the host's name, perhaps over the network.
@@ -57,7 +57,7 @@ class Listener(socketserver.ThreadingTCPServer):
         super().close_request(request)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        # Clients that hang up or are killed are what a test bed is for.
+        # A client that hangs up or is killed is expected, and needs no traceback.
         if not isinstance(sys.exception(), ConnectionError):
             super().handle_error(request, client_address)
 
@@ -109,4 +109,4 @@ class _Handler(BaseHTTPRequestHandler):
         )
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Library code prints nothing."""
+        """Keep the base class from printing each request."""

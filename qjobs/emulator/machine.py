@@ -28,7 +28,7 @@ from qjobs.simulate.engine import STATE_BYTES
 
 # The angles of Qiskit's u gate that make I, X, Y and Z.
 _PAULI_ANGLES = np.pi * np.array([[0, 0, 0], [1, 0, 1], [1, 0.5, 0.5], [0, 0, 1]])
-_ROWS_AT_ONCE = 512
+_ROWS_AT_ONCE = 512  # The simulator's largest batch.
 # Up to this many qubits, even a dense noisy state fits: 4**qubits numbers of 8 bytes.
 _ALWAYS_SIMULABLE = int(math.log2(STATE_BYTES / 8) / 2)
 
@@ -120,7 +120,10 @@ def _sample(
     # Shots of one row that met the same kicks are one case, simulated once.
     rows = np.repeat(np.arange(len(angles)), shots)
     paulis = np.column_stack([rng.choice(4, len(rows), p=chances) for chances in kicks])
-    cases = _equal_rows(np.column_stack([rows, paulis]))
+    table = np.column_stack([rows, paulis])
+    order = np.lexsort(table.T)
+    changes = np.flatnonzero(np.diff(table[order], axis=0).any(axis=1))
+    cases = sorted(np.split(order, changes + 1), key=len)
     bits = np.empty((len(rows), shape.qubits), np.uint8)
     for at in range(0, len(cases), _ROWS_AT_ONCE):
         batch = cases[at : at + _ROWS_AT_ONCE]
@@ -130,13 +133,6 @@ def _sample(
         for case, case_bits in zip(batch, drawn, strict=True):
             bits[case] = case_bits[: len(case)]
     return bits.reshape(len(angles), shots, shape.qubits)
-
-
-def _equal_rows(table: Array) -> list[Array]:
-    """The row numbers of each distinct row, rarest first."""
-    order = np.lexsort(table.T)
-    changes = np.flatnonzero(np.diff(table[order], axis=0).any(axis=1))
-    return sorted(np.split(order, changes + 1), key=len)
 
 
 def _feature_map(shape: _Shape, faults: Faults) -> tuple[FeatureMap, list[list[float]]]:

@@ -152,8 +152,7 @@ class _Reader:
                 raise InputError(f"The gate {operation.name} acts on a qubit already measured.")
             self.steps.append(operation)
         elif operation:
-            bits, first, qubits = operation
-            self._measure(bits, len(self.measured) if first is None else first, qubits)
+            self._measure(*operation)
         else:
             self._read_declaration(statement.strip())
 
@@ -186,14 +185,16 @@ class _Reader:
         )
 
     def _declare(self, kind: str, name: str, size: int) -> None:
-        if self.register if kind == "qubit" else self._bits:
+        already_declared = self.register if kind == "qubit" else self._bits
+        if already_declared:
             raise InputError(f"Only one {kind} register is supported.")
         if kind == "qubit":
             self.register, self.size = name, size
         else:
             self._bits[name] = size
 
-    def _measure(self, bits: str | None, first: int, qubits: Sequence[int]) -> None:
+    def _measure(self, bits: str | None, first_bit: int | None, qubits: Sequence[int]) -> None:
+        first = len(self.measured) if first_bit is None else first_bit
         if bits and first + len(qubits) > self._bits.get(bits, 0):
             raise InputError(f"The bit register {bits} is undeclared or too small.")
         for bit, qubit in enumerate(qubits, first):

@@ -14,7 +14,7 @@ from qjobs.emulator.wire import HttpResponse, Request, ServiceError, timestamp, 
 
 _BUCKET_NAME = re.compile(r"[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]")
 _TASK_FOLDER = re.compile(r"/([0-9a-f-]{36})(?=/)")
-_MOST_KEYS = 1_000
+_MOST_KEYS = 1_000  # S3's page size.
 _AFTER_ALL = "\U0010ffff"  # Appended to a prefix, this sorts after every key under it.
 
 
@@ -110,7 +110,7 @@ class Buckets:
     def _entries(
         self, request: Request, bucket: str, prefix: str, delimiter: str, after: str
     ) -> Iterator[_Entry]:
-        """Entries in key order. A task whose folder is only named is not run."""
+        """Entries in key order. Listing a task's folder as a common prefix does not run it."""
         self._open_folders(request, max(prefix, after))
         query = (
             "SELECT key, task, modified, body FROM objects "

@@ -1,4 +1,4 @@
-"""The emulator as a Python object: start it, change its faults and read its books."""
+"""The emulator as a Python object: start it, change its faults and read its bill and tasks."""
 
 import re
 import time
@@ -125,7 +125,7 @@ class Emulator:
         self._gateway.restart_faults(faults.seed)
 
     def bill(self) -> Decimal:
-        """Dollars for every accepted task, failed or not, but those cancelled before they ran."""
+        """Dollars for every accepted task, even a failed one, unless cancelled before it ran."""
         return self._gateway.spending.bill()
 
     def tasks(self) -> list[TaskRecord]:

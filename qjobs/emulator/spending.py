@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -26,16 +27,16 @@ class _Limit(NamedTuple):
     first_task: int
 
 
+@dataclass(frozen=True)
 class Spending:
     """Charges every accepted task in full, unless it was cancelled before it ran."""
 
-    def __init__(self, database: Database, catalogue: Catalogue, account: str) -> None:
-        self._database = database
-        self._catalogue = catalogue
-        self._account = account
+    database: Database
+    catalogue: Catalogue
+    account: str
 
     def bill(self) -> Decimal:
-        return sum((Decimal(price) for price, _ in self._database.run(_CHARGED)), Decimal(0))
+        return sum((Decimal(price) for price, _ in self.database.run(_CHARGED)), Decimal(0))
 
     def require_room(self, device_arn: str, price: Decimal, now: float) -> None:
         limit = self._limit("device_arn", device_arn)
@@ -50,39 +51,39 @@ class Spending:
     def create(self, request: Request) -> HttpResponse:
         body = request.document()
         token = wire.text_member(body, "clientToken", 64)
-        device = self._catalogue.live_device(request, wire.text_member(body, "deviceArn", 256))
+        device = self.catalogue.live_device(request, wire.text_member(body, "deviceArn", 256))
         start, stop = _period(body) or (request.now, request.now + _CENTURY)
-        with self._database.transaction():
+        with self.database.transaction():
             limit = self._limit("device_arn", device.arn)
             if limit is None:
                 name = uuid.uuid5(uuid.NAMESPACE_URL, device.arn + token)
-                arn = f"arn:aws:braket:{device.region}:{self._account}:spending-limit/{name}"
+                arn = f"arn:aws:braket:{device.region}:{self.account}:spending-limit/{name}"
                 times = (start, stop, request.now, request.now)
-                first_task = self._database.next_number()
+                first_task = self.database.next_number()
                 limit = _Limit(arn, token, device.arn, _dollars(body), *times, first_task)
-                self._database.put("spending_limits", *limit)
+                self.database.put("spending_limits", *limit)
         if limit.token != token:
             raise ValidationError("The device already has a spending limit.")
         return wire.json_response({"spendingLimitArn": limit.arn}, 201)
 
     def update(self, request: Request, arn: str) -> HttpResponse:
         body = request.document()
-        with self._database.transaction():
+        with self.database.transaction():
             limit = self._existing(arn)
             dollars = _dollars(body) if "spendingLimit" in body else limit.dollars
             start, stop = _period(body) or (limit.start, limit.stop)
             changed = limit._replace(dollars=dollars, start=start, stop=stop, updated=request.now)
-            self._database.put("spending_limits", *changed)
+            self.database.put("spending_limits", *changed)
         return wire.json_response({})
 
     def delete(self, request: Request, arn: str) -> HttpResponse:
-        self._database.run("DELETE FROM spending_limits WHERE arn = ?", self._existing(arn).arn)
+        self.database.run("DELETE FROM spending_limits WHERE arn = ?", self._existing(arn).arn)
         return wire.json_response({})
 
     def search(self, request: Request) -> HttpResponse:
         search = request.document()
         filters, start = wire.search_filters(search, ["deviceArn"], []), wire.page_start(search)
-        rows = self._database.run("SELECT * FROM spending_limits ORDER BY created")
+        rows = self.database.run("SELECT * FROM spending_limits ORDER BY created")
         matches = (
             (position, self._summary(limit))
             for position, limit in enumerate(map(_Limit._make, rows))
@@ -93,7 +94,7 @@ class Spending:
         return wire.page(search, "spendingLimits", matches)
 
     def _limit(self, column: str, value: str) -> _Limit | None:
-        rows = self._database.run(f"SELECT * FROM spending_limits WHERE {column} = ?", value)
+        rows = self.database.run(f"SELECT * FROM spending_limits WHERE {column} = ?", value)
         return _Limit(*rows[0]) if rows else None
 
     def _existing(self, arn: str) -> _Limit:
@@ -104,7 +105,7 @@ class Spending:
 
     def _spent_and_queued(self, limit: _Limit) -> tuple[Decimal, Decimal]:
         query = _CHARGED + " AND device_arn = ? AND number >= ?"
-        rows = self._database.run(query, limit.device_arn, limit.first_task)
+        rows = self.database.run(query, limit.device_arn, limit.first_task)
         spent = sum((Decimal(price) for price, ended in rows if ended), Decimal(0))
         queued = sum((Decimal(price) for price, ended in rows if not ended), Decimal(0))
         return spent, queued

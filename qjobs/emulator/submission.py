@@ -1,11 +1,11 @@
-"""CreateQuantumTask: checks a request, settles its fate and stores it, all before answering."""
+"""CreateQuantumTask: checks a request, decides which circuits will fail, and stores the task."""
 
 import hashlib
 import json
 import random
 import re
 import uuid
-from dataclasses import astuple
+from dataclasses import astuple, dataclass
 
 from qjobs.devices import Device
 from qjobs.emulator import wire
@@ -20,21 +20,19 @@ from qjobs.emulator.wire import Document, HttpResponse, Request, ServiceError, V
 _BAD_IN_PREFIX = re.compile(r"""\./|[^ -~]|[][{}"'`<>\\|^~%#]""")
 _TAG_KEY = re.compile(r"(?!aws:)[\w .:/=+@-]{1,128}")
 _TAG_VALUE = re.compile(r"[\w .:/=+@-]{0,256}")
-_MOST_TAGS = 50
+_MOST_TAGS = 50  # This and the next are Braket's limits.
 _FEWEST_DEBIASED_SHOTS = 2_500
 
 
+@dataclass(frozen=True)
 class Submissions:
     """Accepts tasks, once for each client token."""
 
-    def __init__(
-        self, database: Database, catalogue: Catalogue, spending: Spending, account: str, seed: int
-    ) -> None:
-        self._database = database
-        self._catalogue = catalogue
-        self._spending = spending
-        self._account = account
-        self._seed = seed
+    database: Database
+    catalogue: Catalogue
+    spending: Spending
+    account: str
+    seed: int
 
     def create(self, request: Request) -> HttpResponse:
         body = request.document()
@@ -42,14 +40,14 @@ class Submissions:
         task = self._replayed(request, token, digest)
         if task is None:
             device, action = self._check(request, body)
-            with self._database.transaction():
+            with self.database.transaction():
                 # The same token may have arrived on another connection during the checks.
                 task = self._replayed(request, token, digest)
                 task = task or self._accept(request, body, digest, device, action)
         return wire.json_response({"quantumTaskArn": task.arn}, 201)
 
     def _replayed(self, request: Request, token: str, digest: str) -> Task | None:
-        task, lifetime = self._database.task("token", token), request.faults.token_lifetime
+        task, lifetime = self.database.task("token", token), request.faults.token_lifetime
         if task is None or (lifetime is not None and request.now - task.created >= lifetime):
             return None
         if task.digest != digest:
@@ -58,11 +56,11 @@ class Submissions:
         return task
 
     def _check(self, request: Request, body: Document) -> tuple[Device, Action]:
-        device = self._catalogue.live_device(request, wire.text_member(body, "deviceArn", 256))
+        device = self.catalogue.live_device(request, wire.text_member(body, "deviceArn", 256))
         if request.faults.offline:
             raise ServiceError(424, "DeviceOfflineException", f"{device.arn} is offline.")
         bucket = wire.text_member(body, "outputS3Bucket", 63)
-        if not self._database.has_bucket(bucket):
+        if not self.database.has_bucket(bucket):
             raise ValidationError(f"The S3 bucket {bucket} does not exist.")
         if bad := _BAD_IN_PREFIX.search(wire.text_member(body, "outputS3KeyPrefix", 1024)):
             raise ValidationError(f"outputS3KeyPrefix must not contain {bad[0]!r}.")
@@ -81,13 +79,13 @@ class Submissions:
         self, request: Request, body: Document, digest: str, device: Device, action: Action
     ) -> Task:
         price = device.price(body["shots"])
-        self._spending.require_room(device.arn, price, request.now)
-        number, faults = self._database.next_number(), request.faults
-        name = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{self._seed}/{number}/{digest}"))
+        self.spending.require_room(device.arn, price, request.now)
+        number, faults = self.database.next_number(), request.faults
+        name = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{self.seed}/{number}/{digest}"))
         task = Task(
             number=number,
             id=name,
-            arn=f"arn:aws:braket:{device.region}:{self._account}:quantum-task/{name}",
+            arn=f"arn:aws:braket:{device.region}:{self.account}:quantum-task/{name}",
             token=body["clientToken"],
             digest=digest,
             device_arn=device.arn,
@@ -102,13 +100,13 @@ class Submissions:
             failures=self._failures(number, faults, action.executables),
             created=request.now,
         )
-        self._database.put("tasks", *astuple(task))
-        expect_results(self._database, task, body["action"], device, faults)
-        self._database.advance(request.now, faults)
+        self.database.put("tasks", *astuple(task))
+        expect_results(self.database, task, body["action"], device, faults)
+        self.database.advance(request.now, faults)
         return task
 
     def _failures(self, number: int, faults: Faults, executables: int) -> str:
-        chance = random.Random(f"{self._seed}/{faults.seed}/task/{number}")
+        chance = random.Random(f"{self.seed}/{faults.seed}/task/{number}")
         rate = 1 if chance.random() < faults.fail_task else faults.fail_program
         return "".join("1" if chance.random() < rate else "0" for _ in range(executables))
 

@@ -75,7 +75,7 @@ class Tasks:
             elif status != "CANCELLED":
                 change = "UPDATE tasks SET cancellation = 'CANCELLING' WHERE number = ?"
                 self._database.run(change, task.number)
-        # Only a later look tells the caller whether it came in time.
+        # The caller learns from a later GetQuantumTask whether the cancellation came in time.
         progress = "CANCELLED" if status == "CANCELLED" else "CANCELLING"
         return wire.json_response({"quantumTaskArn": arn, "cancellationStatus": progress})
 

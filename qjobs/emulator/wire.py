@@ -13,7 +13,7 @@ from qjobs.emulator.faults import Faults
 Document = dict[str, Any]
 Value = TypeVar("Value")
 
-PAGE_SIZE = 100
+PAGE_SIZE = 100  # The most results that a Braket search returns at once.
 
 
 class ServiceError(Exception):

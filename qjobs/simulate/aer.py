@@ -24,13 +24,13 @@ from qjobs.errors import InputError, QjobsError
 from qjobs.simulate.engine import DISTRIBUTION_QUBITS, draw, memory, require_listable
 from qjobs.simulate.noise import Noise
 
-DENSITY_QUBITS = 13
-STATEVECTOR_QUBITS = 28
-CHAIN_BOND = 256
+DENSITY_QUBITS = 13  # A density matrix of 1 GiB.
+STATEVECTOR_QUBITS = 28  # A state vector of 4 GiB.
+CHAIN_BOND = 256  # 2 MiB a qubit; a gate's time grows with the cube of the bond.
 
-# Past this width, some hundreds of trajectories are cheaper than one density matrix.
+# Past this width, some hundreds of trajectories are cheaper than a density matrix (by trial).
 _DENSITY_PAYS = 10
-_BATCH_ENTRIES = 2**22
+_BATCH_ENTRIES = 2**22  # 32 MiB of parameters and results in one call.
 
 # Aer sets its options on the shared backend for the length of a run, and uses every core itself.
 _one_run = threading.Lock()
@@ -49,9 +49,8 @@ class AerRunner:
         self.feature_map, self.noise = feature_map, noise
         self._inverse, self._model = feature_map.inverse(), noise.to_aer()
         qubits = feature_map.qubits
-        self._correlated = {
-            on: m for on, m in noise.correlated_readouts.items() if max(on) < qubits
-        }
+        readouts = noise.correlated_readouts.items()
+        self._correlated = {on: confusion for on, confusion in readouts if max(on) < qubits}
         widest = DISTRIBUTION_QUBITS if noise.noiseless else _DENSITY_PAYS
         self._narrow = qubits <= widest or bool(self._correlated)
         self._method = self.exact_method() if self._narrow else _wide_method(feature_map)
@@ -67,10 +66,8 @@ class AerRunner:
         angles = [first_angles, second_angles]
         rng = np.random.default_rng(seed)
         if shots is not None and not self._narrow:
-            counts = [
-                (~bits.any(axis=1)).sum() for bits in self._measured(None, angles, shots, rng)
-            ]
-            return np.array(counts, np.int64)
+            measured = self._measured(None, angles, shots, rng)
+            return np.array([(~bits.any(axis=1)).sum() for bits in measured], np.int64)
         parts = [part[:, 0] for part in self._exact(None, angles)]
         zeros = np.concatenate([np.empty(0), *parts])
         return zeros if shots is None else np.asarray(rng.binomial(shots, zeros))
@@ -229,6 +226,7 @@ def _wide_method(feature_map: FeatureMap) -> str:
     if qubits <= DISTRIBUTION_QUBITS:
         return "statevector"
     bond = max(feature_map.bonds())
+    # A rough crossover between the two methods' times, chosen by trial.
     if qubits <= STATEVECTOR_QUBITS and 2**qubits <= (16 * bond**2) ** 3:
         return "statevector"
     if bond > CHAIN_BOND:

@@ -99,7 +99,7 @@ def _other_order(matrix: Floats, dimension: int) -> Floats:
 
 
 def _kraus_error(transfer: Floats) -> aer.QuantumError:
-    # Qiskit's own conversion drops every part that is weaker than 1e-8.
+    # Qiskit's own conversion drops every part that is weaker than 1e-8; 1e-14 drops only rounding.
     weights, vectors = np.linalg.eigh(Choi(PTM(_other_order(transfer, 4))).data)
     side = round(len(transfer) ** 0.5)
     parts = zip(weights, vectors.T, strict=True)

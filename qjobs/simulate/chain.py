@@ -19,7 +19,7 @@ from qjobs.simulate import chain_overlaps, chain_readout
 from qjobs.simulate.engine import BATCH, STATE_BYTES, batch_size
 from qjobs.simulate.evolution import Evolution
 
-_BATCH_BYTES = 2**26
+_BATCH_BYTES = 2**26  # Chosen by trial, like the times below, which only choose the engine.
 
 
 class _BondSizes:
@@ -56,7 +56,7 @@ class _BondSizes:
 
 
 class ChainEngine:
-    """See `Engine`. `pairs` is the size of the whole job, which decides whether Numba pays."""
+    """An `Engine` for a job of `pairs` entries. A large job is worth importing Numba for."""
 
     name = "chain"
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from qjobs.arrays import Array
 
-# Rows that pass a site together, while the columns' tensors are in the cache.
+# Rows that pass a site together, while the columns' tensors are in the cache (by trial).
 _ROWS_TOGETHER = 8
 
 _compiled: Any = numba.njit(cache=True, nogil=True, fastmath={"contract"})

@@ -10,6 +10,7 @@ import numpy as np
 from qjobs.arrays import Array
 from qjobs.simulate.engine import batch_size
 
+# Sizes and times in this file come from trial. They affect speed, and results only by rounding.
 _NUMBA_IMPORT_SECONDS = 0.5
 _WIDEST_COMPILED = 32
 _WORK_ENTRIES = 2**16
@@ -76,7 +77,7 @@ def _work(row_bonds: list[int], column_bonds: list[int], dimension: int) -> tupl
 
 def _planes(chains: Array, sign: int) -> Array:
     """(entries, parts, chains): real parts and, if there are any, imaginary ones times `sign`."""
-    planes = np.empty((chains.shape[1], 1 + np.iscomplexobj(chains), len(chains)))
+    planes = np.empty((chains.shape[1], 2 if np.iscomplexobj(chains) else 1, len(chains)))
     planes[:, 0] = chains.real.T
     if np.iscomplexobj(chains):
         np.multiply(chains.imag.T, sign, out=planes[:, 1])

@@ -11,7 +11,7 @@ import numpy as np
 from qjobs.arrays import Array, Floats
 from qjobs.simulate.engine import batch_size, draw, probabilities
 
-_WORK_ENTRIES = 2**16
+_WORK_ENTRIES = 2**16  # Chosen by trial, like the point at which `sample` changes method.
 
 
 def distribution(sites: Sequence[Array]) -> Floats:
@@ -21,9 +21,8 @@ def distribution(sites: Sequence[Array]) -> Floats:
     for site in sites[:middle]:
         left = (left @ site.reshape(samples, site.shape[1], -1)).reshape(samples, -1, site.shape[3])
     for site in sites[middle:][::-1]:
-        right = (site.reshape(samples, -1, site.shape[3]) @ right).reshape(
-            samples, site.shape[1], -1
-        )
+        right = site.reshape(samples, -1, site.shape[3]) @ right
+        right = right.reshape(samples, site.shape[1], -1)
     return probabilities(left @ right).reshape(samples, -1)
 
 
@@ -66,9 +65,8 @@ def _draw_bit_by_bit(
     # The product of the sites along each shot's outcomes so far, scaled to probability 1.
     heads = np.ones((samples, 1, shots), chain[0][0].dtype)
     for qubit, (site, tail) in enumerate(chain):
-        branches = (site.reshape(samples, site.shape[1], -1).mT @ heads).reshape(
-            samples, 2, -1, shots
-        )
+        branches = site.reshape(samples, site.shape[1], -1).mT @ heads
+        branches = branches.reshape(samples, 2, -1, shots)
         weights = tail.mT[:, None] @ branches
         weights = (weights * branches.conj()).real.sum(axis=2) if pure else weights[:, :, 0]
         zero, one = weights[:, 0], weights[:, 1]

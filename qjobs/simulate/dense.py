@@ -16,6 +16,7 @@ from qjobs.circuits.fusion import FusedGates, act, exchanged
 from qjobs.simulate.engine import BATCH, batch_size, draw, probabilities
 from qjobs.simulate.evolution import Evolution
 
+# Sizes and times in this file come from trial. They affect speed, and results only by rounding.
 _CACHE_BYTES = 2**19
 _BATCH_BYTES = 2**24
 # Up to this length, passes over the result cost more than the multiplications that they save.
@@ -33,7 +34,7 @@ class _Step:
 
 
 class DenseEngine:
-    """See `Engine`. A complex vector is held as its real parts, then its imaginary parts."""
+    """An `Engine` that holds a complex vector as its real parts, then its imaginary parts."""
 
     name = "dense"
 
@@ -106,7 +107,7 @@ class DenseEngine:
         samples = len(states)
         values = states[:, : self._size] + 1j * states[:, self._size :] if self._pure else states
         for qubit in self._order:
-            # Reading the leading axis puts its outcome last, so the order comes full circle.
+            # Each step moves the leading axis to the end, so the axes end in their first order.
             values = values.reshape(samples, readers.shape[2], -1).mT @ readers[qubit].T
         values = probabilities(values).reshape(samples, *[2] * len(readers))
         return values.transpose(0, *1 + np.argsort(self._order)).reshape(samples, -1)

@@ -9,9 +9,8 @@ from qjobs.arrays import Array, Floats
 
 # The most that one sample's state may take: 24 qubits when dense, or 12 with noise.
 STATE_BYTES = 2**28
-DISTRIBUTION_QUBITS = 14
-# The most samples that are evolved together.
-BATCH = 512
+DISTRIBUTION_QUBITS = 14  # A listed distribution then takes at most 128 KiB a sample.
+BATCH = 512  # The most samples that are evolved together; chosen by trial.
 
 
 class Engine(Protocol):
@@ -80,10 +79,6 @@ def draw(distribution: Floats, shots: int, rng: np.random.Generator) -> Array:
     for row, bounds in zip(bits, np.cumsum(distribution, axis=1), strict=True):
         for part in np.split(row, range(2**18, shots, 2**18)):
             outcomes = bounds[:-1].searchsorted(rng.random(len(part)) * bounds[-1], side="right")
-            part[:] = bits_of(outcomes, qubits)
+            words = np.unpackbits(outcomes.astype(">u4").view(np.uint8)).reshape(-1, 32)
+            part[:] = words[:, 32 - qubits :]
     return bits
-
-
-def bits_of(outcomes: Array, qubits: int) -> Array:
-    """(outcomes, qubits): the bits of indices into a distribution."""
-    return np.unpackbits(outcomes.astype(">u4").view(np.uint8)).reshape(-1, 32)[:, 32 - qubits :]

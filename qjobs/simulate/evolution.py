@@ -95,7 +95,7 @@ def _noisy(gate: Gate, inputs: Array, noise: Noise) -> Array:
     """The Pauli transfer matrix of a gate and the noise after it."""
     transfer = _transfer(unitary(gate, inputs)) if gate.params else _fixed_transfer(gate.name)
     noisy = noise.channel(gate.name, gate.qubits) @ transfer.reshape(len(transfer), -1)
-    # Rounding leaves specks where the chain engine needs zeros to skip.
+    # Entries this small are rounding errors, and the chain engine skips only exact zeros.
     noisy[np.abs(noisy) < 1e-15] = 0
     return noisy.reshape(transfer.shape)
 

@@ -46,7 +46,7 @@ class Noise:
     readout: float = 0.0
     t1: float | None = None
     t2: float | None = None
-    one_qubit_seconds: float = 130e-6
+    one_qubit_seconds: float = 130e-6  # Both durations are Forte-1's, as in devices.toml.
     two_qubit_seconds: float = 970e-6
     model: str | None = None
 
@@ -58,12 +58,12 @@ class Noise:
                 object.__setattr__(self, name, _checked(name, value))
         if self.t1 and self.t2 and self.t2 > 2 * self.t1:
             raise InputError(f"t2 can be at most twice t1, but they are {self.t2} and {self.t1}.")
-        if self.model and any((self.one_qubit, self.two_qubit, self.readout, self.t1, self.t2)):
+        if self.model and self._has_rates():
             raise InputError("Give either an Aer noise model or error rates, not both.")
 
     @property
     def noiseless(self) -> bool:
-        return not any((self.one_qubit, self.two_qubit, self.readout, self.t1, self.t2, self.model))
+        return not (self.model or self._has_rates())
 
     @property
     def relaxation_times(self) -> tuple[float, float]:
@@ -134,6 +134,9 @@ class Noise:
     @classmethod
     def from_state(cls, state: State) -> "Noise":
         return cls(**state)
+
+    def _has_rates(self) -> bool:
+        return any((self.one_qubit, self.two_qubit, self.readout, self.t1, self.t2))
 
     def _from_model(self, name: str, qubits: tuple[int, ...], otherwise: Floats) -> Floats:
         errors = self.model_errors

@@ -16,7 +16,7 @@ from qjobs.simulate.evolution import Evolution, evolutions, readers
 from qjobs.simulate.noise import Noise
 from qjobs.simulate.vectors import Vectors
 
-# A dense vector this short is never worth planning a chain for.
+# A dense vector this short is never worth planning a chain for (by trial).
 _ALWAYS_DENSE = 256
 
 

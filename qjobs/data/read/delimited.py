@@ -5,6 +5,7 @@ import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import TextIO
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from qjobs.data.spelling import clean, decimal_mark, parse_number
 from qjobs.data.table import Table, require_size
 from qjobs.errors import InputError
 
+# How much is sampled to guess the layout and the decimal mark. Both are arbitrary.
 _HEAD_CHARACTERS = 2**22
 _DECIMAL_EVIDENCE = 2_000
 
@@ -36,9 +38,7 @@ def read_delimited(
         ) from None
 
 
-def _read(
-    name: str, text: io.TextIOWrapper, content: bytes, options: DataOptions, every_row: bool
-) -> Table:
+def _read(name: str, text: TextIO, content: bytes, options: DataOptions, every_row: bool) -> Table:
     opening = list(islice(io.StringIO(text.read(_HEAD_CHARACTERS), newline=""), HEAD_ROWS))
     separator = options.separator or _find_separator(name, opening)
     require_size(
@@ -68,7 +68,7 @@ def _read(
     return Table(name, layout.headers, cells, lines, decimal, options.dates, notes=layout.notes)
 
 
-def _numbers(text: io.TextIOWrapper, separator: str, layout: Layout) -> tuple[Array, ...] | None:
+def _numbers(text: TextIO, separator: str, layout: Layout) -> tuple[Array, ...] | None:
     """The columns of a table of plain numbers, which numpy reads exactly and much faster."""
     rows = islice(text, layout.skip, None)
     try:
@@ -117,7 +117,7 @@ def _find_separator(name: str, opening: list[str]) -> str:
 
 
 def _refuse_unsure_points(name: str, cells: list[str]) -> None:
-    """Semicolons come from places where 1.234 is over a thousand."""
+    """Refuse 1.234 between semicolons: such files often use the point to mark thousands."""
     for text in map(clean, cells):
         if "." in text and text != "." and parse_number(text, ",") is not None:
             raise InputError(

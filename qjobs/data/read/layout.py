@@ -15,8 +15,8 @@ from qjobs.data.table import TEXT, name_columns, require_size
 from qjobs.errors import InputError
 from qjobs.text import counted, listing
 
-HEAD_ROWS = 100
-_BLOCK_CELLS = 100_000
+HEAD_ROWS = 100  # Rows in which to look for the header: more than any likely title.
+_BLOCK_CELLS = 100_000  # Cells held as Python strings before they are packed; arbitrary.
 _SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 # A row's line number, from 1, and its cells.
@@ -112,7 +112,7 @@ def _refuse_summary(name: str, cells: Array, lines: list[int]) -> None:
 
 def _first_row(rows: list[list[str]], target: str | None) -> int:
     """The first row that belongs to the table, not to a title above it."""
-    # The first cell proves nothing: a title fills it, and the header of a saved index does not.
+    # Ignore the first cell: a title fills it, and the header of a saved index leaves it blank.
     filled = [sum(bool(cell.strip()) for cell in row[1:]) for row in rows]
     usual = median_high(filled)
     wide = [index for index, count in enumerate(filled) if 2 * count >= usual][:10]

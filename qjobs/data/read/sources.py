@@ -108,9 +108,8 @@ def _read_workbook(path: Path, options: DataOptions, every_row: bool) -> Table:
             warnings.catch_warnings(action="ignore"),
             closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
         ):
-            return _read_sheet(
-                path.stem, {sheet.title: sheet for sheet in book}, options, every_row
-            )
+            sheets = {sheet.title: sheet for sheet in book}
+            return _read_sheet(path.stem, sheets, options, every_row)
     except InputError:
         raise
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
