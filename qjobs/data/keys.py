@@ -44,3 +44,9 @@ def _identities(column: Column) -> Floats:
     digests = (blake2b(fold_label(label).encode(), digest_size=8) for label in column.labels)
     # A float holds 53 bits exactly.
     return column.mapped([int.from_bytes(digest.digest()) >> 11 for digest in digests])
+
+
+def random_ranks(keys: Array, seed: int) -> Array:
+    """(rows,) numbers that order rows at random, but alike in every table that holds them."""
+    mask = np.random.default_rng(seed).integers(2**64, dtype=np.uint64)
+    return np.asarray(keys.view("<u8")[:, 0] ^ mask)

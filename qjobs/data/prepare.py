@@ -7,7 +7,7 @@ import numpy as np
 
 from qjobs.arrays import Array, Bools, Floats, Ints
 from qjobs.data.features import choose_features
-from qjobs.data.keys import distinct, row_keys, with_targets
+from qjobs.data.keys import distinct, random_ranks, row_keys, with_targets
 from qjobs.data.options import DataOptions
 from qjobs.data.outliers import (
     fit_fences,
@@ -122,33 +122,41 @@ def grow(
     targets = read_targets(table, table.index(target.name, "the run's target"), target)
     held = held_train.joined(held_test)
     keys = row_keys(columns)
-    fresh = _not_held(usable_rows(columns, targets, options, notes), keys, targets, held)
+    usable = usable_rows(columns, targets, options, notes)
+    fresh = _not_held(usable, keys, targets, held)
     if fences and fences.rejected is not None:
         rejected = set(map(bytes, fences.rejected))
         fresh = fresh[[bytes(key) not in rejected for key in keys[fresh]]]
     if options.balance:
         fresh = evening_out(fresh, targets, held.targets, options.split_seed)
         notes.append(f"Balancing the classes leaves {counted(len(fresh), 'new row')}.")
-    fresh = line_up(fresh, targets, target.task, replace(options, balance=False))
+    # With outliers left out, every call must line rows up alike: see `_passed_over`.
+    ranks = random_ranks(keys, options.split_seed) if fences else None
+    fresh = line_up(fresh, targets, target.task, replace(options, balance=False), ranks)
     candidates = outlier_candidates(columns, targets, target)
-    outside = fences.outside(candidates)[fresh] if fences else np.zeros(len(fresh), dtype=bool)
+    outside = fences.outside(candidates) if fences else np.zeros(len(table), dtype=bool)
+    trained = np.setdiff1d(usable, _not_held(usable, keys, targets, held_train))
+    groups = targets if target.task == "classify" else np.zeros(len(table))
+    passed = _passed_over(fresh, outside, groups, trained, options.split)
+    fresh, testable = np.r_[fresh[passed], fresh[~passed]], int(np.sum(~passed))
 
     if train is not None or test is not None:
         more_train, more_test = _more("train", train, held_train), _more("test", test, held_test)
-    elif outside.all():
+    elif outside[fresh].all():
         # Outliers alone are what this call leaves over. They must not return as test rows.
         more_train, more_test = len(fresh), 0
     else:
-        more_train = round(len(fresh) * len(held_train) / len(held))
-        more_test = len(fresh) - more_train
-    if more_train + more_test > len(fresh):
+        more_test = testable - round(testable * len(held_train) / len(held))
+        more_train = len(fresh) - more_test
+    if more_train + more_test > len(fresh) or more_test > testable:
+        available = testable if more_test > testable else len(fresh)
         raise InputError(
             f"Those totals need {counted(more_train + more_test, 'new row')}, but {table.name!r} "
-            f"has {len(fresh):,} that the run does not hold and can use. Lower --train or --test."
+            f"has {available:,} that the run does not hold and can use. Lower --train or --test."
         )
     require_few_enough(len(held) + more_train + more_test)
-    dealt = _rows_to_deal(outside[: len(fresh) - more_test], more_train)
-    new_train, new_test = deal(fresh, dealt, more_test, options.split)
+    dealt = _rows_to_deal(outside[fresh[: len(fresh) - more_test]], more_train)
+    new_train, new_test = deal(fresh, max(dealt, len(fresh) - testable), more_test, options.split)
     if fences:
         new_train = without_outliers(fences, candidates, new_train, notes)
     if options.split == "ordered" and len(new_train) and len(held_test):
@@ -161,6 +169,25 @@ def grow(
     rows = replace(rows, angles=both.angles[first[which[len(held) :]]])
     notes += filled + preprocessor.range_notes(rows)
     return rows.take(slice(len(new_train))), rows.take(slice(len(new_train), None)), notes
+
+
+def _passed_over(fresh: Ints, outside: Bools, groups: Floats, trained: Ints, split: str) -> Bools:
+    """Which lined-up rows were left out of training as outliers, and so must not be tested.
+
+    Nothing records them. But training takes each class from the front, so they are the outliers
+    that lead their class or, in an ordered split, that come before a training row.
+
+    Args:
+        outside, groups: For every row of the table, whether it is an outlier, and its class.
+        trained: The rows of the table that the run trains on.
+    """
+    if split == "ordered" or not len(trained):
+        return np.asarray(outside[fresh] & (fresh < trained.max(initial=0)))
+    passed = np.zeros(len(fresh), dtype=bool)
+    for group in np.unique(groups[fresh]):
+        members = groups[fresh] == group
+        passed[members] = np.logical_and.accumulate(outside[fresh[members]])
+    return passed
 
 
 def _rows_to_deal(outside: Bools, wanted: int) -> int:

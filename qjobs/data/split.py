@@ -11,7 +11,9 @@ from qjobs.errors import InputError
 from qjobs.text import counted
 
 
-def line_up(rows: Ints, targets: Floats, task: str, options: DataOptions) -> Ints:
+def line_up(
+    rows: Ints, targets: Floats, task: str, options: DataOptions, ranks: Array | None = None
+) -> Ints:
     """Put `rows` in the order in which they are dealt.
 
     In a random split the classes are interleaved, so that any stretch holds them in proportion
@@ -19,11 +21,12 @@ def line_up(rows: Ints, targets: Floats, task: str, options: DataOptions) -> Int
 
     Args:
         targets: The target of every row of the table.
+        ranks: A number for every row of the table, to sort by in place of shuffling.
     """
     if options.balance and task != "classify":
         raise InputError("--balance evens out classes, so it needs --task classify.")
     rng = np.random.default_rng(options.split_seed)
-    rows = rng.permutation(rows)
+    rows = rng.permutation(rows) if ranks is None else rows[np.argsort(ranks[rows], kind="stable")]
     if task == "classify" and len(rows):
         classes = [rows[targets[rows] == label] for label in np.unique(targets[rows])]
         if options.balance:

@@ -6,8 +6,10 @@ import pytest
 
 import qjobs
 from qjobs.data.options import DataOptions
+from qjobs.data.outliers import without_outliers
 from qjobs.data.prepare import grow, prepare
 from qjobs.data.read.sources import read_table
+from qjobs.errors import InputError
 
 FILTERS = (
     {"drop_outliers": True},
@@ -65,6 +67,27 @@ def test_outliers_are_replaced_while_the_table_has_other_rows():
     short = grown(train, test, (165, 50))
     assert 120 < len(short[0]) < 165
     assert len(grown(*short, (165, 50))[0]) == len(short[0])
+
+
+@pytest.mark.parametrize("split", ["random", "ordered"])
+@pytest.mark.parametrize("seed", range(4))
+def test_outliers_left_out_of_training_do_not_return_as_test_rows(split, seed, monkeypatch):
+    pilot, grown = pilot_and_grower(messy(seed)[:200], drop_outliers=True, split=split)
+    left_out = set()
+
+    def watching(fences, candidates, dealt, notes):
+        kept = without_outliers(fences, candidates, dealt, notes)
+        left_out.update(set(dealt) - set(kept))
+        return kept
+
+    with monkeypatch.context() as patch:
+        patch.setattr("qjobs.data.prepare.without_outliers", watching)
+        held = grown(pilot.train, pilot.test, (120, None))
+    assert left_out
+    for totals in [(None, 30), (None, 45), (None, None)]:
+        assert not left_out & set(grown(*held, totals)[1].positions)
+    with pytest.raises(InputError, match="Lower --train or --test"):
+        grown(*held, (None, 200 - 120 - len(left_out) + 1))
 
 
 def test_a_balanced_run_stays_balanced():
