@@ -1,9 +1,8 @@
 """What each QPU accepts, charges and gets wrong. Needs only the standard library."""
 
-from qjobs.devices.capabilities import PROGRAM, PROGRAM_SET, with_capabilities
+from qjobs.devices.capabilities import PROGRAM, PROGRAM_SET, next_window, with_capabilities
 from qjobs.devices.device import Calibration, Device
 from qjobs.devices.table import find_device, known_devices, retired_devices
-from qjobs.devices.windows import next_window
 
 __all__ = [
     "PROGRAM",

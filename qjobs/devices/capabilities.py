@@ -1,7 +1,8 @@
 """Reads GetDevice's capability documents, whichever provider wrote them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -14,6 +15,8 @@ PROGRAM_SET = "braket.ir.openqasm.program_set"
 
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _UNREADABLE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+_WEEK = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_GROUPS = {"Everyday": _WEEK, "Weekdays": _WEEK[:5], "Weekend": _WEEK[5:]}
 
 Document = dict[str, Any]
 
@@ -115,3 +118,31 @@ def _mean(values: list[float]) -> float:
 
 def _seconds(duration: Document | None) -> float:
     return float(duration["value"] * _SECONDS[duration["unit"].lower()]) if duration else 0.0
+
+
+def next_window(capabilities: Document, now: datetime) -> datetime | None:
+    """When the device next opens, in UTC; None if it is open now or publishes no windows.
+
+    Args:
+        capabilities: A parsed `deviceCapabilities` document.
+        now: The present; without a time zone it is read as UTC.
+    """
+    now = now.astimezone(UTC) if now.tzinfo else now.replace(tzinfo=UTC)
+    windows = capabilities.get("service", {}).get("executionWindows", [])
+    days = [now.date() + timedelta(days=ahead) for ahead in range(-1, 8)]
+    starts = [start for day in days for start, end in _spans(windows, day) if end > now]
+    first = min(starts, default=now)
+    return first if first > now else None
+
+
+def _spans(windows: list[dict[str, str]], day: date) -> Iterator[tuple[datetime, datetime]]:
+    for window in windows:
+        days = window["executionDay"]
+        if _WEEK[day.weekday()] in _GROUPS.get(days, (days,)):
+            start, end = (
+                datetime.combine(day, time.fromisoformat(window[key]), UTC)
+                for key in ("windowStartHour", "windowEndHour")
+            )
+            if end < start:  # It runs past midnight.
+                end += timedelta(days=1)
+            yield start, end + timedelta(seconds=1)  # A window includes its last second.
