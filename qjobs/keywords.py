@@ -72,7 +72,6 @@ class Options:
                 raise InputError(f"{flag_of(name)} must be {allowed}, not {value!r}.") from None
 
 
-@functools.cache
 def declarations(kind: type[Options]) -> dict[str, tuple[Declaration, Any]]:
     """Each option's declaration and default, by its name."""
     return {f.name: (f.metadata["option"], f.default) for f in fields(kind) if f.metadata}

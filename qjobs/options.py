@@ -1,7 +1,7 @@
 """Every option, once. The flags, keywords, TOML names, checks and fingerprint follow from here.
 
-An option's default never changes: it is how runs behaved before anyone could choose. A better
-default goes in `LATER_DEFAULTS`. Each run stores those, so repeating its command keeps its settings.
+An option's default never changes: it is how runs behaved before anyone could choose. A better one
+goes in `LATER_DEFAULTS`. Each run stores those, so repeating its command keeps its settings.
 """
 
 import re
@@ -106,7 +106,7 @@ class DataOptions(SeedOption, ReadingOptions):
     train: int | None = _identifying(Count(1), None, "Training rows: by default 80%.", common=True)
     test: int | None = _identifying(Count(), None, "Test rows: by default the rest.", common=True)
     split: str = _identifying(Choice(("random", "ordered")), "random", "Random is stratified.")
-    split_seed: int | None = _identifying(
+    split_seed: int = _identifying(
         _SEED, None, "Seeds the choice of rows: by default --seed."
     )
     balance: bool = _identifying(Flag(), False, "Use equally many rows of each class.")

@@ -142,7 +142,10 @@ class Several(Value):
         return [f"{item}, or several" for item in self._each.allowed()] + list(self.words)
 
     def _convert(self, value: Any) -> tuple[Any, ...]:
-        return tuple(map(self._each.read, split_list(value)))
+        items = split_list(value)
+        if not items and isinstance(self._each, Number):
+            raise ValueError
+        return tuple(map(self._each.read, items))
 
 
 def split_list(value: Any) -> list[Any]:

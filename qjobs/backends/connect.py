@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from qjobs.arrays import Floats
 from qjobs.backends.protocol import Backend
-from qjobs.backends.simulated import CORES, Experiment, Sampler, SimulatedBackend
+from qjobs.backends.simulated import Experiment, Sampler, SimulatedBackend
+from qjobs.threads import CORES
 from qjobs.devices import Device, known_devices
 from qjobs.errors import InputError
 from qjobs.options import JobOptions

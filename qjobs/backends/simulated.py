@@ -18,7 +18,6 @@ from qjobs.orders.plan import Plan
 from qjobs.simulate import Noise
 from qjobs.store.ledger import Attempt
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 DRAW_BYTES = 2**25
 
 

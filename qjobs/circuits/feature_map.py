@@ -8,8 +8,8 @@ import numpy as np
 
 from qjobs import limits
 from qjobs.arrays import Floats
-from qjobs.circuits.blocks import fuse, splits, unitary, widen
 from qjobs.circuits.expressions import formula, inputs_of
+from qjobs.circuits.fusion import fuse, splits, unitary, widen
 from qjobs.circuits.gates import KINDS, Gate
 from qjobs.errors import InputError
 
@@ -135,11 +135,9 @@ class FeatureMap:
         kind = KINDS.get(gate.name)
         if kind is None:
             raise InputError(f"Unknown gate {gate.name!r}. Use one of {', '.join(sorted(KINDS))}.")
-        if not (
-            len(gate.qubits) == len(set(gate.qubits)) == kind.qubits
-            and len(gate.params) == kind.params
-            and 0 <= min(gate.qubits) <= max(gate.qubits) < self.qubits
-        ):
+        qubits_fit = len(gate.qubits) == len(set(gate.qubits)) == kind.qubits
+        in_range = all(0 <= qubit < self.qubits for qubit in gate.qubits)
+        if not (qubits_fit and in_range and len(gate.params) == kind.params):
             raise InputError(
                 f"{gate} must have {kind.params} parameters and {kind.qubits} distinct qubits "
                 f"below {self.qubits}."

@@ -6,21 +6,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qjobs.arrays import Array, Bools, Floats, Ints
-from qjobs.data.columns import Column
 from qjobs.data.features import choose_features
-from qjobs.data.fitting import fit_preprocessor
-from qjobs.data.keys import distinct, row_keys, with_targets
-from qjobs.data.outliers import Fences, fit_fences
-from qjobs.data.preprocessor import Preprocessor
-from qjobs.data.rows import Rows, Target
-from qjobs.data.spelling import counted, listing
-from qjobs.data.split import deal, evening_out, line_up, require_few_enough, sizes
-from qjobs.data.table import Table
-from qjobs.data.targets import find_target, fit_target, read_targets
-from qjobs.errors import InputError
+from qjobs.data.keys import distinct, random_ranks, row_keys, with_targets
 from qjobs.options import DataOptions
-
-__all__ = ["Dataset", "Preprocessor", "grow", "prepare"]
+from qjobs.data.outliers import (
+    fit_fences,
+    outlier_candidates,
+    watched_columns,
+    without_outliers,
+)
+from qjobs.data.preprocessor import Preprocessor, fit_preprocessor
+from qjobs.data.rows import Rows, Target
+from qjobs.data.split import deal, evening_out, line_up, require_few_enough, sizes, usable_rows
+from qjobs.data.table import Table
+from qjobs.data.targets import describe_task, find_target, fit_target, read_targets
+from qjobs.errors import InputError
+from qjobs.text import counted, listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,17 +60,17 @@ def prepare(table: Table, options: DataOptions, *, width: int, fixed_width: bool
     targets = read_targets(table, index, target)
     columns = choose_features(table, options, index, notes)
     if options.task is None:
-        notes.append(_describe_task(target))
+        notes.append(describe_task(target))
 
-    usable = line_up(_usable_rows(columns, targets, options, notes), targets, target.task, options)
+    usable = line_up(usable_rows(columns, targets, options, notes), targets, target.task, options)
     if options.balance:
         notes.append(f"Balancing the classes leaves {counted(len(usable), 'row')}.")
     train, test = deal(usable, *sizes(len(usable), options.train, options.test), options.split)
     dealt, fences = train, None
     if options.drop_outliers or options.outlier_columns:
-        measures = _measures(columns, targets, target)
-        fences = fit_fences([c.take(train) for c in _watched(table, measures, options)])
-        train = _within(fences, measures, train, notes)
+        candidates = outlier_candidates(columns, targets, target)
+        fences = fit_fences([c.take(train) for c in watched_columns(table, candidates, options)])
+        train = without_outliers(fences, candidates, train, notes)
     _check_training(targets[train], target, options, notes)
 
     training = [column.take(train) for column in columns]
@@ -121,40 +122,48 @@ def grow(
     targets = read_targets(table, table.index(target.name, "the run's target"), target)
     held = held_train.joined(held_test)
     keys = row_keys(columns)
-    fresh = _not_held(_usable_rows(columns, targets, options, notes), keys, targets, held)
+    usable = usable_rows(columns, targets, options, notes)
+    fresh = _not_held(usable, keys, targets, held)
     if fences and fences.rejected is not None:
         rejected = set(map(bytes, fences.rejected))
         fresh = fresh[[bytes(key) not in rejected for key in keys[fresh]]]
     if options.balance:
         fresh = evening_out(fresh, targets, held.targets, options.split_seed)
         notes.append(f"Balancing the classes leaves {counted(len(fresh), 'new row')}.")
-    fresh = line_up(fresh, targets, target.task, replace(options, balance=False))
-    measures = _measures(columns, targets, target)
-    outside = fences.outside(measures)[fresh] if fences else np.zeros(len(fresh), dtype=bool)
+    # With outliers left out, every call must line rows up alike: see `_passed_over`.
+    ranks = random_ranks(keys, options.split_seed) if fences else None
+    fresh = line_up(fresh, targets, target.task, replace(options, balance=False), ranks)
+    candidates = outlier_candidates(columns, targets, target)
+    outside = fences.outside(candidates) if fences else np.zeros(len(table), dtype=bool)
+    trained = np.setdiff1d(usable, _not_held(usable, keys, targets, held_train))
+    groups = targets if target.task == "classify" else np.zeros(len(table))
+    passed = _passed_over(fresh, outside, groups, trained, options.split)
+    fresh, testable = np.r_[fresh[passed], fresh[~passed]], int(np.sum(~passed))
 
     if train is not None or test is not None:
         more_train, more_test = _more("train", train, held_train), _more("test", test, held_test)
-    elif outside.all():
+    elif outside[fresh].all():
         # Outliers alone are what this call leaves over. They must not return as test rows.
         more_train, more_test = len(fresh), 0
     else:
-        more_train = round(len(fresh) * len(held_train) / len(held))
-        more_test = len(fresh) - more_train
-    if more_train + more_test > len(fresh):
+        more_test = testable - round(testable * len(held_train) / len(held))
+        more_train = len(fresh) - more_test
+    if more_train + more_test > len(fresh) or more_test > testable:
+        available = testable if more_test > testable else len(fresh)
         raise InputError(
             f"Those totals need {counted(more_train + more_test, 'new row')}, but {table.name!r} "
-            f"has {len(fresh):,} that the run does not hold and can use. Lower --train or --test."
+            f"has {available:,} that the run does not hold and can use. Lower --train or --test."
         )
     require_few_enough(len(held) + more_train + more_test)
-    dealt = _rows_to_deal(outside[: len(fresh) - more_test], more_train)
-    new_train, new_test = deal(fresh, dealt, more_test, options.split)
+    dealt = _rows_to_deal(outside[fresh[: len(fresh) - more_test]], more_train)
+    new_train, new_test = deal(fresh, max(dealt, len(fresh) - testable), more_test, options.split)
     if fences:
-        new_train = _within(fences, measures, new_train, notes)
+        new_train = without_outliers(fences, candidates, new_train, notes)
     if options.split == "ordered" and len(new_train) and len(held_test):
         notes.append("The new training rows come after test rows that the run already holds.")
 
     rows, filled = preprocessor.apply(columns, targets, np.concatenate([new_train, new_test]))
-    # A twin of a held row takes its stored angles, so that it is not measured again.
+    # A row equal to a held row takes its stored angles, so that it is not measured again.
     both = held.joined(rows)
     first, which = distinct(both.keys)
     rows = replace(rows, angles=both.angles[first[which[len(held) :]]])
@@ -162,56 +171,23 @@ def grow(
     return rows.take(slice(len(new_train))), rows.take(slice(len(new_train), None)), notes
 
 
-def _describe_task(target: Target) -> str:
-    if target.task == "regress":
-        return f"Task: regression of {target.name!r}. Pass --task classify if it holds labels."
-    classes = f"{len(target.classes)} classes ({listing(target.classes, 12)})"
-    return f"Task: classification of {target.name!r} into {classes}."
+def _passed_over(fresh: Ints, outside: Bools, groups: Floats, trained: Ints, split: str) -> Bools:
+    """Which lined-up rows were left out of training as outliers, and so must not be tested.
 
+    Nothing records them. But training takes each class from the front, so they are the outliers
+    that lead their class or, in an ordered split, that come before a training row.
 
-def _usable_rows(
-    columns: list[Column], targets: Floats, options: DataOptions, notes: list[str]
-) -> Ints:
-    rows: Ints = np.arange(len(targets))
-
-    def keep(kept: Array, reason: str) -> Ints:
-        if len(kept) < len(rows):
-            notes.append(f"Left out {counted(len(rows) - len(kept), 'row')} {reason}.")
-        return kept
-
-    unwanted = "of other classes" if options.classes else "with a missing or unknown target"
-    rows = keep(rows[~np.isnan(targets)], unwanted)
-    if options.impute == "drop":
-        gaps = np.any([np.isnan(column.values[rows]) for column in columns], axis=0)
-        rows = keep(rows[~gaps], "with missing values")
-    if options.drop_duplicates:
-        first, _ = distinct(with_targets(row_keys(columns), targets)[rows])
-        rows = keep(rows[np.sort(first)], "as duplicates")
-    if not len(rows):
-        raise InputError(" ".join(["The table has no usable row.", *notes]))
-    return rows
-
-
-def _measures(columns: list[Column], targets: Floats, target: Target) -> list[Column]:
-    """The columns in which a row can be an outlier."""
-    kind = "number" if target.task == "regress" else "category"
-    return [*columns, Column(target.name, kind, targets)]
-
-
-def _watched(table: Table, measures: list[Column], options: DataOptions) -> list[Column]:
-    names = {table.headers[table.index(n, "--outlier-columns")] for n in options.outlier_columns}
-    unfit = names - {column.name for column in measures if column.kind == "number"}
-    if unfit:
-        raise InputError(
-            f"--outlier-columns takes numeric features and targets, not {listing(sorted(unfit))}."
-        )
-    return [column for column in measures if not names or column.name in names]
-
-
-def _within(fences: Fences, measures: list[Column], train: Ints, notes: list[str]) -> Ints:
-    outside = fences.outside([column.take(train) for column in measures])
-    notes.append(f"Left out {counted(int(outside.sum()), 'training row')} as outliers.")
-    return train[~outside]
+    Args:
+        outside, groups: For every row of the table, whether it is an outlier, and its class.
+        trained: The rows of the table that the run trains on.
+    """
+    if split == "ordered" or not len(trained):
+        return np.asarray(outside[fresh] & (fresh < trained.max(initial=0)))
+    passed = np.zeros(len(fresh), dtype=bool)
+    for group in np.unique(groups[fresh]):
+        members = groups[fresh] == group
+        passed[members] = np.logical_and.accumulate(outside[fresh[members]])
+    return passed
 
 
 def _rows_to_deal(outside: Bools, wanted: int) -> int:
@@ -240,11 +216,11 @@ def _check_training(
 
 
 def _not_held(rows: Ints, keys: Array, targets: Floats, held: Rows) -> Ints:
-    """Strike one row off `rows` for each held row with the same values and target."""
+    """`rows` without one row for each held row that has the same values and target."""
     owed = Counter(map(bytes, with_targets(held.keys, held.targets)))
     identities = with_targets(keys, targets)
     fresh = []
-    # Of several twins, the one in the held row's old place goes first.
+    # Among equal rows, prefer to remove the one at the held row's position.
     for row in rows[np.argsort(~np.isin(rows, held.positions), kind="stable")]:
         identity = bytes(identities[row])
         if owed[identity]:

@@ -3,12 +3,17 @@
 import numpy as np
 
 from qjobs import limits
-from qjobs.arrays import Floats, Ints
-from qjobs.errors import InputError
+from qjobs.arrays import Array, Floats, Ints
+from qjobs.data.columns import Column
+from qjobs.data.keys import distinct, row_keys, with_targets
 from qjobs.options import DataOptions
+from qjobs.errors import InputError
+from qjobs.text import counted
 
 
-def line_up(rows: Ints, targets: Floats, task: str, options: DataOptions) -> Ints:
+def line_up(
+    rows: Ints, targets: Floats, task: str, options: DataOptions, ranks: Array | None = None
+) -> Ints:
     """Put `rows` in the order in which they are dealt.
 
     In a random split the classes are interleaved, so that any stretch holds them in proportion
@@ -16,11 +21,12 @@ def line_up(rows: Ints, targets: Floats, task: str, options: DataOptions) -> Int
 
     Args:
         targets: The target of every row of the table.
+        ranks: A number for every row of the table, to sort by in place of shuffling.
     """
     if options.balance and task != "classify":
         raise InputError("--balance evens out classes, so it needs --task classify.")
     rng = np.random.default_rng(options.split_seed)
-    rows = rng.permutation(rows)
+    rows = rng.permutation(rows) if ranks is None else rows[np.argsort(ranks[rows], kind="stable")]
     if task == "classify" and len(rows):
         classes = [rows[targets[rows] == label] for label in np.unique(targets[rows])]
         if options.balance:
@@ -39,7 +45,7 @@ def evening_out(rows: Ints, targets: Floats, held: Floats, seed: int) -> Ints:
         targets: The class of every row of the table.
         held: The class of each row that the run holds.
     """
-    # The whole table is shuffled, so a row keeps its turn whichever others the run has taken.
+    # Shuffle the whole table, so that the order does not depend on which rows the run holds.
     shuffled = np.random.default_rng(seed).permutation(len(targets))
     rows = shuffled[np.isin(shuffled, rows)]
     labels, counts = np.unique(np.r_[held, targets[rows]], return_counts=True)
@@ -79,3 +85,26 @@ def deal(lined_up: Ints, train: int, test: int, split: str) -> tuple[Ints, Ints]
     """
     rest = lined_up[train:] if split == "ordered" else lined_up[train:][::-1]
     return lined_up[:train], rest[:test]
+
+
+def usable_rows(
+    columns: list[Column], targets: Floats, options: DataOptions, notes: list[str]
+) -> Ints:
+    rows: Ints = np.arange(len(targets))
+
+    def keep(kept: Array, reason: str) -> Ints:
+        if len(kept) < len(rows):
+            notes.append(f"Left out {counted(len(rows) - len(kept), 'row')} {reason}.")
+        return kept
+
+    unwanted = "of other classes" if options.classes else "with a missing or unknown target"
+    rows = keep(rows[~np.isnan(targets)], unwanted)
+    if options.impute == "drop":
+        gaps = np.any([np.isnan(column.values[rows]) for column in columns], axis=0)
+        rows = keep(rows[~gaps], "with missing values")
+    if options.drop_duplicates:
+        first, _ = distinct(with_targets(row_keys(columns), targets)[rows])
+        rows = keep(rows[np.sort(first)], "as duplicates")
+    if not len(rows):
+        raise InputError(" ".join(["The table has no usable row.", *notes]))
+    return rows

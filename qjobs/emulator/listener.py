@@ -13,10 +13,10 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from qjobs.emulator.faults import Faults
-from qjobs.emulator.wire import Reply, Request
+from qjobs.emulator.wire import HttpResponse, Request
 
 _SIGNATURE = re.compile(r"Credential=([^/]*)/\d+/([^/]*)/([^/]*)/")
-_LARGEST_BODY = 32 * 2**20
+_LARGEST_BODY = 32 * 2**20  # Room for the largest action, escaped as JSON.
 
 
 # Not http.server's own class, which looks up the host's name, perhaps over the network.
@@ -28,7 +28,10 @@ class Listener(socketserver.ThreadingTCPServer):
     request_queue_size = 256
 
     def __init__(
-        self, port: int, answer: Callable[[Request], Reply | None], faults: Callable[[], Faults]
+        self,
+        port: int,
+        answer: Callable[[Request], HttpResponse | None],
+        faults: Callable[[], Faults],
     ) -> None:
         self.answer = answer
         self.faults = faults
@@ -54,7 +57,7 @@ class Listener(socketserver.ThreadingTCPServer):
         super().close_request(request)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        # Clients that hang up or are killed are what a test bed is for.
+        # A client that hangs up or is killed is expected, and needs no traceback.
         if not isinstance(sys.exception(), ConnectionError):
             super().handle_error(request, client_address)
 
@@ -74,16 +77,16 @@ class _Handler(BaseHTTPRequestHandler):
         # Half of the latency falls on the way in, and half on the way out.
         delay, closing = self.server.faults().latency / 2, self.server.closing
         has_arrived = len(body) == int(length) and not closing.wait(delay)
-        reply = self.server.answer(self._request(body)) if has_arrived else None
-        if reply is None or closing.wait(delay):
+        response = self.server.answer(self._request(body)) if has_arrived else None
+        if response is None or closing.wait(delay):
             self.close_connection = True
             return
-        self.send_response(reply.status)
-        for name, value in (reply.headers | {"Content-Length": str(len(reply.body))}).items():
+        self.send_response(response.status)
+        for name, value in (response.headers | {"Content-Length": str(len(response.body))}).items():
             self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
-            self.wfile.write(reply.body)
+            self.wfile.write(response.body)
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = _serve
 
@@ -106,4 +109,4 @@ class _Handler(BaseHTTPRequestHandler):
         )
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Library code prints nothing."""
+        """Keep the base class from printing each request."""

@@ -19,7 +19,7 @@ import numpy as np
 from qjobs.arrays import Array, Floats
 from qjobs.circuits import FeatureMap, Gate
 from qjobs.devices import Device
-from qjobs.emulator.blocks import Block, blocks_of, connected, without_inverses
+from qjobs.emulator.compiler import Subcircuit, connected, subcircuits_of, without_inverses
 from qjobs.emulator.faults import Faults
 from qjobs.emulator.qasm import GATES, Circuit, Step
 from qjobs.errors import InputError
@@ -28,12 +28,12 @@ from qjobs.simulate.engine import STATE_BYTES
 
 # The angles of Qiskit's u gate that make I, X, Y and Z.
 _PAULI_ANGLES = np.pi * np.array([[0, 0, 0], [1, 0, 1], [1, 0.5, 0.5], [0, 0, 1]])
-_ROWS_AT_ONCE = 512
+_ROWS_AT_ONCE = 512  # The simulator's largest batch.
 # Up to this many qubits, even a dense noisy state fits: 4**qubits numbers of 8 bytes.
 _ALWAYS_SIMULABLE = int(math.log2(STATE_BYTES / 8) / 2)
 
 
-class Program(NamedTuple):
+class BoundCircuit(NamedTuple):
     """A circuit, and the angles of each of its executables, (executables, angles)."""
 
     circuit: Circuit
@@ -58,11 +58,11 @@ def run(
 ) -> list[Array]:
     """The bits of each executable, (shots, measured qubits), from its circuit and its angles."""
     outcomes = [np.zeros((shots, circuit.width), np.uint8) for circuit, _ in executables]
-    alike: defaultdict[_Shape, list[tuple[Array, Block, Floats]]] = defaultdict(list)
+    alike: defaultdict[_Shape, list[tuple[Array, Subcircuit, Floats]]] = defaultdict(list)
     for bits, (circuit, angles) in zip(outcomes, executables, strict=True):
         if faults.cancel_inverses and not circuit.is_verbatim:
             circuit, angles = without_inverses(circuit, angles)
-        blocks = blocks_of(circuit)
+        blocks = subcircuits_of(circuit)
         neighbours = sum(len(block.qubits) > 1 for block in blocks) - 1 if faults.crosstalk else 0
         for block in blocks:
             bad = block.qubits.index(faults.bad_ion) if faults.bad_ion in block.qubits else None
@@ -80,7 +80,7 @@ def run(
 def require_simulable(circuit: Circuit, device: Device) -> None:
     """Refuse now, before it is billed, a circuit that could not be run later."""
     if max(map(len, connected(circuit.links).values()), default=1) > _ALWAYS_SIMULABLE:
-        for block in blocks_of(circuit):
+        for block in subcircuits_of(circuit):
             if len(block.qubits) > _ALWAYS_SIMULABLE:
                 _require_simulable(_Shape(len(block.qubits), block.steps), device)
 
@@ -120,7 +120,10 @@ def _sample(
     # Shots of one row that met the same kicks are one case, simulated once.
     rows = np.repeat(np.arange(len(angles)), shots)
     paulis = np.column_stack([rng.choice(4, len(rows), p=chances) for chances in kicks])
-    cases = _equal_rows(np.column_stack([rows, paulis]))
+    table = np.column_stack([rows, paulis])
+    order = np.lexsort(table.T)
+    changes = np.flatnonzero(np.diff(table[order], axis=0).any(axis=1))
+    cases = sorted(np.split(order, changes + 1), key=len)
     bits = np.empty((len(rows), shape.qubits), np.uint8)
     for at in range(0, len(cases), _ROWS_AT_ONCE):
         batch = cases[at : at + _ROWS_AT_ONCE]
@@ -130,13 +133,6 @@ def _sample(
         for case, case_bits in zip(batch, drawn, strict=True):
             bits[case] = case_bits[: len(case)]
     return bits.reshape(len(angles), shots, shape.qubits)
-
-
-def _equal_rows(table: Array) -> list[Array]:
-    """The row numbers of each distinct row, rarest first."""
-    order = np.lexsort(table.T)
-    changes = np.flatnonzero(np.diff(table[order], axis=0).any(axis=1))
-    return sorted(np.split(order, changes + 1), key=len)
 
 
 def _feature_map(shape: _Shape, faults: Faults) -> tuple[FeatureMap, list[list[float]]]:

@@ -17,6 +17,7 @@ from qjobs.arrays import Array
 from qjobs.devices import PROGRAM_SET, Device
 from qjobs.emulator import machine
 from qjobs.emulator.actions import Action, check_action, split_action
+from qjobs.threads import CORES
 from qjobs.emulator.database import Database, Task
 from qjobs.emulator.faults import Faults
 from qjobs.emulator.wire import Document, schema, timestamp
@@ -49,7 +50,7 @@ class Results:
         self._database = database
         self._seed = seed
         # A task always takes the same lock, so it runs once, and at most one runs on each core.
-        self._locks = [threading.Lock() for _ in range(os.cpu_count() or 1)]
+        self._locks = [threading.Lock() for _ in range(CORES)]
 
     def write(self, task: Task) -> None:
         """Put the results of a task that has run into S3, unless they are there."""

@@ -21,7 +21,8 @@ from qjobs.orders.pricing import Quote
 from qjobs.schedule.backlog import Backlog
 from qjobs.schedule.recovery import adopt, foreign_attempts, has_unrecorded_cancellation
 from qjobs.show.labels import describe_source
-from qjobs.show.sections import Section, counted
+from qjobs.show.sections import Section
+from qjobs.text import counted
 from qjobs.show.watcher import Watcher
 from qjobs.store.ledger import Ledger
 from qjobs.store.run import StoredRun
@@ -118,8 +119,8 @@ def _catch_up(run: StoredRun, backend: BraketBackend, options: JobOptions) -> bo
             )
         if options.collect and not backend.account.sent_the_same_circuits():
             raise InputError(
-                f"The run {options.collect} sent other circuits than this command would. Nothing was "
-                "collected or sent. Repeat the very command that made it."
+                f"The run {options.collect} sent other circuits than this command would. Nothing "
+                "was collected or sent. Repeat the very command that made it."
             )
         began = min([run.manifest.created_at, *(attempt.sent_at for attempt in found)])
         run.manifest = replace(run.manifest, site=asdict(backend.site), created_at=began)

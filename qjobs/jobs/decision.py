@@ -104,10 +104,10 @@ def _obstacle(facts: Situation) -> QjobsError | None:
     if facts.unavailable:
         return facts.unavailable
     if facts.cost > facts.left and not facts.partial:
+        enough = to_cents(facts.committed + max(facts.cost, facts.full_cost))
         return BudgetError(
             f"The work costs {dollars(facts.cost)} at today's price, and the budget leaves "
-            f"{dollars(facts.left)}. Nothing was sent. Give --budget "
-            f"{to_cents(facts.committed + max(facts.cost, facts.full_cost))}, or add --partial to spend up to the budget "
-            "and pause."
+            f"{dollars(facts.left)}. Nothing was sent. Give --budget {enough}, or add --partial "
+            "to spend up to the budget and pause."
         )
     return None

@@ -7,7 +7,7 @@ from qjobs.errors import NotMeasuredError, RunStoppedError
 from qjobs.jobs.status import command
 from qjobs.orders.orders import Order, missing_cells, missing_counts
 from qjobs.ranges import from_ranges, to_ranges
-from qjobs.show.sections import counted
+from qjobs.text import counted
 from qjobs.store.holdings import fewest_shots, holdings
 from qjobs.store.run import StoredRun
 

@@ -30,7 +30,8 @@ def conclude(
             "task for them either, resume with --resend-unsettled."
         )
     elif isinstance(halted, BudgetError):
-        options = f"--budget {to_cents(ledger.purse().committed + cost_with_controls(run, backend, unsent))}"
+        enough = ledger.purse().committed + cost_with_controls(run, backend, unsent)
+        options = f"--budget {to_cents(enough)}"
     elif isinstance(halted, CanaryError):
         options = "--retry-canary"
 

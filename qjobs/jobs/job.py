@@ -22,7 +22,8 @@ from qjobs.orders.pricing import quote_order
 from qjobs.schedule.backlog import Backlog
 from qjobs.schedule.recovery import claim
 from qjobs.schedule.scheduler import Scheduler
-from qjobs.show.sections import Section, counted
+from qjobs.show.sections import Section
+from qjobs.text import counted
 from qjobs.show.watcher import Watcher
 from qjobs.store.run import StoredRun
 

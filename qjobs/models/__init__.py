@@ -9,7 +9,5 @@ from qjobs.registry import MODELS
 
 def model_kind(name: str) -> ModelKind:
     """The kind of model with this name in the registry."""
-    if name not in MODELS:
-        raise InputError(f"Unknown model {name!r}. Choose {' or '.join(MODELS)}.")
     kind: ModelKind = resolve_name(MODELS[name])()
     return kind

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from qjobs.arrays import Array, Floats
-from qjobs.models.fitting import ModelOptions, prepare_targets
+from qjobs.models.fitting import Tuning, prepare_targets
 from qjobs.models.folds import make_folds, tuning_rows
 from qjobs.models.svm import Svm
 from qjobs.models.tuning import CrossValidation
@@ -26,7 +26,7 @@ TUNING_ROWS = 800  # Fewer than for a quantum kernel, as there are seven kernels
 
 
 def fit_classical(
-    X_train: Floats, y_train: Array, X_test: Floats, task: str, options: ModelOptions
+    X_train: Floats, y_train: Array, X_test: Floats, task: str, options: Tuning
 ) -> tuple[Array, dict[str, Any], float | None]:
     """Tune on at most `TUNING_ROWS` training rows, fit on all, and predict the test rows.
 

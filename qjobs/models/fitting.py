@@ -16,61 +16,27 @@ from qjobs.models import model_kind
 from qjobs.models.folds import make_folds, tuning_rows
 from qjobs.models.machines import Machine
 from qjobs.models.scaling import LARGEST_POWER, TargetScale, fit_scale
+from qjobs.options import ModelOptions
 from qjobs.models.tuning import CrossValidation
 
 TUNING_ROWS = 2_000  # A round number that bounds the time of a search.
-LARGEST_SETTING = 1e12  # Far beyond any useful value, and far from overflow.
-
-Grid: TypeAlias = float | tuple[float, ...] | None
 
 
-@dataclass(frozen=True)
-class ModelOptions:
-    """How to fit. C, epsilon and gamma are each None (tune), a number, or a grid to search.
+@dataclass(kw_only=True)
+class Tuning(ModelOptions):
+    """How to fit: the user's options, and how the run's rows are to be folded.
 
     Attributes:
-        model: A name in `MODELS`.
-        C: The weight of errors; for ridge, one over the penalty.
-        epsilon: Half the width of the SVR tube, in standard deviations of the target.
-        gamma: Of the projected kernel, exp(-gamma * squared distance).
-        box_cox: None, "auto" or a power, for positive regression targets.
         ordered: Rows are in time order, so folds only predict later rows from earlier ones.
-        seed: Of the folds.
     """
 
-    model: str = "svm"
-    C: Grid = None
-    epsilon: Grid = None
-    gamma: Grid = None
-    box_cox: float | str | None = None
     ordered: bool = False
     seed: int = 0
-
-    def __post_init__(self) -> None:
-        model_kind(self.model)
-        for name in ("C", "epsilon", "gamma"):
-            self.grid(name)
-        if self.box_cox not in (None, "auto") and not (
-            _is_number(self.box_cox) and abs(float(self.box_cox or 0)) <= LARGEST_POWER
-        ):
-            raise InputError(
-                f"--box-cox must be auto or a power from -{LARGEST_POWER:g} to "
-                f"{LARGEST_POWER:g}, not {self.box_cox!r}."
-            )
 
     def grid(self, name: str) -> Sequence[float] | None:
         """The ascending values given for a setting such as "C"; None to tune it."""
         given = getattr(self, name, None)
-        if given is None:
-            return None
-        values = list(given) if isinstance(given, tuple | list | np.ndarray) else [given]
-        least = 0 if name == "epsilon" else 1 / LARGEST_SETTING
-        if not values or not all(_is_number(x) and least <= x <= LARGEST_SETTING for x in values):
-            raise InputError(
-                f"--{name} must be one or more numbers from {least:g} to {LARGEST_SETTING:g}, "
-                f"not {given!r}. Leave it out to have it tuned."
-            )
-        return sorted({float(value) for value in values})
+        return None if given is None else sorted(set(given))
 
 
 @dataclass(frozen=True)
@@ -122,7 +88,7 @@ def fit_model(
     K: Floats,
     y: Array,
     task: str,
-    options: ModelOptions,
+    options: Tuning,
     *,
     kernel: str = "fidelity",
     groups: Array | None = None,
@@ -172,7 +138,7 @@ def fit_model(
     return Model(kernel, machine, scale, params, best.score if trials else None, surface)
 
 
-def prepare_targets(y: Array, task: str, options: ModelOptions) -> tuple[Array, TargetScale | None]:
+def prepare_targets(y: Array, task: str, options: Tuning) -> tuple[Array, TargetScale | None]:
     """Checked training targets: integers for classes, or floats with their fitted scale."""
     targets = np.asarray(y, dtype=np.float64)
     if not targets.size or not np.isfinite(targets).all():
@@ -192,7 +158,3 @@ def _require_measured(kernel: Floats) -> None:
             "The kernel has unmeasured entries. Use --repair auto to fill gaps, or resume the "
             "run to measure them."
         )
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)

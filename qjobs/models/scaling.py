@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qjobs import limits
 from qjobs.arrays import Floats
 from qjobs.errors import InputError
 
-LARGEST_POWER = 5.0  # A round bound, well beyond the usual powers of -2 to 2.
+
 # An inverse Box-Cox has a pole, so predictions stay within this factor of the training range.
 REACH = 10.0
 
@@ -84,6 +85,6 @@ def _likeliest_power(targets: Floats) -> float:
     # With a geometric mean of 1 the likelihood has no Jacobian term: only the variance is left.
     best = minimize_scalar(
         lambda power: np.log(_box_cox(targets, power).var()),
-        bounds=(-LARGEST_POWER, LARGEST_POWER),
+        bounds=(-limits.POWER, limits.POWER),
     )
     return float(best.x)

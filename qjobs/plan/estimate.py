@@ -16,7 +16,8 @@ from qjobs.orders.pricing import baseline_quote
 from qjobs.plan.design import Design
 from qjobs.plan.planning import Planned, PlanPricer
 from qjobs.show.labels import describe_strategy
-from qjobs.show.sections import Section, Shown, counted, number
+from qjobs.show.sections import Section, Shown, number
+from qjobs.text import counted
 from qjobs.strategies import strategy_named
 
 COLUMNS_SHOWN = 30

@@ -1,4 +1,4 @@
-"""A kernel without shot noise, from the simulator. It judges estimates, and never stands in for one."""
+"""A kernel without shot noise, from the simulator. It only judges estimates."""
 
 from dataclasses import dataclass, field
 

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from qjobs.analysis.fit import Fit
+from qjobs.text import counted
 from qjobs.money import dollars
 from qjobs.reporting.canvas import short
 from qjobs.reporting.findings import Findings
@@ -42,7 +43,7 @@ def describe(found: Findings) -> dict[str, Any]:
         }
     subject = [
         f"Quantum kernel of {manifest.table['name'] if manifest.table else 'given angles'}",
-        _count(manifest.qubits, "qubit"),
+        counted(manifest.qubits, "qubit"),
         describe_strategy(found.status.strategy, found.status.shots),
         f"{datetime.fromtimestamp(manifest.created_at, UTC):%Y-%m-%d %H:%M} UTC",
     ]
@@ -112,10 +113,6 @@ def _measurement(found: Findings) -> Section:
     return Section(rows)
 
 
-def _count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
-
-
 def _noise(noise: Noise) -> str:
     if noise.noiseless:
         return "none"
@@ -148,7 +145,7 @@ def _data(run: StoredRun) -> Section:
     if run.manifest.feature_map:
         circuit = run.feature_map
         entangling = sum(len(gate.qubits) == 2 for gate in circuit.gates)
-        sizes = f"{_count(circuit.features, 'angle')} on {_count(circuit.qubits, 'qubit')}"
-        gates = f"{_count(len(circuit.gates), 'gate')}, {entangling:,} of them on two qubits"
+        sizes = f"{counted(circuit.features, 'angle')} on {counted(circuit.qubits, 'qubit')}"
+        gates = f"{counted(len(circuit.gates), 'gate')}, {entangling:,} of them on two qubits"
         rows.append(("Feature map", f"{circuit.name}: {sizes}; {gates}"))
     return Section(rows)

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from qjobs.arrays import Array
-from qjobs.simulate.engine import fitting
+from qjobs.simulate.engine import batch_size
 
+# Sizes and times in this file come from trial. They affect speed, and results only by rounding.
 _NUMBA_IMPORT_SECONDS = 0.5
 _WIDEST_COMPILED = 32
 _WORK_ENTRIES = 2**16
@@ -19,8 +20,8 @@ _COMPILED_ENTRIES = 2**14
 def blas(rows: Sequence[Array], columns: Sequence[Array]) -> Array:
     """(R, C), from each site's tensors (R or C, left, dimension, right)."""
     widest = max(a[0, 0].size * len(b[0]) for a, b in zip(rows, columns, strict=True))
-    width = fitting(_WORK_ENTRIES, widest, 64)
-    height = fitting(_WORK_ENTRIES, widest * width, 512)
+    width = batch_size(_WORK_ENTRIES, widest, 64)
+    height = batch_size(_WORK_ENTRIES, widest * width, 512)
     rows = [np.ascontiguousarray(site) for site in rows]
     columns = [np.ascontiguousarray(site) for site in columns]
     result = np.empty((len(rows[0]), len(columns[0])), rows[0].dtype)
@@ -42,7 +43,7 @@ def compiled(
     bonds = np.array([row_bonds, column_bonds])
     result = np.empty((len(rows), len(columns)), rows.dtype)
     by_row = _planes(rows, 1)
-    width = fitting(_COMPILED_ENTRIES, max(row_bonds) * max(column_bonds), 256)
+    width = batch_size(_COMPILED_ENTRIES, max(row_bonds) * max(column_bonds), 256)
     for left in range(0, len(columns), width):
         part = _planes(columns[left : left + width], -1)
         planes = contract(by_row, part, part.any(axis=(1, 2)), bonds, dimension)
@@ -76,7 +77,7 @@ def _work(row_bonds: list[int], column_bonds: list[int], dimension: int) -> tupl
 
 def _planes(chains: Array, sign: int) -> Array:
     """(entries, parts, chains): real parts and, if there are any, imaginary ones times `sign`."""
-    planes = np.empty((chains.shape[1], 1 + np.iscomplexobj(chains), len(chains)))
+    planes = np.empty((chains.shape[1], 2 if np.iscomplexobj(chains) else 1, len(chains)))
     planes[:, 0] = chains.real.T
     if np.iscomplexobj(chains):
         np.multiply(chains.imag.T, sign, out=planes[:, 1])

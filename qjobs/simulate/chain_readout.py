@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from qjobs.arrays import Array, Floats
-from qjobs.simulate.engine import draw, fitting, probabilities
+from qjobs.simulate.engine import batch_size, draw, probabilities
 
-_WORK_ENTRIES = 2**16
+_WORK_ENTRIES = 2**16  # Chosen by trial, like the point at which `sample` changes method.
 
 
 def distribution(sites: Sequence[Array]) -> Floats:
@@ -21,9 +21,8 @@ def distribution(sites: Sequence[Array]) -> Floats:
     for site in sites[:middle]:
         left = (left @ site.reshape(samples, site.shape[1], -1)).reshape(samples, -1, site.shape[3])
     for site in sites[middle:][::-1]:
-        right = (site.reshape(samples, -1, site.shape[3]) @ right).reshape(
-            samples, site.shape[1], -1
-        )
+        right = site.reshape(samples, -1, site.shape[3]) @ right
+        right = right.reshape(samples, site.shape[1], -1)
     return probabilities(left @ right).reshape(samples, -1)
 
 
@@ -42,14 +41,14 @@ def sample(sites: Sequence[Array], shots: int, rng: np.random.Generator) -> Arra
     samples, qubits = len(sites[0]), len(sites)
     bits = np.empty((samples, shots, qubits), np.uint8)
     if 2**qubits <= min(8 * shots * qubits, 2**22):
-        together = fitting(_WORK_ENTRIES, 2**qubits, samples)
+        together = batch_size(_WORK_ENTRIES, 2**qubits, samples)
         for first in range(0, samples, together):
             part = slice(first, first + together)
             bits[part] = draw(distribution([site[part] for site in sites]), shots, rng)
         return bits
     tails, widest = _tails(sites), max(site.shape[3] for site in sites)
-    run = fitting(_WORK_ENTRIES, widest, max(shots, 1))
-    together = fitting(_WORK_ENTRIES, widest * run, samples)
+    run = batch_size(_WORK_ENTRIES, widest, max(shots, 1))
+    together = batch_size(_WORK_ENTRIES, widest * run, samples)
     for first in range(0, samples, together):
         part = slice(first, first + together)
         chain = [(site[part], tail[part]) for site, tail in zip(sites, tails, strict=True)]
@@ -66,9 +65,8 @@ def _draw_bit_by_bit(
     # The product of the sites along each shot's outcomes so far, scaled to probability 1.
     heads = np.ones((samples, 1, shots), chain[0][0].dtype)
     for qubit, (site, tail) in enumerate(chain):
-        branches = (site.reshape(samples, site.shape[1], -1).mT @ heads).reshape(
-            samples, 2, -1, shots
-        )
+        branches = site.reshape(samples, site.shape[1], -1).mT @ heads
+        branches = branches.reshape(samples, 2, -1, shots)
         weights = tail.mT[:, None] @ branches
         weights = (weights * branches.conj()).real.sum(axis=2) if pure else weights[:, :, 0]
         zero, one = weights[:, 0], weights[:, 1]

@@ -9,13 +9,12 @@ from qjobs.arrays import Array, Floats
 
 # The most that one sample's state may take: 24 qubits when dense, or 12 with noise.
 STATE_BYTES = 2**28
-DISTRIBUTION_QUBITS = 14
-# The most samples that are evolved together.
-BATCH = 512
+DISTRIBUTION_QUBITS = 14  # A listed distribution then takes at most 128 KiB a sample.
+BATCH = 512  # The most samples that are evolved together; chosen by trial.
 
 
 class Engine(Protocol):
-    """One way to hold the vectors of the programs. Times are rough, for one core.
+    """One way to hold the vectors of the evolutions. Times are rough, for one core.
 
     Attributes:
         name: "dense" or "chain".
@@ -33,7 +32,7 @@ class Engine(Protocol):
         """The predicted time for that many overlaps."""
 
     def evolve(self, side: int, inputs: Floats) -> Array:
-        """Run program `side` on inputs (features, samples): a row of numbers for each sample."""
+        """Run evolution `side` on inputs (features, samples): a row of numbers for each sample."""
 
     def overlaps(self, states: Array, effects: Array) -> Floats:
         """(states, effects): the probability of all zeros."""
@@ -61,7 +60,7 @@ def memory(size: int) -> str:
     return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:.0f} MiB"
 
 
-def fitting(budget: int, each: int, most: int) -> int:
+def batch_size(budget: int, each: int, most: int) -> int:
     """How many things of size `each` fit in `budget`: a power of two from 1 to `most`."""
     return min(most, 1 << max(0, (budget // each).bit_length() - 1))
 
@@ -80,10 +79,6 @@ def draw(distribution: Floats, shots: int, rng: np.random.Generator) -> Array:
     for row, bounds in zip(bits, np.cumsum(distribution, axis=1), strict=True):
         for part in np.split(row, range(2**18, shots, 2**18)):
             outcomes = bounds[:-1].searchsorted(rng.random(len(part)) * bounds[-1], side="right")
-            part[:] = bits_of(outcomes, qubits)
+            words = np.unpackbits(outcomes.astype(">u4").view(np.uint8)).reshape(-1, 32)
+            part[:] = words[:, 32 - qubits :]
     return bits
-
-
-def bits_of(outcomes: Array, qubits: int) -> Array:
-    """(outcomes, qubits): the bits of indices into a distribution."""
-    return np.unpackbits(outcomes.astype(">u4").view(np.uint8)).reshape(-1, 32)[:, 32 - qubits :]

@@ -1,10 +1,10 @@
 """Each sample is measured alone, in local Pauli bases, so the cost is linear in the samples."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -89,11 +89,11 @@ class PureStates(Estimator):
         values, overlaps = direct.values[where], self.states.overlaps()[where]
         # A direct entry is shrunk by gate noise, which the fitted states are not.
         measured, fitted = values - 0.5**data.qubits, overlaps - 0.5**data.qubits
-        survival = measured @ fitted / max(fitted @ fitted, 1e-12)
+        survival = float(measured @ fitted) / max(float(fitted @ fitted), 1e-12)
         return {
             "pairs": len(values),
             "rmse": math.sqrt(np.mean((values - overlaps) ** 2)),
-            "survival": float(survival),
+            "survival": survival,
             "rescaled_rmse": math.sqrt(np.mean((measured - survival * fitted) ** 2)),
             "shot_noise": math.sqrt(np.mean(values * (1 - values) / direct.shots[where])),
         }
@@ -102,7 +102,7 @@ class PureStates(Estimator):
 class Axes(Strategy):
     """All X, all Y and all Z: just what the projected kernel needs, at any width."""
 
-    estimators = {"projected": BlochVectors}
+    estimators: ClassVar[Mapping[str, type[Estimator]]] = {"projected": BlochVectors}
 
     def plan(self, problem: Problem, size: int, shots: int | None) -> Plan:
         qubits = problem.feature_map.qubits
@@ -124,7 +124,7 @@ class Axes(Strategy):
 class Tomography(Axes):
     """Enough bases to fit each sample's pure state. The fidelity kernel is their overlaps."""
 
-    estimators = {"fidelity": PureStates, "projected": BlochVectors}
+    estimators = {"fidelity": PureStates, **Axes.estimators}
     own_options, size_option, first_size = ("bases", "check_pairs"), "bases", 12
     keeps_outcomes = True
 

@@ -9,7 +9,7 @@ from qjobs.errors import InputError
 from qjobs.kernels.diagnostics import alignment
 from qjobs.kernels.evidence import PairCounts
 from qjobs.kernels.repair import Repair, fit_repair, repair_method
-from qjobs.models.fitting import ModelOptions, fit_model
+from qjobs.models.fitting import Tuning, fit_model
 from qjobs.models.metrics import scores
 from qjobs.registry import REPAIRS
 from qjobs.simulate import Noise, kernel_matrix
@@ -103,7 +103,7 @@ def test_models_score_no_lower_after_repair(model):
     r2 = {}
     for method in ("none", "auto"):
         matrix, repair = fit_repair(train, method, qubits=4)
-        fitted = fit_model(matrix, y[:size], "regress", ModelOptions(model))
+        fitted = fit_model(matrix, y[:size], "regress", Tuning(model=model))
         rows = repair.apply(take(new, np.s_[:, fitted.support]), fitted.support)
         r2[method] = scores("regress", y[size:], fitted.predict(rows))["r2"]
     assert r2["auto"] >= r2["none"]

@@ -8,7 +8,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 from qjobs.circuits import named_map
 from qjobs.kernels.diagnostics import alignment, target_alignment
-from qjobs.models.fitting import ModelOptions, fit_model
+from qjobs.models.fitting import Tuning, fit_model
 from qjobs.models.metrics import scores
 from qjobs.simulate import Noise, kernel_matrix
 
@@ -30,7 +30,7 @@ def test_iris_table(rows, name, entry, accuracy, aligned, aligned_with_raw_label
     train, test = scaler.transform(train), scaler.transform(test)
     feature_map = named_map(name, 2)
     K = kernel_matrix(feature_map, Noise(), train)
-    model = fit_model(K, y_train, "classify", ModelOptions(C=1))
+    model = fit_model(K, y_train, "classify", Tuning(C=1))
     predicted = model.predict(kernel_matrix(feature_map, Noise(), test, train[model.support]))
 
     assert round(K[1, 0], 8) == entry

@@ -6,7 +6,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from qjobs.models import model_kind
-from qjobs.models.fitting import Model, ModelOptions, fit_model
+from qjobs.models.fitting import Model, Tuning, fit_model
 from qjobs.models.folds import make_folds
 from qjobs.models.metrics import scores
 from qjobs.registry import MODELS
@@ -23,7 +23,7 @@ def test_a_model_from_one_file_is_tuned_stored_and_restored(task, kernel, monkey
     distances = euclidean_distances(X, X[:70], squared=True)
     values = distances if kernel == "projected" else np.exp(-distances)
 
-    model = fit_model(values[:70], y, task, ModelOptions("toy"), kernel=kernel)
+    model = fit_model(values[:70], y, task, Tuning(model="toy"), kernel=kernel)
     save_state(tmp_path / "toy.npz", model.state())
     restored = Model.from_state(load_state(tmp_path / "toy.npz"), kernel)
 

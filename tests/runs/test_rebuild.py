@@ -9,7 +9,7 @@ import qjobs
 from qjobs.backends.braket.service import Service
 from qjobs.backends.protocol import BusyError
 from qjobs.emulator import Emulator
-from qjobs.jobs import rebuild
+from qjobs.store import holdings as rebuild
 from qjobs.store.run import StoredRun
 from tests.support import PAID, RAW, angle_table, faults, files_of
 

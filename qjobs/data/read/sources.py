@@ -15,19 +15,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qjobs.data.read.bundled import BUNDLED, read_bundled
+from qjobs.options import DataOptions
 from qjobs.data.read.delimited import read_delimited
 from qjobs.data.read.layout import HEAD_ROWS, Line, find_layout, gather
-from qjobs.data.spelling import fold_name, listing
+from qjobs.data.spelling import fold_name
 from qjobs.data.table import TEXT, Table, name_columns, require_size
 from qjobs.errors import InputError
-from qjobs.options import DataOptions
+from qjobs.text import listing
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 __all__ = ["Table", "read_table"]
 
+BUNDLED = ("iris", "wine", "breast-cancer", "digits", "diabetes")
 _DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
@@ -56,7 +57,7 @@ def read_table(
     try:
         bundled = str(source).lower().replace("_", "-")
         if bundled in BUNDLED and not path.is_file():
-            return read_bundled(bundled)
+            return _read_bundled(bundled)
         return _read_file(path, options, every_row)
     except FileNotFoundError:
         raise InputError(
@@ -66,6 +67,15 @@ def read_table(
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {str(source)!r}: {reason}.") from None
+
+
+def _read_bundled(name: str) -> Table:
+    from sklearn import datasets
+
+    loaded = getattr(datasets, f"load_{name.replace('-', '_')}")()
+    headers = (*map(str, loaded.feature_names), "target")
+    values = np.column_stack([loaded.data, loaded.target])
+    return Table(name, headers, tuple(values.T), default_target="target")
 
 
 def _read_file(path: Path, options: DataOptions, every_row: bool) -> Table:
@@ -98,9 +108,8 @@ def _read_workbook(path: Path, options: DataOptions, every_row: bool) -> Table:
             warnings.catch_warnings(action="ignore"),
             closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
         ):
-            return _read_sheet(
-                path.stem, {sheet.title: sheet for sheet in book}, options, every_row
-            )
+            sheets = {sheet.title: sheet for sheet in book}
+            return _read_sheet(path.stem, sheets, options, every_row)
     except InputError:
         raise
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:

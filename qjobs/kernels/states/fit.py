@@ -100,7 +100,7 @@ def _take(histograms: Histograms, records: Sequence[Ints], samples: Ints) -> His
 
 
 def _fit(model: "DenseModel | ChainModel", histograms: Histograms) -> States:
-    x, y, z = np.moveaxis(bloch_vectors(histograms), 2, 0)
+    x, y, z = np.moveaxis(bloch_vectors(histograms.marginals()), 2, 0)
     half = np.arctan2(np.hypot(x, y), z) / 2
     guess = model.product(np.stack([np.cos(half), np.sin(half) * np.exp(1j * np.arctan2(y, x))], 2))
     correlations = Correlations.measure(histograms)

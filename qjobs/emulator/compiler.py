@@ -14,7 +14,7 @@ _INVERSES = {name: name for name in GATES if name not in ("iswap", "gpi", "gpi2"
 _INVERSES |= {"s": "si", "si": "s", "t": "ti", "ti": "t", "v": "vi", "vi": "v"}
 
 
-class Block(NamedTuple):
+class Subcircuit(NamedTuple):
     """Connected qubits, their gates on qubits renumbered from 0, and which angles those take."""
 
     qubits: tuple[int, ...]
@@ -33,8 +33,8 @@ def connected(links: frozenset[tuple[int, ...]]) -> dict[int, tuple[int, ...]]:
 
 
 @lru_cache(maxsize=512)
-def blocks_of(circuit: Circuit) -> list[Block]:
-    """The independent blocks, including each measured qubit that no gate touches."""
+def subcircuits_of(circuit: Circuit) -> list[Subcircuit]:
+    """The parts that never interact, including each measured qubit that no gate touches."""
     distinct = set(circuit.steps)
     used = {qubit for step in distinct for qubit in step.qubits}.union(circuit.measured)
     group_of = {qubit: (qubit,) for qubit in used} | connected(circuit.links)
@@ -53,7 +53,7 @@ def blocks_of(circuit: Circuit) -> list[Block]:
         if step.has_angle:
             columns.append(column)
             column += 1
-    return [Block(group, tuple(steps), columns) for group, (steps, columns) in members.items()]
+    return [Subcircuit(group, tuple(steps), columns) for group, (steps, columns) in members.items()]
 
 
 def without_inverses(circuit: Circuit, angles: Floats) -> tuple[Circuit, Floats]:
@@ -79,4 +79,4 @@ def without_inverses(circuit: Circuit, angles: Floats) -> tuple[Circuit, Floats]
 
 def _undoes(step: Step, angle: float, earlier: Step, earlier_angle: float) -> bool:
     is_inverse = _INVERSES.get(step.name) == earlier.name and step.qubits == earlier.qubits
-    return is_inverse and abs(angle + earlier_angle) < 1e-9
+    return is_inverse and abs(angle + earlier_angle) < 1e-9  # Zero, but for rounding.
