@@ -106,9 +106,7 @@ class DataOptions(SeedOption, ReadingOptions):
     train: int | None = _identifying(Count(1), None, "Training rows: by default 80%.", common=True)
     test: int | None = _identifying(Count(), None, "Test rows: by default the rest.", common=True)
     split: str = _identifying(Choice(("random", "ordered")), "random", "Random is stratified.")
-    split_seed: int = _identifying(
-        _SEED, None, "Seeds the choice of rows: by default --seed."
-    )
+    split_seed: int = _identifying(_SEED, None, "Seeds the choice of rows: by default --seed.")
     balance: bool = _identifying(Flag(), False, "Use equally many rows of each class.")
     impute: str = _identifying(
         Choice(("simple", "stochastic", "drop")), "simple", "What to do about missing values."

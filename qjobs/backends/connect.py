@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from qjobs.arrays import Floats
 from qjobs.backends.protocol import Backend
 from qjobs.backends.simulated import Experiment, Sampler, SimulatedBackend
-from qjobs.threads import CORES
 from qjobs.devices import Device, known_devices
 from qjobs.errors import InputError
 from qjobs.options import JobOptions
 from qjobs.store.run import StoredRun
+from qjobs.threads import CORES
 
 if TYPE_CHECKING:
     from qjobs.backends.braket.backend import BraketBackend

@@ -1,6 +1,5 @@
 """Free backends. A task is computed when it is collected, from a seed that its batch fixes."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -5,10 +5,10 @@ import re
 import numpy as np
 
 from qjobs.data.columns import Column, read_column
-from qjobs.options import DataOptions
 from qjobs.data.spelling import fold_name
 from qjobs.data.table import Table
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 from qjobs.text import listing
 
 _SAVED_INDEX = re.compile(r"unnamed: \d+(\.\d+)?|level \d| index level \d+ |\.\.\.1")

@@ -8,12 +8,12 @@ import numpy as np
 from qjobs import limits
 from qjobs.arrays import Floats, Ints
 from qjobs.data.columns import read_column
-from qjobs.options import DataOptions
 from qjobs.data.read.sources import read_table
 from qjobs.data.rows import Target
 from qjobs.data.table import Table
 from qjobs.data.targets import fit_target, read_targets
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 from qjobs.text import listing
 
 _COUNT_COLUMNS = ("i", "j", "zeros", "shots")

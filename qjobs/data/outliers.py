@@ -8,10 +8,10 @@ import numpy as np
 
 from qjobs.arrays import Array, Bools, Floats, Ints
 from qjobs.data.columns import Column
-from qjobs.options import DataOptions
 from qjobs.data.rows import Target
 from qjobs.data.table import Table
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 from qjobs.text import counted, listing
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from qjobs.arrays import Array, Bools, Floats, Ints
 from qjobs.data.features import choose_features
 from qjobs.data.keys import distinct, random_ranks, row_keys, with_targets
-from qjobs.options import DataOptions
 from qjobs.data.outliers import (
     fit_fences,
     outlier_candidates,
@@ -21,6 +20,7 @@ from qjobs.data.split import deal, evening_out, line_up, require_few_enough, siz
 from qjobs.data.table import Table
 from qjobs.data.targets import describe_task, find_target, fit_target, read_targets
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 from qjobs.text import counted, listing
 
 

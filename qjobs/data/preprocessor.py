@@ -13,13 +13,13 @@ from qjobs.data.encode import Encoding, encode, encoding_notes
 from qjobs.data.features import without_empty
 from qjobs.data.impute import Imputer, fit_imputer
 from qjobs.data.keys import by_name, distinct, row_keys
-from qjobs.options import DataOptions
 from qjobs.data.outliers import Fences
 from qjobs.data.reduce import Projection, fit_autoencoder, fit_pca
 from qjobs.data.rows import Rows, Target
 from qjobs.data.table import Table
 from qjobs.data.targets import read_targets
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 from qjobs.text import counted, listing
 
 

@@ -6,8 +6,8 @@ from qjobs import limits
 from qjobs.arrays import Array, Floats, Ints
 from qjobs.data.columns import Column
 from qjobs.data.keys import distinct, row_keys, with_targets
-from qjobs.options import DataOptions
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 from qjobs.text import counted
 
 

@@ -5,11 +5,11 @@ import numpy as np
 from qjobs import limits
 from qjobs.arrays import Floats
 from qjobs.data.columns import Column, read_column, spell_label
-from qjobs.options import DataOptions
 from qjobs.data.rows import Target
 from qjobs.data.spelling import clean, fold_label, spell_number
 from qjobs.data.table import Table
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 from qjobs.text import listing
 
 _MOST_INFERRED_CLASSES = 20  # Like the recurrences below, a rule of thumb that --task overrules.

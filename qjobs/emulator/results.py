@@ -5,7 +5,6 @@ on when that is: the device and the faults are stored with the task, and its num
 """
 
 import json
-import os
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -17,10 +16,10 @@ from qjobs.arrays import Array
 from qjobs.devices import PROGRAM_SET, Device
 from qjobs.emulator import machine
 from qjobs.emulator.actions import Action, check_action, split_action
-from qjobs.threads import CORES
 from qjobs.emulator.database import Database, Task
 from qjobs.emulator.faults import Faults
 from qjobs.emulator.wire import Document, schema, timestamp
+from qjobs.threads import CORES
 
 FAILURE_REASON = "The device failed to run a circuit (a fault of the emulator)."
 

@@ -22,10 +22,10 @@ from qjobs.schedule.backlog import Backlog
 from qjobs.schedule.recovery import adopt, foreign_attempts, has_unrecorded_cancellation
 from qjobs.show.labels import describe_source
 from qjobs.show.sections import Section
-from qjobs.text import counted
 from qjobs.show.watcher import Watcher
 from qjobs.store.ledger import Ledger
 from qjobs.store.run import StoredRun
+from qjobs.text import counted
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from qjobs.errors import NotMeasuredError, RunStoppedError
 from qjobs.jobs.status import command
 from qjobs.orders.orders import Order, missing_cells, missing_counts
 from qjobs.ranges import from_ranges, to_ranges
-from qjobs.text import counted
 from qjobs.store.holdings import fewest_shots, holdings
 from qjobs.store.run import StoredRun
+from qjobs.text import counted
 
 
 def drop_owed(run: StoredRun) -> None:

@@ -23,9 +23,9 @@ from qjobs.schedule.backlog import Backlog
 from qjobs.schedule.recovery import claim
 from qjobs.schedule.scheduler import Scheduler
 from qjobs.show.sections import Section
-from qjobs.text import counted
 from qjobs.show.watcher import Watcher
 from qjobs.store.run import StoredRun
+from qjobs.text import counted
 
 if TYPE_CHECKING:
     from qjobs.backends.braket.backend import BraketBackend

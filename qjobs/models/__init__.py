@@ -2,7 +2,6 @@
 
 from pkgutil import resolve_name
 
-from qjobs.errors import InputError
 from qjobs.models.kind import ModelKind
 from qjobs.registry import MODELS
 

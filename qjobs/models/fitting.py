@@ -3,9 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
-from math import isfinite
-from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +13,9 @@ from qjobs.kernels import kernel_kind
 from qjobs.models import model_kind
 from qjobs.models.folds import make_folds, tuning_rows
 from qjobs.models.machines import Machine
-from qjobs.models.scaling import LARGEST_POWER, TargetScale, fit_scale
-from qjobs.options import ModelOptions
+from qjobs.models.scaling import TargetScale, fit_scale
 from qjobs.models.tuning import CrossValidation
+from qjobs.options import ModelOptions
 
 TUNING_ROWS = 2_000  # A round number that bounds the time of a search.
 

@@ -8,7 +8,6 @@ from qjobs import limits
 from qjobs.arrays import Floats
 from qjobs.errors import InputError
 
-
 # An inverse Box-Cox has a pole, so predictions stay within this factor of the training range.
 REACH = 10.0
 

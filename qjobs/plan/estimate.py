@@ -17,8 +17,8 @@ from qjobs.plan.design import Design
 from qjobs.plan.planning import Planned, PlanPricer
 from qjobs.show.labels import describe_strategy
 from qjobs.show.sections import Section, Shown, number
-from qjobs.text import counted
 from qjobs.strategies import strategy_named
+from qjobs.text import counted
 
 COLUMNS_SHOWN = 30
 BASELINE_DEVICE = "forte-1"

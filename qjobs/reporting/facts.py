@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from qjobs.analysis.fit import Fit
-from qjobs.text import counted
 from qjobs.money import dollars
 from qjobs.reporting.canvas import short
 from qjobs.reporting.findings import Findings
@@ -18,6 +17,7 @@ from qjobs.show.sections import Section, number
 from qjobs.simulate import Noise
 from qjobs.store.run import StoredRun
 from qjobs.strategies import strategy_named
+from qjobs.text import counted
 
 MAIN_METRIC = {"classify": ("accuracy", "accuracy"), "regress": ("r2", "R²")}
 MOST_COLUMNS, MOST_QASM_LINES, LONGEST_NAME = 40, 400, 120

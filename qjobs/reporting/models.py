@@ -42,19 +42,21 @@ def tuning(
     trials = [trial for trial in surface if trial["score"] is not None]
     if len(trials) < 2:
         return None
-    varied = [key for key in _SYMBOLS if len({trial[key] for trial in trials}) > 1]
-    Cs = sorted({trial["C"] for trial in trials})
+    settings = [key for key, value in trials[0].items() if key != "score" and value is not None]
+    across, *others = settings  # C, if the model has one.
+    varied = [key for key in reversed(others) if len({trial[key] for trial in trials}) > 1]
+    ticks = sorted({trial[across] for trial in trials})
     rows = sorted({tuple(trial[key] for key in varied) for trial in trials})
 
     def cell(setting: Mapping[str, Any]) -> tuple[int, int]:
-        return rows.index(tuple(setting[key] for key in varied)), Cs.index(setting["C"])
+        return rows.index(tuple(setting[key] for key in varied)), ticks.index(setting[across])
 
-    scores = np.full((len(rows), len(Cs)), np.nan)
+    scores = np.full((len(rows), len(ticks)), np.nan)
     for trial in trials:
         scores[cell(trial)] = trial["score"]
-    plot, (row, column), columns = Plot(), cell(chosen), [f"{C:g}" for C in Cs]
-    y_label = ", ".join(_SYMBOLS[key] for key in varied) or "Score"
-    axes = plot.chart(f"Tuning: cross-validated {metric}", "C", y_label)
+    plot, (row, column), columns = Plot(), cell(chosen), [f"{tick:g}" for tick in ticks]
+    y_label = ", ".join(_SYMBOLS.get(key, key) for key in varied) or "Score"
+    axes = plot.chart(f"Tuning: cross-validated {metric}", _SYMBOLS.get(across, across), y_label)
     if varied:
         names = [", ".join(f"{value:.3g}" for value in values) for values in rows]
         _grid(axes, scores, names, columns, "{:.3f}")
@@ -62,7 +64,7 @@ def tuning(
     else:
         axes.plot(scores[0], "o-", color=BLUE)
         axes.plot(column, scores[0, column], "o", ms=14, mew=2, mfc="none", color=ORANGE)
-        name_ticks(axes.xaxis, range(len(Cs)), columns)
+        name_ticks(axes.xaxis, range(len(ticks)), columns)
         axes.margins(0.06, 0.1)
         axes.grid(alpha=0.25)
     return plot

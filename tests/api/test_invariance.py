@@ -59,10 +59,10 @@ def test_a_paid_quantum_kernel_uses_angles_only_to_find_their_counts(braket, pla
     kernel = qjobs.QuantumKernel(backend="forte-1", shots=100, budget=9000, name="paid", **plan)
     X = angle_table(10, 2).to_numpy()[:, :2]
     kernel.measure(X, quiet=True)
-    angles = contents.angles(StoredRun.open("paid", None))
+    angles = StoredRun.open("paid", None).angles()
     expected = kernel.evaluate(angles)
     scramble_angles("paid")
-    scrambled = contents.angles(StoredRun.open("paid", None))
+    scrambled = StoredRun.open("paid", None).angles()
     assert not np.isclose(scrambled, angles).any()
     assert np.array_equal(kernel.evaluate(scrambled), expected)
 
@@ -143,7 +143,7 @@ def test_the_counts_of_test_rows_change_no_model(braket, backend, plan):
 
 
 @pytest.mark.parametrize(
-    "wishes",
+    "options",
     [
         NOISY | {"error": 0.03, "strategy": "landmarks"},
         NOISY | {"error": 0.03, "kernel": "projected"},
@@ -151,6 +151,6 @@ def test_the_counts_of_test_rows_change_no_model(braket, backend, plan):
     ],
     ids=["free landmarks", "free projected", "paid"],
 )
-def test_other_test_rows_give_the_same_rehearsed_plan(braket, wishes):
-    first, second = twin_runs("regress", **wishes)
+def test_other_test_rows_give_the_same_rehearsed_plan(braket, options):
+    first, second = twin_runs("regress", **options)
     np.testing.assert_equal(choices(first), choices(second))

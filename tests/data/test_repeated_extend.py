@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 import qjobs
-from qjobs.options import DataOptions
 from qjobs.data.outliers import without_outliers
 from qjobs.data.prepare import grow, prepare
 from qjobs.data.read.sources import read_table
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 
 FILTERS = (
     {"drop_outliers": True},

@@ -4,7 +4,7 @@ from qiskit.quantum_info import Pauli, partial_trace, random_statevector
 
 from qjobs.errors import InputError
 from qjobs.kernels.evidence import Histograms
-from qjobs.kernels.projected import bloch_vectors, gamma_grid, squared_distances
+from qjobs.kernels.projected import Projected, bloch_vectors, squared_distances
 
 STATES = [random_statevector(4, seed=seed) for seed in range(3)]
 
@@ -22,7 +22,7 @@ def histograms(bases):
                 chance = np.vdot(state.data, np.kron(second, first) @ state.data).real
                 records.append((sample, index, bits, chance))
     sample, basis, bits, count = map(np.array, zip(*records, strict=True))
-    return Histograms(3, bases, sample, basis, bits.astype(np.uint8), count, True)
+    return Histograms(3, bases, sample, basis, bits.astype(np.uint8), count, True).marginals()
 
 
 @pytest.mark.parametrize("bases", [("XX", "YY", "ZZ"), ("XY", "YZ", "ZX", "XX")])
@@ -39,5 +39,5 @@ def test_a_missing_axis_is_refused():
 
 
 def test_gamma_grid_follows_the_scale_of_the_distances():
-    assert gamma_grid(np.full((2, 2), 0.01)) == (10, 30, 100, 300, 1000)
-    assert np.isfinite(gamma_grid(np.zeros((2, 2)))).all()
+    assert Projected().gamma_grid(np.full((2, 2), 0.01)) == (10, 30, 100, 300, 1000)
+    assert np.isfinite(Projected().gamma_grid(np.zeros((2, 2)))).all()

@@ -73,10 +73,7 @@ def test_the_default_search_nears_the_best_of_the_whole_grid():
 
 def test_the_search_crosses_the_plateau_of_a_flat_kernel():
     labels = (X[:90, 3] > 0.7).astype(int)
-    assert (
-        fit_model(rbf_kernel(X[:90], gamma=0.005), labels, "classify", Tuning()).cv_score
-        > 0.9
-    )
+    assert fit_model(rbf_kernel(X[:90], gamma=0.005), labels, "classify", Tuning()).cv_score > 0.9
 
 
 def test_gamma_is_tuned_on_distances():

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from qjobs.orders import orders
 from qjobs.orders.batches import Sharding, batches_of
-from qjobs.orders.orders import Order, check_order
+from qjobs.orders.orders import Order
 from qjobs.orders.plan import Plan
 from qjobs.orders.pricing import Quote, quote_order
 from qjobs.ranges import from_ranges, to_ranges
+from qjobs.strategies import strategy_named
 
 ids = st.sets(st.integers(0, 11), min_size=1).map(lambda chosen: np.array(sorted(chosen)))
 some_order = st.builds(
@@ -56,7 +57,8 @@ def test_ranges_round_trip_and_fit_in_a_tag(numbers):
 
 def test_checked_pairs_are_distinct_and_can_be_all_of_them():
     train = np.array([1, 4, 600, 700, 1300])
-    order = check_order(Plan("states", 100, check_pairs=10), 100, train, seed=0)
+    plan = Plan("states", 100, check_pairs=10)
+    (order,) = strategy_named("states").extra_orders(plan, train, seed=0)
     (batch,) = batches_of(Order.from_state(order.state()), [], Sharding(1, 100, 50))
     cells = zip(batch.first.tolist(), batch.second.tolist(), strict=True)
     assert sorted(cells) == list(itertools.combinations(train.tolist(), 2))

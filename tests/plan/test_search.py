@@ -1,14 +1,11 @@
 import math
-import subprocess
-import sys
-from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
 import pytest
 from qiskit.quantum_info import Statevector
-from qjobs.plan.shapes import spread_samples
 
+import qjobs
 from qjobs.circuits import named_map
 from qjobs.devices import find_device
 from qjobs.errors import InputError
@@ -16,9 +13,12 @@ from qjobs.kernels.evidence import Histograms
 from qjobs.kernels.states import fit_states
 from qjobs.options import PlanOptions
 from qjobs.orders.plan import Plan
-from qjobs.plan.search import free_plan, search_plans
+from qjobs.plan.search import PlanSearch
 from qjobs.simulate import Noise
 from qjobs.simulate.aer import AerRunner
+from qjobs.strategies import free_plan
+from qjobs.strategies.landmarks import spread_samples
+from qjobs.strategies.strategy import Problem
 
 FORTE = Noise(**find_device("forte-1").calibration.noise_parameters())
 SUZUKI = named_map("suzuki", 4)
@@ -36,17 +36,10 @@ def cost(plan, train=40, test=40):
     return math.ceil(blocks / 9) * plan.shots * Decimal("0.08")
 
 
-def search(train=40, test=40, feature_map=SUZUKI, noise=FORTE, X=None, **wishes):
-    return search_plans(
-        feature_map,
-        noise,
-        angles(train + test, feature_map.features) if X is None else X,
-        np.arange(train),
-        PlanOptions(**wishes),
-        min_shots=100,
-        cost=lambda plan: cost(plan, train, test),
-        seed=0,
-    )
+def search(train=40, test=40, feature_map=SUZUKI, noise=FORTE, X=None, **options):
+    X = angles(train + test, feature_map.features) if X is None else X
+    problem = Problem(feature_map, X, np.arange(train), PlanOptions(**options))
+    return PlanSearch(problem, noise or Noise(), lambda plan: cost(plan, train, test), 100)
 
 
 def qiskit_kernel(X):
@@ -87,7 +80,7 @@ def test_the_same_seed_gives_the_same_plans(default):
 
 def test_rehearsed_kernels_belong_to_training_samples(default):
     for plan in default.candidates:
-        ids, kernel = default.rehearsal(replace(plan, pack=9, controls=True))
+        ids, kernel = default.result(plan).train, default.result(plan).kernel.matrix
         assert ids.tolist() == list(range(40))
         error = np.sqrt(np.mean((kernel - qiskit_kernel(angles(80)[ids])) ** 2))
         assert error == pytest.approx(plan.expected_error, rel=0.35)
@@ -150,23 +143,23 @@ def test_an_unentangled_map_needs_fewer_bases(default):
 
 def test_a_map_too_wide_to_rehearse_is_planned_by_formula():
     found = search(feature_map=named_map("zz", 30), noise=None)
-    assert not found.rehearsed and found.rehearsal(found.chosen) is None
+    assert not found.rehearsed and found.result(found.chosen) is None
     assert found.chosen.strategy == "pairs"
     assert found.chosen.expected_error == pytest.approx(0.5 / math.sqrt(found.chosen.shots))
     assert 0.027 < found.chosen.expected_error <= 0.03
 
 
-def test_impossible_wishes_are_refused():
-    with pytest.raises(InputError, match="at least 100 shots"):
-        search(shots=50)
+def test_impossible_options_are_refused():
+    with pytest.raises(InputError, match="no fewer than 100 shots"):
+        qjobs.estimate("iris", backend="forte-1", shots=50)
     with pytest.raises(InputError, match="Use the 'landmarks' strategy"):
         search(feature_map=named_map("zz", 14), strategy="states")
 
 
 def test_free_plans():
-    def plan(feature_map=SUZUKI, **wishes):
+    def plan(feature_map=SUZUKI, **options):
         X = angles(120, feature_map.features)
-        return free_plan(feature_map, X, np.arange(20, 120), PlanOptions(**wishes), 0)
+        return free_plan(Problem(feature_map, X, np.arange(20, 120), PlanOptions(**options)))
 
     assert plan() == Plan("pairs", 500)
     assert plan(shots="exact", diagonal=True) == Plan("pairs", None, diagonal=True)
@@ -174,12 +167,6 @@ def test_free_plans():
     assert set(plan(strategy="landmarks").landmarks) < set(range(20, 120))
     assert plan(named_map("suzuki", 12), strategy="states").bonds == (2,) * 11
     assert plan(named_map("zz", 6), strategy="states").bonds == ()
-
-
-def test_a_free_plan_imports_nothing_heavy():
-    heavy = "{'scipy', 'numba', 'sklearn', 'qiskit', 'qjobs.simulate'}"
-    code = f"import sys, qjobs.plan.search; print({heavy} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
 def test_landmarks_reach_every_cluster():

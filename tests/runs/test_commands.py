@@ -164,19 +164,31 @@ def test_every_command_has_an_example_and_json(cli, name):
 
 
 @pytest.mark.parametrize(
-    ("line", "unwanted"),
+    ("line", "wanted", "unwanted"),
     [
-        ("--help", "rich numpy"),
-        ("status", "numpy zarr"),
-        ("submit iris", "sklearn qiskit boto3 numba"),
+        ("--help", "click", "rich numpy qjobs.options"),
+        ("status", "rich", "numpy zarr qjobs.options"),
+        (
+            "submit t.csv --target y",
+            "qjobs.plan.planning",
+            "sklearn scipy qiskit botocore braket numba qjobs.plan.search qjobs.plan.rehearsal",
+        ),
+        # The same watch does see them when they are needed.
+        (
+            "submit t.csv --target y --train 9 --test 0 --backend emulator:forte-1 --name p "
+            "--budget 500 --yes",
+            "botocore braket qjobs.plan.search qjobs.plan.rehearsal",
+            "qiskit_aer",
+        ),
     ],
+    ids=["help", "status", "free", "paid"],
 )
-def test_commands_import_only_what_they_need(line, unwanted):
+def test_commands_import_only_what_they_need(tmp_path, line, wanted, unwanted):
+    TABLE.to_csv(tmp_path / "t.csv", index=False)
     command = [sys.executable, "-X", "importtime", "-m", "qjobs", *line.split()]
-    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert not {entry.rpartition("|")[2].strip() for entry in log.splitlines()} & {
-        *unwanted.split()
-    }
+    log = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path).stderr
+    imported = {entry.rpartition("|")[2].strip() for entry in log.splitlines()}
+    assert imported & {*wanted.split(), *unwanted.split()} == set(wanted.split())
 
 
 def test_every_public_name_exists():

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import qjobs
+from qjobs import options
+from qjobs.keywords import identifying, option
 from qjobs.options import DataOptions
-from qjobs.plan import setup as options
+from qjobs.values import Flag
 
 COMMAND = {"train": 12, "test": 4, "quiet": True}
 
@@ -33,16 +35,14 @@ def test_another_command_is_still_another_experiment(monkeypatch):
         qjobs.submit("iris", name="run", **COMMAND)
 
 
-def test_a_new_option_changes_no_fingerprint_until_it_is_used(monkeypatch):
-    @dataclass(frozen=True)
-    class LaterOptions(DataOptions):
-        whiten: bool = False
+def test_a_new_option_changes_no_fingerprint_until_it_is_used():
+    @dataclass(kw_only=True)
+    class Later(DataOptions):
+        whiten: bool = option(Flag(), False, "A later option.", identifies="if used")
 
-    name = qjobs.submit("iris", **COMMAND).name
-    monkeypatch.setattr(options, "DataOptions", LaterOptions)
-    assert qjobs.submit("iris", **COMMAND).name == name
-    with pytest.raises(qjobs.InputError, match="whiten was not set"):
-        qjobs.submit("iris", name=name, whiten=True, **COMMAND)
+    before = identifying(DataOptions(), DataOptions)
+    assert identifying(Later(), Later) == before
+    assert identifying(Later(whiten=True), Later) == before | {"whiten": True}
 
 
 def test_fit_and_export_use_the_kernel_that_was_submitted():

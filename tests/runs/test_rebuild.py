@@ -9,7 +9,7 @@ import qjobs
 from qjobs.backends.braket.service import Service
 from qjobs.backends.protocol import BusyError
 from qjobs.emulator import Emulator
-from qjobs.store import holdings as rebuild
+from qjobs.store import holdings
 from qjobs.store.run import StoredRun
 from tests.support import PAID, RAW, angle_table, faults, files_of
 
@@ -95,14 +95,14 @@ def test_without_s3_the_rest_is_still_rebuilt(braket, monkeypatch, trouble):
 def test_a_barely_begun_order_is_walked_only_as_far_as_it_was_sent(braket, monkeypatch):
     with pytest.raises(qjobs.BudgetError):
         qjobs.submit(angle_table(600, 2), **PAID, controls=False, budget=30, partial=True)
-    run, walked, batches_of = qjobs.open_run("paid"), [], rebuild.batches_of
+    run, walked, batches_of = qjobs.open_run("paid"), [], holdings.batches_of
 
     def watched(*arguments):
         for batch in batches_of(*arguments):
             walked.append(batch.key)
             yield batch
 
-    monkeypatch.setattr(rebuild, "batches_of", watched)
+    monkeypatch.setattr(holdings, "batches_of", watched)
     lose_counts_and_replies(run)
     assert run.verify(rebuild=True).ok
     assert len(set(walked)) == len(braket.tasks())

@@ -9,10 +9,10 @@ import numpy as np
 from qjobs import limits
 from qjobs.arrays import Array, Ints
 from qjobs.data.dates import resembles_date
-from qjobs.options import DataOptions
 from qjobs.data.spelling import MISSING, clean, fold_name, resembles_number
 from qjobs.data.table import TEXT, name_columns, require_size
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 from qjobs.text import counted, listing
 
 HEAD_ROWS = 100  # Rows in which to look for the header: more than any likely title.

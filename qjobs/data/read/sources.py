@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qjobs.options import DataOptions
 from qjobs.data.read.delimited import read_delimited
 from qjobs.data.read.layout import HEAD_ROWS, Line, find_layout, gather
 from qjobs.data.spelling import fold_name
 from qjobs.data.table import TEXT, Table, name_columns, require_size
 from qjobs.errors import InputError
+from qjobs.options import DataOptions
 from qjobs.text import listing
 
 if TYPE_CHECKING:
