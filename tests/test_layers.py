@@ -71,6 +71,7 @@ def test_nothing_tests_a_registered_name():
         for module, path in MODULES.items()
         for node in ast.walk(ast.parse(path.read_text("utf-8")))
         if isinstance(node, ast.Compare)
+        and package(module) != "simulate"  # Its noise has a "readout" of its own.
         and names & {each.value for each in ast.walk(node) if isinstance(each, ast.Constant)}
     ]
     assert not found

@@ -100,7 +100,7 @@ def test_only_the_split_seed_moves_the_test_rows(prepared):
     def test_rows(**given):
         return prepared({"x": SIZES, "y": LABELS}, test=20, **given).test.positions.tolist()
 
-    assert test_rows() == test_rows(train=30, seed=5) != test_rows(split_seed=1)
+    assert test_rows() == test_rows(train=30, seed=5, split_seed=0) != test_rows(split_seed=1)
 
 
 def test_an_ordered_split_takes_the_first_rows_then_the_next(prepared, numbers):
@@ -145,7 +145,7 @@ def test_outliers_leave_the_training_rows_only(prepared):
         ({"train": 0}, "--train must be"),
         ({"test": 0.2}, "--test must be"),
         ({"bandwidth": float("nan")}, "--bandwidth must be"),
-        ({"reduce": "svd"}, "--reduce must be 'pca' or"),
+        ({"reduce": "svd"}, "--reduce must be pca, "),
     ],
 )
 def test_refusals(prepared, given, cause):
