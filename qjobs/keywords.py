@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, TypeVar
+from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, TypeVar, dataclass_transform
 
 from qjobs.errors import InputError
 from qjobs.files import user_path
-from qjobs.values import Flag, Value
+from qjobs.values import Value
 
 _P = ParamSpec("_P")
 _Result = TypeVar("_Result")
@@ -46,8 +46,9 @@ def option(value: Value, default: Any, text: str, **details: Any) -> Any:
     return field(default=default, metadata=declared(value, text, **details))
 
 
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
 class Options:
-    """A dataclass of options, whose values are read and checked when it is made.
+    """Each subclass is a dataclass of options, whose values are checked when it is made.
 
     Attributes:
         given: The keywords as the user gave them, with those of the config file.
@@ -59,6 +60,10 @@ class Options:
     given: Mapping[str, Any] = MappingProxyType({})
     heading: ClassVar[str]
     ignored: ClassVar[tuple[type["Options"], ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        dataclass(kw_only=True, repr=False, eq=False)(cls)
 
     def __post_init__(self) -> None:
         for name, (declaration, default) in declarations(type(self)).items():
@@ -172,17 +177,15 @@ def describe(kind: type[Options], left_out: tuple[str, ...] = ()) -> str:
     return "\n".join(["Args:", *lines])
 
 
-def as_flags(given: Mapping[str, Any], kind: type[Options] = Options) -> str:
+def as_flags(given: Mapping[str, Any], kind: type[Options] | None = None) -> str:
     """Keywords as they would be typed. False is typed only for a flag of `kind` that has a --no."""
-    known = declarations(kind) if kind is not Options else {}
-    words = []
+    known, words = declarations(kind) if kind else {}, []
     for name, value in given.items():
         flag = flag_of(name)
         if value is True:
             words.append(flag)
         elif value is False:
-            spelling = known[name][0].value if name in known else None
-            if isinstance(spelling, Flag) and spelling.negatable:
+            if name in known and known[name][0].value.negatable:
                 words.append(f"--no{flag[1:]}")
         elif isinstance(value, list | tuple):
             words += [flag, ",".join(map(str, value))]

@@ -6,7 +6,7 @@ goes in `LATER_DEFAULTS`. Each run stores those, so repeating its command keeps 
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -39,19 +39,16 @@ _LARGEST_SETTING = 1e12  # Far past any use, and short of overflow inside libsvm
 _SETTINGS = Several(Number(1 / _LARGEST_SETTING, _LARGEST_SETTING))
 
 
-@dataclass(kw_only=True)
 class StoreOption(Options):
     store: Location = option(
         Value("DIR"), None, "Where runs live: by default $QJOBS_STORE or ./store."
     )
 
 
-@dataclass(kw_only=True)
 class OfRun(StoreOption):
     name: str = field(kw_only=False, metadata=declared(Value("RUN"), "The run's name."))
 
 
-@dataclass(kw_only=True)
 class OfTable(Options):
     data: Source = field(
         kw_only=False,
@@ -59,7 +56,6 @@ class OfTable(Options):
     )
 
 
-@dataclass(kw_only=True)
 class ReadingOptions(Options):
     """How to read one file. None works it out."""
 
@@ -83,12 +79,10 @@ class ReadingOptions(Options):
             raise InputError(f"--separator must be one character or 'tab', not {self.separator!r}.")
 
 
-@dataclass(kw_only=True)
 class SeedOption(Options):
     seed: int = _identifying(_SEED, 0, "Seeds everything that is random.")
 
 
-@dataclass(kw_only=True)
 class DataOptions(SeedOption, ReadingOptions):
     """How a table becomes angles."""
 
@@ -142,7 +136,6 @@ class DataOptions(SeedOption, ReadingOptions):
         return 1.0 if isinstance(self.bandwidth, str) else self.bandwidth
 
 
-@dataclass(kw_only=True)
 class CircuitOptions(Options):
     """The circuit, and where it runs. A fingerprint covers what these resolve to."""
 
@@ -174,7 +167,6 @@ class CircuitOptions(Options):
     config: Location = option(Value("FILE.toml"), None, "The same options, from a file.")
 
 
-@dataclass(kw_only=True)
 class PlanOptions(SeedOption):
     """What is measured. Whatever is left open, the planner chooses."""
 
@@ -210,22 +202,20 @@ class PlanOptions(SeedOption):
             self.pack = None
 
 
-@dataclass(kw_only=True)
 class ExperimentOptions(PlanOptions, CircuitOptions, DataOptions):
     """All that decides what a run measures."""
 
 
-@dataclass(kw_only=True)
 class FaultsOption(Options):
+    heading = "Circuit and backend"
     faults: str | None = option(Text("A=X,B"), None, "What an emulator backend should get wrong.")
 
 
-@dataclass(kw_only=True)
 class ClusterOption(Options):
+    heading = "Circuit and backend"
     cluster: str | None = option(Text("ADDRESS"), None, "A Dask scheduler to compute on.")
 
 
-@dataclass(kw_only=True)
 class BudgetOption(Options):
     budget: Decimal | float | str | None = option(
         Dollars(), None, "The most that the run may spend in its whole life.", common=True
@@ -236,7 +226,6 @@ class BudgetOption(Options):
         return None if self.budget is None else Decimal(self.budget)
 
 
-@dataclass(kw_only=True)
 class BucketOption(Options):
     heading = "Spending"
     s3: str | None = option(
@@ -244,7 +233,6 @@ class BucketOption(Options):
     )
 
 
-@dataclass(kw_only=True)
 class SpendingOptions(BudgetOption, ClusterOption, FaultsOption):
     """What a command that measures may do. None of it changes what is measured."""
 
@@ -263,7 +251,6 @@ class SpendingOptions(BudgetOption, ClusterOption, FaultsOption):
     quiet: bool = option(Flag(), False, "Show no notes or progress.", flags="--quiet -q")
 
 
-@dataclass(kw_only=True)
 class StoppingOptions(SpendingOptions):
     heading = "Spending"
     partial: bool = option(
@@ -275,7 +262,6 @@ class StoppingOptions(SpendingOptions):
     )
 
 
-@dataclass(kw_only=True)
 class JobOptions(StoppingOptions, BucketOption):
     heading = "Spending"
     collect: str | None = option(
@@ -288,7 +274,6 @@ class JobOptions(StoppingOptions, BucketOption):
             raise InputError(f"--collect must be an id of 32 hex digits, not {self.collect!r}.")
 
 
-@dataclass(kw_only=True)
 class KernelOptions(Options):
     """Which kernel to estimate from a run's counts, and how."""
 
@@ -298,13 +283,11 @@ class KernelOptions(Options):
     rank: int | None = option(Count(1), None, "The rank of a low-rank repair: by default chosen.")
 
 
-@dataclass(kw_only=True)
 class RowsOptions(KernelOptions):
     heading = "Kernel"
     partial: bool = option(Flag(), False, "Use the rows that an unfinished run has reached.")
 
 
-@dataclass(kw_only=True)
 class ModelOptions(Options):
     """What to fit. A setting that is left out is tuned; several values are a grid to search."""
 
@@ -320,12 +303,10 @@ class ModelOptions(Options):
     )
 
 
-@dataclass(kw_only=True)
 class AnalysisOptions(ModelOptions, RowsOptions):
     """All that decides a fitted model."""
 
 
-@dataclass(kw_only=True)
 class OfModel(OfRun):
     model_name: str = option(
         Value("MODEL"), "default", "Which of the run's models.", flags="--name"
@@ -335,7 +316,6 @@ class OfModel(OfRun):
 # One class for each command, and one for `QuantumKernel`.
 
 
-@dataclass(kw_only=True)
 class SubmitOptions(JobOptions, ExperimentOptions, StoreOption, OfTable):
     name: str | None = option(
         Value("RUN"), None, "The run's name, which a paid backend needs.", common=True
@@ -343,12 +323,10 @@ class SubmitOptions(JobOptions, ExperimentOptions, StoreOption, OfTable):
     fit: bool = option(Flag(), False, "Fit a model once the run is complete.", common=True)
 
 
-@dataclass(kw_only=True)
 class EstimateOptions(BudgetOption, ExperimentOptions, OfTable):
     ignored = (SubmitOptions,)
 
 
-@dataclass(kw_only=True)
 class CompareOptions(ExperimentOptions, OfTable):
     ignored = (SubmitOptions,)
     feature_map: Any = option(
@@ -365,14 +343,12 @@ class CompareOptions(ExperimentOptions, OfTable):
     )
 
 
-@dataclass(kw_only=True)
 class ResumeOptions(StoppingOptions, OfRun):
     shots: int | str | None = option(
         _SHOTS, None, "A higher total of shots; only the difference is measured.", common=True
     )
 
 
-@dataclass(kw_only=True)
 class ExtendOptions(StoppingOptions, ReadingOptions, OfTable, OfRun):
     train: int | None = option(
         Count(), None, "Training rows in all, with those that the run has.", common=True
@@ -382,35 +358,29 @@ class ExtendOptions(StoppingOptions, ReadingOptions, OfTable, OfRun):
     )
 
 
-@dataclass(kw_only=True)
 class CancelOptions(FaultsOption, OfRun):
     drop: bool = option(
         Flag(), False, "Also give up the rows, shots and predictions that are still owed."
     )
 
 
-@dataclass(kw_only=True)
 class FitOptions(AnalysisOptions, OfModel):
     pass
 
 
-@dataclass(kw_only=True)
 class PredictOptions(SpendingOptions, ReadingOptions, OfTable, OfModel):
     out: Location = option(Value("FILE.csv"), None, "Where to write the predictions.", common=True)
 
 
-@dataclass(kw_only=True)
 class GammaOption(Options):
     heading = "Kernel"
     gamma: float = option(_POSITIVE, 1.0, "The projected kernel's scale.")
 
 
-@dataclass(kw_only=True)
 class ExportOptions(GammaOption, RowsOptions, OfRun):
     out: Location = option(Value("FILE.npz"), None, "Where to write the arrays.", common=True)
 
 
-@dataclass(kw_only=True)
 class PlotsOptions(OfRun):
     model_name: str | None = option(
         Value("MODEL"),
@@ -420,7 +390,6 @@ class PlotsOptions(OfRun):
     )
 
 
-@dataclass(kw_only=True)
 class ReportOptions(PlotsOptions):
     out: str | Path = field(
         kw_only=False,
@@ -428,14 +397,12 @@ class ReportOptions(PlotsOptions):
     )
 
 
-@dataclass(kw_only=True)
 class VerifyOptions(OfRun):
     rebuild: bool = option(
         Flag(), False, "Fetch lost replies from S3 for nothing, and restore damaged arrays."
     )
 
 
-@dataclass(kw_only=True)
 class ImportOptions(ReadingOptions, StoreOption):
     counts: str | Path = field(
         kw_only=False, metadata=declared(Value("COUNTS"), "A table of i, j, zeros and shots.")
@@ -452,7 +419,6 @@ class ImportOptions(ReadingOptions, StoreOption):
     )
 
 
-@dataclass(kw_only=True)
 class QuantumKernelOptions(
     BucketOption, ClusterOption, BudgetOption, StoreOption, GammaOption, PlanOptions, CircuitOptions
 ):
@@ -470,7 +436,6 @@ class QuantumKernelOptions(
     )
 
 
-@dataclass(kw_only=True)
 class MeasureOptions(JobOptions):
     X: Any = field(kw_only=False, metadata=declared(Value("X"), "Angles, (samples, features)."))
     Y: Any = field(default=None, kw_only=False, metadata=declared(Value("Y"), "By default X."))

@@ -18,7 +18,10 @@ class Value:
     Attributes:
         metavar: How `--help` shows it.
         words: Words that it takes, in any letter case.
+        negatable: Whether the command line has a --no form.
     """
+
+    negatable = False
 
     def __init__(self, metavar: str, words: Collection[str] = ()) -> None:
         self.metavar = metavar

@@ -2,7 +2,7 @@
 
 import inspect
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from qjobs.store.run import StoredRun
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
 class QuantumKernel(BaseEstimator, QuantumKernelOptions):
     """The fidelity or projected kernel of a feature map, on any backend.
 
@@ -50,11 +49,8 @@ class QuantumKernel(BaseEstimator, QuantumKernelOptions):
 
     feature_map: Any = field(default=QuantumKernelOptions.feature_map, kw_only=False)
 
-    # As scikit-learn expects: an estimator is itself alone, and is checked only when it is used.
-    __eq__, __hash__ = object.__eq__, object.__hash__
-
     def __post_init__(self) -> None:
-        pass
+        """As scikit-learn expects, the parameters are checked only when the kernel is used."""
 
     def evaluate(self, x_vec: ArrayLike, y_vec: ArrayLike | None = None) -> Floats:
         """The kernel of each row of `x_vec` against each of `y_vec`, or of `x_vec` itself.

@@ -20,7 +20,6 @@ from qjobs.options import ModelOptions
 TUNING_ROWS = 2_000  # A round number that bounds the time of a search.
 
 
-@dataclass(kw_only=True)
 class Tuning(ModelOptions):
     """How to fit: the user's options, and how the run's rows are to be folded.
 

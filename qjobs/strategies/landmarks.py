@@ -17,6 +17,7 @@ from qjobs.strategies.pairs import diagnose_concentration, pair_error
 from qjobs.strategies.strategy import Estimator, Measurements, Problem, Strategy, growing
 
 MOST_PLANNED = 300  # As many training samples as a rehearsal holds.
+DRAWS = 8  # Each landmark is the best of this many, which spreads them more evenly than one.
 POOL = 2_000  # Landmarks are picked from this many samples, so that picking takes no time.
 
 
@@ -115,5 +116,6 @@ def spread_samples(angles: Floats, among: Ints, count: int, seed: int) -> tuple[
         from sklearn.cluster import kmeans_plusplus
 
         ids = np.random.default_rng(seed).permutation(ids)[: max(POOL, 2 * count)]
-        ids = np.unique(ids[kmeans_plusplus(angles[ids], count, random_state=seed)[1]])
+        _, picks = kmeans_plusplus(angles[ids], count, random_state=seed, n_local_trials=DRAWS)
+        ids = np.unique(ids[picks])
     return tuple(ids.tolist())

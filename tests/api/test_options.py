@@ -61,8 +61,8 @@ def test_mypy_sees_the_keywords(tmp_path):
         "qjobs.submit('iris', trian=30)",
         "run.fit(rank=[3])",
     ]
-    pytest.importorskip("mypy")
-    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", "-c", "\n".join(lines)]
+    (tmp_path / "use.py").write_text("\n".join(lines))
+    command = [sys.executable, "-m", "mypy", tmp_path / "use.py"]
     root = Path(qjobs.__file__).parents[1]
     said = subprocess.run(command, capture_output=True, text=True, cwd=root).stdout
     assert [line.split(":")[1] for line in said.splitlines() if "error:" in line] == ["4", "5"]

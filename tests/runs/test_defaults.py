@@ -1,7 +1,5 @@
 """A run is what its command asked for, under the defaults of the day that it was made."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 
@@ -36,7 +34,6 @@ def test_another_command_is_still_another_experiment(monkeypatch):
 
 
 def test_a_new_option_changes_no_fingerprint_until_it_is_used():
-    @dataclass(kw_only=True)
     class Later(DataOptions):
         whiten: bool = option(Flag(), False, "A later option.", identifies="if used")
 
