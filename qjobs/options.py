@@ -1,11 +1,11 @@
 """Every option, once. The flags, keywords, TOML names, checks and fingerprint follow from here.
 
 An option's default never changes: it is how runs behaved before anyone could choose. A better one
-goes in `LATER_DEFAULTS`. Each run stores those, so repeating its command keeps its settings.
+goes in `later_defaults`. Each run stores those, so repeating its command keeps its settings.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import field
 from decimal import Decimal
 from functools import partial
@@ -21,7 +21,20 @@ from qjobs.values import Choice, Count, Dollars, Flag, Number, Several, Text, Va
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-LATER_DEFAULTS: dict[str, Any] = {}
+LEARNED = {"feature_map": "untied", "reduce": "learned"}
+_HAND_MADE = ("feature_map", "reps", "entanglement", "reduce", "scale", "bandwidth")
+
+
+def later_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Today's defaults for a table, where they differ from the options' own.
+
+    The angles are learnt unless the user shapes them by hand and names neither half of that.
+    """
+    names_learned = any(str(given.get(name)).lower() == value for name, value in LEARNED.items())
+    if names_learned or not any(given.get(name) is not None for name in _HAND_MADE):
+        return dict(LEARNED)
+    return {}
+
 
 Source: TypeAlias = "str | Path | DataFrame"
 Location: TypeAlias = str | Path | None
@@ -113,11 +126,23 @@ class DataOptions(SeedOption, ReadingOptions):
         _COLUMNS, (), "Where to look for outliers: by default every numeric column."
     )
     reduce: str | None = _identifying(
-        Choice(("pca", "autoencoder", "none")),
+        Choice(("learned", "pca", "autoencoder", "none")),
         None,
-        "By default PCA, if there are too many columns.",
+        "By default learned, or with hand-made angles PCA if there are too many columns.",
     )
     scale: str = _identifying(Choice(("minmax", "none")), "minmax", "Minmax scales to [-1, 1].")
+    weights: Sequence[str] = option(
+        Several(Text("NAME")),
+        (),
+        "Parameters of your circuit to train, and not to fill with columns.",
+        identifies="if used",
+    )
+    loss: str = option(
+        Choice(("likelihood", "alignment")),
+        "likelihood",
+        "What training the angles or weights improves.",
+        identifies="if used",
+    )
     bandwidth: float | str = _identifying(
         Number(0, float("inf"), "auto", between=True), 1.0, "A factor on every angle."
     )
@@ -143,7 +168,8 @@ class CircuitOptions(Options):
     feature_map: Any = option(
         Value("NAME|FILE.qasm"),
         "suzuki",
-        "suzuki, z, zz, product, ring, reupload, dense, or a circuit of your own.",
+        "untied, suzuki, z, zz, product, ring, reupload, dense, amplitude, or a circuit of "
+        "your own. For a table the default is untied, unless the angles are made by hand.",
     )
     qubits: int | None = option(_QUBITS, None, "By default at most 4.", common=True)
     reps: int | None = option(Count(1), None, "Repetitions of a built-in map.")
@@ -178,6 +204,13 @@ class PlanOptions(SeedOption):
     )
     error: float | None = _identifying(
         Number(0, 1, between=True), None, "The kernel RMSE to plan for: by default 0.03 if paid."
+    )
+    plan_for: str = option(
+        Choice(("kernel", "score")),
+        "kernel",
+        "With score, the cheapest plan that scores within 0.01 of the default one.",
+        identifies="if used",
+        common=True,
     )
     landmarks: int | None = _identifying(Count(1, limits.SAMPLES), None, "How many landmarks.")
     bases: int | None = _identifying(Count(3, limits.BASES), None, "How many bases for states.")
@@ -298,6 +331,14 @@ class ModelOptions(Options):
         Several(Number(0, _LARGEST_SETTING)), None, "In standard deviations of the target."
     )
     gamma: Grid = option(_SETTINGS, None, "Of the projected kernel.")
+    class_weight: Any = option(
+        Value("auto|balanced|none|LABEL=X,..."), "auto", "How much each class counts."
+    )
+    metric: str | None = option(
+        Choice(("accuracy", "balanced-accuracy", "auc", "r2", "mae", "mape")),
+        None,
+        "What tuning improves.",
+    )
     box_cox: float | str | None = option(
         Number(-limits.POWER, limits.POWER, "auto"), None, "Transform a positive target."
     )
@@ -370,6 +411,10 @@ class FitOptions(AnalysisOptions, OfModel):
 
 class PredictOptions(SpendingOptions, ReadingOptions, OfTable, OfModel):
     out: Location = option(Value("FILE.csv"), None, "Where to write the predictions.", common=True)
+    probabilities: bool = option(Flag(), False, "Also write each class's probability.")
+    backend: str | None = option(
+        Choice(("local",)), None, "Simulate the rows instead of measuring them, and store nothing."
+    )
 
 
 class GammaOption(Options):

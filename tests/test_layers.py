@@ -10,7 +10,17 @@ from qjobs import registry
 ROOT = Path(qjobs.__file__).parent
 LAYERS = (
     *("show", "devices", "circuits", "simulate", "data", "orders", "kernels", "strategies"),
-    *("models", "store", "plan", "emulator", "backends", "schedule", "jobs", "analysis"),
+    *(
+        "models",
+        "encoding",
+        "store",
+        "plan",
+        "emulator",
+        "backends",
+        "schedule",
+        "jobs",
+        "analysis",
+    ),
     *("reporting", "api", "estimators", "", "cli", "__main__"),  # "" is `qjobs` itself.
 )
 MODULES = {

@@ -8,6 +8,7 @@ import numpy as np
 
 from qjobs.analysis.diagnostics import diagnose
 from qjobs.analysis.matrices import TableKernel
+from qjobs.analysis.refolds import as_measured, refolding_of
 from qjobs.arrays import Array, Floats
 from qjobs.data.rows import Target
 from qjobs.errors import InputError
@@ -18,6 +19,7 @@ from qjobs.models.fitting import Model, Tuning, fit_model
 from qjobs.models.metrics import scores
 from qjobs.options import AnalysisOptions
 from qjobs.plan.exact import SimulatedStates
+from qjobs.plan.refolding import Refolding
 from qjobs.plan.screening import tuned_model
 from qjobs.show.labels import describe_source, describe_strategy
 from qjobs.show.sections import Section, Shown, number
@@ -157,15 +159,24 @@ def analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analys
     kernel, target = TableKernel.of(run, options, partial=options.partial), run.target
     tuning = subset(options, Tuning)
     tuning.ordered, tuning.seed = run.table["options"].get("split") == "ordered", run.manifest.seed
-    model = tuned_model(kernel.estimate, kernel.train.targets, target.task, tuning)
+    refolding, kind, refolded = refolding_of(run), kernel.estimate.fitted.kind, None
+    if refolding:
+        refolded = as_measured(refolding, run, kernel.snapshot.shots, kind, options)
+    model = tuned_model(kernel.estimate, kernel.train.targets, target.task, tuning, refolded)
     predictions = model.predict(kernel.test_matrix(model.support))
     noiseless = noiseless_fit = classical = None
     if run.manifest.source != "imported":
-        classical = _classical(kernel, target, tuning)
+        classical = _classical(kernel, target, tuning, refolding)
         with suppress(InputError):  # Too wide to simulate.
-            noiseless, noiseless_fit = _noiseless(kernel, target, tuning, model)
+            noiseless, noiseless_fit = _noiseless(kernel, target, tuning, model, refolding)
 
     diagnostics, notes = diagnose(kernel, model, noiseless, target)
+    if refolding:
+        diagnostics["target_alignment"] = refolding.alignment(kind, model.params.get("gamma"))
+        notes.append(
+            "The angles were trained on the targets, so the CV scores and the target alignment "
+            "come from simulated folds that train them again."
+        )
     fit = Fit(
         name=run.name,
         model_name=model_name,
@@ -198,16 +209,23 @@ def _angles(kernel: TableKernel) -> tuple[Floats, Floats]:
     return angles[kernel.train.samples], angles[kernel.test.samples]
 
 
-def _classical(kernel: TableKernel, target: Target, tuning: Tuning) -> dict[str, Any]:
+def _classical(
+    kernel: TableKernel, target: Target, tuning: Tuning, refolding: Refolding | None
+) -> dict[str, Any]:
     train, test = _angles(kernel)
     guesses, params, cv_score = fit_classical(
-        train, kernel.train.targets, test, target.task, tuning
+        train,
+        kernel.train.targets,
+        test,
+        target.task,
+        tuning,
+        refolding.angles if refolding else None,
     )
     return _tested(guesses, kernel, target) | {"params": params, "cv_score": cv_score}
 
 
 def _noiseless(
-    kernel: TableKernel, target: Target, tuning: Tuning, model: Model
+    kernel: TableKernel, target: Target, tuning: Tuning, model: Model, refolding: Refolding | None
 ) -> tuple[Floats, dict[str, Any]]:
     """The noiseless training values, and the scores of a model tuned on them."""
     (train, test), kind = _angles(kernel), kernel.estimate.fitted.kind
@@ -216,6 +234,7 @@ def _noiseless(
     if kernel.snapshot.shots or not np.allclose(matrix, kernel.estimate.matrix, 0, 1e-12):
         # On as few rows as the classical baseline: without noise C climbs, and libsvm slows down.
         settings: dict[str, Any] = {"groups": kernel.train.samples, "most_tuned": TUNING_ROWS}
+        settings["refolded"] = refolding.exact(kind) if refolding else None
         model = fit_model(
             matrix, kernel.train.targets, target.task, tuning, kernel=kind, **settings
         )

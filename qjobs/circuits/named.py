@@ -32,6 +32,19 @@ def _suzuki(x: list[str], pairs: _Pairs) -> Iterator[Gate]:
     yield from _each("rz", x)
 
 
+def _untied(x: list[str], pairs: _Pairs) -> Iterator[Gate]:
+    """`suzuki` with an angle for each rotation: the first RZs, the RYs, then the last RZs."""
+    qubits = -(-len(x) // 3)
+    first, middle, last = (x[at * qubits : (at + 1) * qubits] for at in range(3))
+    for qubit in range(qubits):
+        yield Gate("h", (qubit,))
+        yield Gate("rz", (qubit,), (first[qubit],))
+        if qubit < len(middle):
+            yield Gate("ry", (qubit,), (middle[qubit],))
+    yield from _cx(pairs)
+    yield from _each("rz", last)
+
+
 def _pauli(x: list[str], pairs: _Pairs) -> Iterator[Gate]:
     yield from (Gate("h", (qubit,)) for qubit in range(len(x)))
     yield from _each("p", [f"2*{angle}" for angle in x])
@@ -67,6 +80,7 @@ class _BuiltInMap:
 
 _MAPS = {
     "suzuki": _BuiltInMap(_suzuki, "linear"),
+    "untied": _BuiltInMap(_untied, "linear", inputs_per_qubit=3),
     "z": _BuiltInMap(_pauli, None),
     "zz": _BuiltInMap(_pauli, "full"),
     "product": _BuiltInMap(_product, None),

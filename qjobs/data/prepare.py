@@ -14,7 +14,7 @@ from qjobs.data.outliers import (
     watched_columns,
     without_outliers,
 )
-from qjobs.data.preprocessor import Preprocessor, fit_preprocessor
+from qjobs.data.preprocessor import Preprocessor, Train, fit_preprocessor
 from qjobs.data.rows import Rows, Target
 from qjobs.data.split import deal, evening_out, line_up, require_few_enough, sizes, usable_rows
 from qjobs.data.table import Table
@@ -41,13 +41,21 @@ class Dataset:
     notes: list[str]
 
 
-def prepare(table: Table, options: DataOptions, *, width: int, fixed_width: bool) -> Dataset:
+def prepare(
+    table: Table,
+    options: DataOptions,
+    *,
+    width: int,
+    fixed_width: bool,
+    trainer: Train | None = None,
+) -> Dataset:
     """Split a table, fit the preprocessing on its training rows, and apply it to both sets.
 
     Args:
         width: How many angles the feature map takes.
         fixed_width: Whether it takes exactly that many. Otherwise a narrow table gives fewer, and
             `reduce="none"` gives all its columns.
+        trainer: What learns the angles, or a circuit's weights.
 
     >>> from qjobs.data.read.sources import read_table
     >>> data = prepare(read_table("wine"), DataOptions(), width=4, fixed_width=False)
@@ -75,7 +83,14 @@ def prepare(table: Table, options: DataOptions, *, width: int, fixed_width: bool
 
     training = [column.take(train) for column in columns]
     preprocessor = fit_preprocessor(
-        training, target, options, notes, width=width, fixed_width=fixed_width
+        training,
+        targets[train],
+        target,
+        options,
+        notes,
+        width=width,
+        fixed_width=fixed_width,
+        train=trainer,
     )
     by_name = {column.name: column for column in columns}
     used = [by_name[encoding.name] for encoding in preprocessor.encodings]
@@ -167,7 +182,7 @@ def grow(
     both = held.joined(rows)
     first, which = distinct(both.keys)
     rows = replace(rows, angles=both.angles[first[which[len(held) :]]])
-    notes += filled + preprocessor.range_notes(rows)
+    notes += filled
     return rows.take(slice(len(new_train))), rows.take(slice(len(new_train), None)), notes
 
 

@@ -1,9 +1,9 @@
 """From a table's rows to angles, fitted on training rows alone: encode, impute, reduce, scale."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from qjobs.data.encode import Encoding, encode, encoding_notes
 from qjobs.data.features import without_empty
 from qjobs.data.impute import Imputer, fit_imputer
 from qjobs.data.keys import by_name, distinct, row_keys
+from qjobs.data.learned import Trained
 from qjobs.data.outliers import Fences
 from qjobs.data.reduce import Projection, fit_autoencoder, fit_pca
 from qjobs.data.rows import Rows, Target
@@ -22,6 +23,10 @@ from qjobs.errors import InputError
 from qjobs.options import DataOptions
 from qjobs.text import counted, listing
 
+# Trains on a matrix, its targets and the task.
+Train: TypeAlias = Callable[[Floats, Floats, str], Trained]
+LEANED_ON = 5  # Columns named in a note.
+
 
 @dataclass(frozen=True, eq=False)
 class Preprocessor:
@@ -30,6 +35,7 @@ class Preprocessor:
     Attributes:
         low, high: (width,) the training rows' range just before scaling.
         rescale: Whether that range is mapped to [-1, 1].
+        trained: The step after scaling, if anything was trained on the targets.
     """
 
     target: Target
@@ -41,6 +47,7 @@ class Preprocessor:
     rescale: bool
     bandwidth: float
     fences: Fences | None = None
+    trained: Trained | None = None
 
     def transform(self, table: Table) -> tuple[Rows, list[str]]:
         """The rows of `table` that have a value in some feature, in order, and notes.
@@ -60,7 +67,7 @@ class Preprocessor:
                 f"No prediction for {counted(int(empty.sum()), 'row')} with no value in any "
                 f"feature, starting at row {empty.argmax() + 1:,}."
             )
-        return rows, [*table.notes, *notes, *self.range_notes(rows)]
+        return rows, [*table.notes, *notes]
 
     def read(self, table: Table) -> list[Column]:
         """The feature columns of `table`, each read as it was in training."""
@@ -88,23 +95,39 @@ class Preprocessor:
         matrix, gaps = encode(self.encodings, [column.take(first) for column in columns])
         if self.imputer and gaps.any():
             self.imputer.fill(matrix, gaps, keys[first])
-        angles = self._scaled(self.projection.apply(matrix) if self.projection else matrix)
+        reduced = self.projection.apply(matrix) if self.projection else matrix
+        angles = self._scaled(reduced)
+        if self.trained:
+            angles = self.trained.apply(angles)
         if not np.isfinite(angles).all():
             raise InputError("Some angles overflow. Lower --bandwidth, or rescale the columns.")
         rows = Rows(np.ascontiguousarray(angles[which]), targets[positions], keys, positions)
-        return rows, encoding_notes(self.encodings, columns, stochastic=self.imputer is not None)
+        notes = encoding_notes(self.encodings, columns, stochastic=self.imputer is not None)
+        return rows, notes + self._range_notes(reduced[which])
 
-    def range_notes(self, rows: Rows) -> list[str]:
-        """Say how many rows have an angle outside the training rows' range."""
-        excess = np.maximum(
-            self._scaled(self.low) - rows.angles, rows.angles - self._scaled(self.high)
-        ).max(axis=1)
-        outside = np.count_nonzero(excess > 1e-9)  # Any less is rounding.
+    def shares(self) -> dict[str, float]:
+        """How much of a learned encoding's angles each column brings, most first."""
+        if not (self.trained and self.trained.encoding):
+            return {}
+        ends = np.cumsum([encoding.width for encoding in self.encodings])
+        # The last piece is the row's distance from the typical row, which all columns make.
+        *pieces, _ = np.split(self.trained.encoding.shares, ends)
+        found = {each.name: float(p.sum()) for each, p in zip(self.encodings, pieces, strict=True)}
+        return dict(sorted(found.items(), key=lambda item: -item[1]))
+
+    def _range_notes(self, reduced: Floats) -> list[str]:
+        """Say how many rows lie outside the training rows' range."""
+        span = np.where(self.high > self.low, self.high - self.low, np.inf)
+        with np.errstate(over="ignore", invalid="ignore"):
+            excess = (np.maximum(self.low - reduced, reduced - self.high) / span).max(axis=1)
+        outside = int(np.count_nonzero(excess > 1e-9))  # Any less is rounding.
         if not outside:
             return []
+        is_learned = self.trained and self.trained.encoding
         return [
-            f"Angles fall outside the fitted range in {outside:,} of {counted(len(rows), 'row')}, "
-            f"by up to {excess.max():.3g} rad. They are not clipped."
+            f"{counted(outside, 'row')} {'lies' if outside == 1 else 'lie'} outside the training "
+            f"rows' range, by up to {excess.max():,.0%} of its width. "
+            + ("Their angles level off." if is_learned else "Their angles are not clipped.")
         ]
 
     def with_bandwidth(self, bandwidth: float) -> Self:
@@ -117,6 +140,7 @@ class Preprocessor:
             **vars(self),
             **{name: None if part is None else dict(vars(part)) for name, part in parts.items()},
             "target": self.target.state(),
+            "trained": self.trained and self.trained.state(),
             "encodings": [encoding.state() for encoding in self.encodings],
         }
 
@@ -126,6 +150,7 @@ class Preprocessor:
         restored: State = {
             **state,
             **{name: state[name] and part(**state[name]) for name, part in parts.items()},
+            "trained": Trained.from_state(state["trained"]) if state.get("trained") else None,
             "target": Target.from_state(state["target"]),
             "encodings": tuple(map(Encoding.from_state, state["encodings"])),
         }
@@ -142,12 +167,14 @@ class Preprocessor:
 
 def fit_preprocessor(
     columns: list[Column],
+    targets: Floats,
     target: Target,
     options: DataOptions,
     notes: list[str],
     *,
     width: int,
     fixed_width: bool,
+    train: Train | None,
 ) -> Preprocessor:
     """Fit every step, and add to `notes` what was done. `prepare` explains the widths."""
     columns = without_empty(columns, notes)
@@ -161,6 +188,8 @@ def fit_preprocessor(
     as_given = options.reduce == "none" or (
         options.scale == "none" and encoded_width(columns) <= width
     )
+    is_learned = options.reduce == "learned"
+    fixed_width = fixed_width and not is_learned  # One column can feed any number of angles.
     enough = encoded_width(varying) >= (width if fixed_width else 1)
     if len(varying) < len(columns) and enough and not as_given:
         constant = [column.name for column in columns if np.ptp(column.known) == 0]
@@ -183,7 +212,7 @@ def fit_preprocessor(
     if options.impute == "stochastic":
         imputer = fit_imputer(matrix, gaps, options.seed)
         imputer.fill(matrix, gaps, row_keys(columns))
-    if method != "none":
+    if method in ("pca", "autoencoder"):
         width = min(width, available)
         if method == "pca":
             projection, share = fit_pca(matrix, width)
@@ -194,10 +223,23 @@ def fit_preprocessor(
             f"{'PCA' if method == 'pca' else 'An autoencoder'} reduces "
             f"{counted(available, 'column')} to {width}, keeping {share:.0%} of the variance."
         )
-    low, high, rescale = matrix.min(axis=0), matrix.max(axis=0), options.scale == "minmax"
-    return Preprocessor(
-        target, encodings, imputer, projection, low, high, rescale, options.angle_factor
-    )
+    low, high = matrix.min(axis=0), matrix.max(axis=0)
+    scaling = (False, 1.0) if is_learned else (options.scale == "minmax", options.angle_factor)
+    fitted = Preprocessor(target, encodings, imputer, projection, low, high, *scaling)
+    if train is None:
+        return fitted
+    fitted = replace(fitted, trained=train(fitted._scaled(matrix), targets, target.task))
+    notes += _learning_notes(fitted)
+    return fitted
+
+
+def _learning_notes(fitted: Preprocessor) -> list[str]:
+    encoding = fitted.trained.encoding if fitted.trained else None
+    if encoding is None or encoding.note:
+        return [encoding.note] if encoding and encoding.note else []
+    most = list(fitted.shares().items())[:LEANED_ON]
+    leans = ", ".join(f"{listing([name])} ({share:.0%})" for name, share in most)
+    return [f"The angles are learnt from the training rows' targets, and lean most on {leans}."]
 
 
 def _require_width(available: int, width: int, method: str) -> None:

@@ -5,9 +5,13 @@ kernel entries. That lets a model tune gamma without estimating anything again.
 """
 
 from abc import ABC, abstractmethod
-from typing import Protocol
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
 
-from qjobs.arrays import Floats
+from qjobs.arrays import Array, Floats
+
+# From a loss's symmetric slope at a kernel matrix to its slope at the states behind it.
+Pullback: TypeAlias = Callable[[Floats], Array]
 
 
 class ExactStates(Protocol):
@@ -26,6 +30,10 @@ class KernelKind(ABC):
     @abstractmethod
     def exact(self, states: ExactStates, rows: Floats, columns: Floats | None = None) -> Floats:
         """The values without shot noise, shape (rows, columns)."""
+
+    @abstractmethod
+    def of_states(self, states: Array) -> tuple[Floats, Pullback]:
+        """The kernel among state vectors, shape (samples, 2**qubits), for training them."""
 
     def similarity(self, values: Floats, gamma: float | None) -> Floats:
         """Kernel entries from values. `gamma` is ignored unless the kind has one."""

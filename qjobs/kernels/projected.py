@@ -2,14 +2,18 @@
 
 import numpy as np
 
-from qjobs.arrays import Floats
+from qjobs.arrays import Array, Floats
+from qjobs.circuits.gates import PAULIS
 from qjobs.errors import InputError
 from qjobs.kernels.evidence import Marginals
-from qjobs.kernels.kind import ExactStates, KernelKind
+from qjobs.kernels.kind import ExactStates, KernelKind, Pullback
 
 AXES = "XYZ"
 # Gamma times the mean squared distance: from nearly linear to nearest neighbours only.
 GAMMA_FACTORS = (0.1, 0.3, 1.0, 3.0, 10.0)
+# On unentangled qubits, 1/2 would match the fidelity kernel's width. Entangling gates hide part
+# of a move from single qubits, so it is doubled. The angles' learnt size makes up the rest.
+TRAINING_GAMMA = 1.0
 
 
 class Projected(KernelKind):
@@ -21,6 +25,25 @@ class Projected(KernelKind):
         vectors = states.bloch_vectors(rows)
         others = vectors if columns is None else states.bloch_vectors(columns)
         return squared_distances(vectors, others)
+
+    def of_states(self, states: Array) -> tuple[Floats, Pullback]:
+        count, size = states.shape
+        by_qubit = [states.reshape(count, 2**q, 2, -1) for q in range(size.bit_length() - 1)]
+        reduced = np.stack([np.einsum("slir,sljr->sij", v, v.conj()) for v in by_qubit], axis=1)
+        bloch = np.einsum("sqij,aji->sqa", reduced, PAULIS[1:]).real
+        matrix = self.similarity(squared_distances(bloch, bloch), TRAINING_GAMMA)
+
+        def pullback(slope: Floats) -> Array:
+            pulls = 2 * TRAINING_GAMMA * slope * matrix
+            by_bloch = np.tensordot(pulls, bloch, 1) - pulls.sum(axis=1)[:, None, None] * bloch
+            operators = np.einsum("sqa,aij->qsij", 2 * by_bloch, PAULIS[1:])
+            terms = [
+                np.einsum("sij,sljr->slir", operator, vectors).reshape(count, size)
+                for operator, vectors in zip(operators, by_qubit, strict=True)
+            ]
+            return np.asarray(np.sum(terms, axis=0))
+
+        return matrix, pullback
 
     def similarity(self, values: Floats, gamma: float | None) -> Floats:
         assert gamma is not None

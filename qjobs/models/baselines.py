@@ -9,7 +9,7 @@ from qjobs.arrays import Array, Floats
 from qjobs.models.fitting import Tuning, prepare_targets
 from qjobs.models.folds import make_folds, tuning_rows
 from qjobs.models.svm import Svm
-from qjobs.models.tuning import CrossValidation
+from qjobs.models.tuning import CrossValidation, Refolded
 
 # For inputs centred and scaled to a mean squared length of 1, where gamma = 1 is scikit-learn's
 # "scale". The middle one is used when there are too few rows to cross-validate.
@@ -26,12 +26,17 @@ TUNING_ROWS = 800  # Fewer than for a quantum kernel, as there are seven kernels
 
 
 def fit_classical(
-    X_train: Floats, y_train: Array, X_test: Floats, task: str, options: Tuning
+    X_train: Floats,
+    y_train: Array,
+    X_test: Floats,
+    task: str,
+    options: Tuning,
+    refolded: Refolded | None = None,
 ) -> tuple[Array, dict[str, Any], float | None]:
     """Tune on at most `TUNING_ROWS` training rows, fit on all, and predict the test rows.
 
     The folds and the target's transform follow `options`. Its model, C, epsilon and gamma
-    belong to the quantum kernel: the baseline is always tuned.
+    belong to the quantum kernel: the baseline is always tuned, on `refolded` angles if given.
 
     Returns:
         The predictions, the chosen parameters, and the cross-validated accuracy or R².
@@ -48,7 +53,13 @@ def fit_classical(
     groups = firsts[copies.ravel()]
     folds = make_folds(targets[rows], groups, ordered=options.ordered, seed=options.seed)
     kernels = [partial(_kernel, tuned, **settings) for settings in KERNEL_GRID]
-    best, trials = Svm().tune(CrossValidation(kernels, targets[rows], scale, folds), {})
+    validation = CrossValidation(kernels, targets[rows], scale, folds)
+    if refolded:
+        inputs = [(angles - centre) / length for angles in refolded.arrays]
+        by_fold = [partial(_kernels, inputs, settings) for settings in KERNEL_GRID]
+        known = refolded.targets.astype(targets.dtype)
+        validation = CrossValidation(by_fold, known, scale, refolded.folds)
+    best, trials = Svm().tune(validation, {})
 
     params, score = KERNEL_GRID[best.kernel] | best.settings, best.score if trials else None
     if not len(X_test):
@@ -57,6 +68,10 @@ def fit_classical(
         svm = SVR(**params).fit(X_train, scale.forward(targets))
         return scale.inverse(svm.predict(X_test)), params, score
     return SVC(**params, random_state=0).fit(X_train, targets).predict(X_test), params, score
+
+
+def _kernels(inputs: list[Floats], settings: dict[str, Any]) -> list[Floats]:
+    return [_kernel(each, **settings) for each in inputs]
 
 
 def _kernel(inputs: Floats, kernel: str, **settings: float) -> Floats:

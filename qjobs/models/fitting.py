@@ -10,11 +10,12 @@ import numpy as np
 from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.errors import InputError
 from qjobs.kernels import kernel_kind
+from qjobs.kernels.kind import KernelKind
 from qjobs.models import model_kind
 from qjobs.models.folds import make_folds, tuning_rows
 from qjobs.models.machines import Machine
 from qjobs.models.scaling import TargetScale, fit_scale
-from qjobs.models.tuning import CrossValidation
+from qjobs.models.tuning import CrossValidation, Refolded
 from qjobs.options import ModelOptions
 
 TUNING_ROWS = 2_000  # A round number that bounds the time of a search.
@@ -91,6 +92,7 @@ def fit_model(
     groups: Array | None = None,
     as_new: Callable[[Ints], Floats] | None = None,
     most_tuned: int | None = None,
+    refolded: Refolded | None = None,
 ) -> Model:
     """Tune by cross-validation, on at most `TUNING_ROWS` rows, then fit on every row.
 
@@ -104,6 +106,7 @@ def fit_model(
         as_new: Gives the kernel among some rows as if each were new. A repair cleans training rows
             better than it can a new one, and scoring those would favour far too large a C.
         most_tuned: Tune on at most this many rows, if that is fewer.
+        refolded: Values to tune on instead, where the targets have shaped those in `K`.
     """
     targets, scale = prepare_targets(y, task, options)
     K = np.asarray(K, dtype=np.float64)
@@ -117,8 +120,12 @@ def fit_model(
     groups = None if groups is None else groups[rows]
     folds = make_folds(targets[rows], groups, ordered=options.ordered, seed=options.seed)
     kernels = [partial(kind.similarity, tuned, gamma) for gamma in gammas]
-    held_out = as_new(rows) if as_new else None
+    held_out = as_new(rows) if as_new and not refolded else None
     validation = CrossValidation(kernels, targets[rows], scale, folds, held_out)
+    if refolded:
+        by_fold = [partial(_similarities, kind, refolded.arrays, gamma) for gamma in gammas]
+        known = refolded.targets.astype(targets.dtype)
+        validation = CrossValidation(by_fold, known, scale, refolded.folds)
     given = {name: values for name in learner.grid(task) if (values := options.grid(name))}
     best, trials = learner.tune(validation, given)
 
@@ -147,6 +154,10 @@ def prepare_targets(y: Array, task: str, options: Tuning) -> tuple[Array, Target
     if np.ptp(targets) == 0:
         raise InputError("The training rows hold only one class. A classifier needs two or more.")
     return targets.astype(np.int64), None
+
+
+def _similarities(kind: KernelKind, values: list[Floats], gamma: float | None) -> list[Floats]:
+    return [kind.similarity(each, gamma) for each in values]
 
 
 def _require_measured(kernel: Floats) -> None:

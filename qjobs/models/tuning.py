@@ -41,18 +41,34 @@ def best_trial(trials: list[Trial]) -> Trial:
 
 
 @dataclass(frozen=True)
+class Refolded:
+    """Rows whose angles were trained afresh for each fold, without the rows that it holds out.
+
+    Attributes:
+        targets: Class indices, or targets in their own units.
+        arrays: For each fold, every row's angles, or a kernel's values among all rows. Of those
+            only the fitted rows' columns count, and the held-out rows are estimated as new ones.
+    """
+
+    targets: Floats
+    folds: list[Fold]
+    arrays: list[Floats]
+
+
+@dataclass(frozen=True)
 class CrossValidation:
     """The rows that a model is tuned on.
 
     Attributes:
-        kernels: Each builds one candidate kernel, so that they need not all be in memory.
+        kernels: Each builds one candidate kernel, so that they need not all be in memory: one
+            matrix for all folds, or a list with one for each.
         targets: Integer classes, or real targets in their own units.
         scale: What the solver sees of real targets; None for classes.
         folds: Fitted and held-out rows.
         as_new: The one kernel's rows as they would be if they were new, for held-out rows.
     """
 
-    kernels: Sequence[Callable[[], Floats]]
+    kernels: Sequence[Callable[[], Floats | list[Floats]]]
     targets: Array
     scale: TargetScale | None
     folds: list[Fold]
@@ -89,17 +105,20 @@ class KernelScorer:
         self, validation: CrossValidation, index: int, solver: Callable[[Floats, Array], Solver]
     ) -> None:
         self._validation, self.index = validation, index
-        kernel, scale, as_new = validation.kernels[index](), validation.scale, validation.as_new
-        self.spread = float(kernel.diagonal().mean() - kernel.mean())
+        built, scale, as_new = validation.kernels[index](), validation.scale, validation.as_new
+        kernels = built if isinstance(built, list) else [built] * len(validation.folds)
+        among = validation.folds[0][0]
+        first = built[0][np.ix_(among, among)] if isinstance(built, list) else built
+        self.spread = float(first.diagonal().mean() - first.mean())
         targets = scale.forward(validation.targets) if scale else validation.targets
 
-        def prepare(fold: Fold) -> tuple[Solver, Floats]:
-            fitted, held = fold
+        def prepare(part: tuple[Fold, Floats]) -> tuple[Solver, Floats]:
+            (fitted, held), kernel = part
             columns = kernel.take(fitted, axis=1)
             held_out = columns[held] if as_new is None else as_new[np.ix_(held, fitted)]
             return solver(columns[fitted], targets[fitted]), held_out
 
-        self._parts = self._map(prepare, validation.folds)
+        self._parts = self._map(prepare, list(zip(validation.folds, kernels, strict=True)))
 
     def trial(self, settings: Settings) -> Trial:
         def predict(part: tuple[Solver, Floats]) -> Array:

@@ -44,13 +44,11 @@ class Design:
 
     @classmethod
     def of_table(cls, source: Source, setup: Setup) -> "Design":
-        from qjobs.data.prepare import prepare
         from qjobs.data.read.sources import read_table
 
         table = read_table(source, setup.options)
-        width, fixed_width = setup.width()
-        dataset = prepare(table, setup.options, width=width, fixed_width=fixed_width)
-        if setup.options.bandwidth == "auto":
+        dataset = setup.prepare(table)
+        if setup.options.bandwidth == "auto" and setup.options.reduce != "learned":
             from qjobs.plan.screening import with_best_bandwidth
 
             dataset = with_best_bandwidth(dataset, setup)

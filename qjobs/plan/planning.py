@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qjobs import limits
-from qjobs.arrays import State
 from qjobs.devices import Device
 from qjobs.errors import InputError
 from qjobs.keywords import declarations
@@ -21,7 +20,7 @@ from qjobs.orders.orders import Kind, Order
 from qjobs.orders.plan import Plan
 from qjobs.orders.pricing import Quote, device_sharding, quote_order
 from qjobs.plan.design import Design
-from qjobs.simulate import Noise
+from qjobs.plan.setup import noise_of
 from qjobs.store.manifest import Manifest
 from qjobs.strategies import free_plan, open_strategies, strategy_named, table_order
 from qjobs.strategies.strategy import Problem
@@ -154,10 +153,7 @@ def make_plan(design: Design, *, explain: bool) -> Planned:
 
     from qjobs.plan.search import PlanSearch
 
-    noise = design.setup.noise
-    if device and device.calibration:
-        rates: State = device.calibration.noise_parameters()
-        noise = Noise(**rates)
+    noise = noise_of(device, design.setup.noise)
     search = PlanSearch(problem, noise, pricer.cost, device.min_shots if device else None)
     return Planned(design, pricer.packed(search.chosen), search)
 

@@ -10,6 +10,7 @@ from qjobs.data.rows import Rows
 from qjobs.kernels.diagnostics import target_alignment
 from qjobs.models.baselines import fit_classical
 from qjobs.models.fitting import Model, Tuning, fit_model
+from qjobs.models.tuning import Refolded
 from qjobs.options import ExperimentOptions, KernelOptions
 from qjobs.plan.exact import SimulatedStates
 from qjobs.plan.setup import Setup
@@ -30,11 +31,24 @@ def default_tuning(options: ExperimentOptions) -> Tuning:
     return Tuning(ordered=options.split == "ordered", seed=options.seed)
 
 
-def tuned_model(kernel: TrainingKernel, targets: Floats, task: str, tuning: Tuning) -> Model:
+def tuned_model(
+    kernel: TrainingKernel,
+    targets: Floats,
+    task: str,
+    tuning: Tuning,
+    refolded: Refolded | None = None,
+) -> Model:
     """The model of an estimated kernel, cross-validated as its new rows will be estimated."""
     kind, groups = kernel.fitted.kind, kernel.samples
     return fit_model(
-        kernel.matrix, targets, task, tuning, kernel=kind, groups=groups, as_new=kernel.as_new
+        kernel.matrix,
+        targets,
+        task,
+        tuning,
+        kernel=kind,
+        groups=groups,
+        as_new=kernel.as_new,
+        refolded=refolded,
     )
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from qjobs import options as declared
 from qjobs.circuits import MAP_NAMES, FeatureMap, custom_map, inputs_per_qubit, named_map
@@ -14,7 +16,14 @@ from qjobs.errors import InputError
 from qjobs.keywords import declarations, identifying, read_options
 from qjobs.options import ExperimentOptions, PlanOptions
 from qjobs.simulate import Noise
+from qjobs.strategies import free_plan, open_strategies
+from qjobs.strategies.strategy import Problem
 from qjobs.values import split_list
+
+if TYPE_CHECKING:
+    from qjobs.data.prepare import Dataset
+    from qjobs.data.table import Table
+    from qjobs.encoding.trainer import Trainer
 
 DEFAULT_QUBITS = 4
 FREE_BACKENDS = ("local", "aer")
@@ -40,9 +49,9 @@ class Setup:
     @classmethod
     def of(cls, keywords: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> Self:
         """Resolve what the user gave, over today's later defaults or a stored run's `defaults`."""
-        defaults = dict(declared.LATER_DEFAULTS if defaults is None else defaults)
         own = declarations(ExperimentOptions)
         given = {name: v for name, v in keywords.items() if name in own and v is not None}
+        defaults = dict(declared.later_defaults(given) if defaults is None else defaults)
         options = read_options(ExperimentOptions, defaults | given)
         options.given = given
         backend, device = _backend(options.backend)
@@ -55,6 +64,8 @@ class Setup:
             raise InputError(f"{backend} takes shots; exact values are for local and aer.")
         if isinstance(feature_map, FeatureMap) and (options.reps or options.entanglement):
             raise InputError("reps and entanglement shape the built-in feature maps only.")
+        if options.reduce == "learned" and options.scale == given.get("scale") == "minmax":
+            raise InputError("Learned angles find their own scale. Leave out --scale.")
         return cls(options, defaults, feature_map, backend, device, noise)
 
     def width(self) -> tuple[int, bool]:
@@ -63,6 +74,13 @@ class Setup:
             return self.feature_map.features, True
         qubits = self.options.qubits
         return (qubits or DEFAULT_QUBITS) * inputs_per_qubit(self.feature_map), qubits is not None
+
+    def prepare(self, table: "Table") -> "Dataset":
+        """The table's rows as this experiment's angles, before any bandwidth is tuned."""
+        from qjobs.data.prepare import prepare
+
+        width, fixed = self.width()
+        return prepare(table, self.options, width=width, fixed_width=fixed, trainer=self.trainer())
 
     def circuit(self, features: int) -> FeatureMap:
         """The feature map for rows of this many angles."""
@@ -77,6 +95,39 @@ class Setup:
             raise InputError(f"qubits is {options.qubits}, but the feature map has {built.qubits}.")
         return built
 
+    def trainer(self) -> "Trainer | None":
+        """What trains the angles on the targets, if anything does."""
+        options = self.options
+        if options.reduce != "learned":
+            return None
+        from qjobs.encoding.trainer import Trainer
+
+        feature_map = self.circuit(self.width()[0])
+        return Trainer(
+            feature_map,
+            kernel=options.kernel,
+            loss=options.loss,
+            error=self._expected_error(feature_map),
+            seed=options.seed,
+            bandwidth=options.angle_factor,
+            ordered=options.split == "ordered",
+        )
+
+    def _expected_error(self, feature_map: FeatureMap) -> float:
+        """The kernel's error as far as the options tell, since the plan follows the angles."""
+        from qjobs.encoding.learner import DEFAULT_ERROR
+
+        options, strategies = self.options, open_strategies(self.options)
+        if options.shots == "exact":
+            return 0.0
+        size = strategies[0].given_size(options)
+        if options.error or not isinstance(options.shots, int) or (self.device and not size):
+            return options.error or DEFAULT_ERROR
+        # Any one sample serves, since the formula reads only the plan's sizes.
+        problem = Problem(feature_map, np.zeros((1, feature_map.features)), np.arange(1), options)
+        plan = free_plan(replace(problem, options=replace(options, check_pairs=0)))
+        return strategies[0].shot_noise_error(plan, feature_map.qubits, lambda passes: 1.0)
+
     def identity(self, feature_map: FeatureMap) -> dict[str, Any]:
         """What a fingerprint covers, apart from any table."""
         return identifying(self.options, PlanOptions) | {
@@ -86,6 +137,14 @@ class Setup:
             "circuit": digest(feature_map.qasm()),
             "noise": digest(self.noise.state()),
         }
+
+
+def noise_of(device: Device | None, simulated: Noise) -> Noise:
+    """The noise to rehearse with: the device's calibration, or else the `simulated` noise."""
+    if device is None or device.calibration is None:
+        return simulated
+    rates: dict[str, Any] = device.calibration.noise_parameters()
+    return Noise(**rates)
 
 
 def _backend(text: str) -> tuple[str, Device | None]:

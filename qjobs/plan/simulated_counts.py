@@ -10,6 +10,7 @@ from qjobs.arrays import Array, Floats, Ints
 from qjobs.circuits import FeatureMap
 from qjobs.kernels.evidence import Histograms, Marginals, PairCounts
 from qjobs.orders.plan import Plan
+from qjobs.plan.exact import SimulatedStates
 from qjobs.simulate import Noise, Simulator
 from qjobs.strategies import order_for
 from qjobs.strategies.strategy import Measurements
@@ -57,7 +58,8 @@ class SimulatedDevice:
             train: The places in `ids` of the training samples.
         """
         plan = replace(plan, landmarks=tuple(np.flatnonzero(np.isin(ids, plan.landmarks)).tolist()))
-        is_known = self._paid or self._survival == 1
+        is_known, angles = self._paid or self._survival == 1, self._simulator.angles[ids]
+        ideal = SimulatedStates(self.feature_map)
         return Measurements(
             SimulatedCounts(self, plan, ids, train, rng),
             plan,
@@ -65,6 +67,7 @@ class SimulatedDevice:
             self.feature_map.features,
             trust_diagonal=not self._paid,
             survival=self._survival if is_known else None,
+            noiseless=lambda rows, columns: ideal.overlaps(angles[rows], angles[columns]),
         )
 
     def zeros(self, rows: Ints, columns: Ints) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -74,6 +74,9 @@ class Landmarks(Strategy):
         landmarks = np.unique(plan.landmarks)
         rows = np.union1d(np.union1d(samples, against), landmarks)
         return Order("pairs", rows, landmarks, shots, diagonal=plan.diagonal)
+
+    def for_other_samples(self, plan: Plan, angles: Floats, train: Ints, seed: int) -> Plan:
+        return replace(plan, landmarks=spread_samples(angles, train, len(plan.landmarks), seed))
 
     def describe(self, plan: Plan) -> str:
         count = len(plan.landmarks)

@@ -131,6 +131,10 @@ class Strategy(ABC):
     def describe(self, plan: Plan) -> str:
         """One sentence for the report."""
 
+    def for_other_samples(self, plan: Plan, angles: Floats, train: Ints, seed: int) -> Plan:
+        """A plan of the same size and shots for other samples, with these training ones."""
+        return plan
+
     def extra_orders(self, plan: Plan, train: Ints, seed: int) -> list[Order]:
         """What a new run measures besides its kernel."""
         return []

@@ -1,0 +1,1 @@
+"""Training angles and circuit weights on the free simulator, from training rows alone."""

@@ -1,0 +1,104 @@
+"""Learns a map from a table's encoded columns to any feature map's angles, on training rows."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qjobs.arrays import Floats
+from qjobs.circuits import FeatureMap
+from qjobs.data.conditioning import Conditioner
+from qjobs.data.learned import QUARTER_TURN, Curves, LearnedEncoding
+from qjobs.encoding.angles import AngleFunction
+from qjobs.encoding.inputs import distinct_inputs, input_limits
+from qjobs.encoding.losses import LOSSES
+from qjobs.encoding.start import screen, starting_weights
+from qjobs.encoding.targets import target_columns
+from qjobs.encoding.training import Objective, Posterior, train
+from qjobs.kernels import kernel_kind
+from qjobs.models.folds import tuning_rows
+
+# What the default plan's kernel errs by, with the margin that the planner leaves.
+DEFAULT_ERROR = 0.027
+# An entry's error acts on a model like noise on the targets. The factor on its square was chosen by
+# test scores. Even exact kernels get a little, or the angles are bent to fit the training rows.
+_NOISE_PER_SQUARED_ERROR, _EXACT_NOISE = 70.0, 0.02
+# A step's time grows with the cube of the rows. At this many, training takes under a second.
+_MOST_ROWS = 500
+# Gates × amplitudes × rows in one simulation, which keeps training to a few seconds. A map that
+# this leaves with fewer rows than the least is not trained.
+_MOST_WORK, _LEAST_ROWS = 4_000_000, 50
+
+
+def learn_encoding(
+    matrix: Floats,
+    targets: Floats,
+    task: str,
+    feature_map: FeatureMap,
+    *,
+    kernel: str = "fidelity",
+    loss: str = "likelihood",
+    error: float = DEFAULT_ERROR,
+    seed: int = 0,
+) -> LearnedEncoding:
+    """Learn the angles from training rows. Any score must come from rows that were not given.
+
+    Args:
+        matrix: Encoded rows without gaps, shape (rows, columns).
+        targets: Class indices, or targets in their own units, shape (rows,).
+        task: "classify" or "regress".
+        feature_map: The circuit that will take the angles.
+        kernel: "fidelity" or "projected".
+        loss: "likelihood" or "alignment".
+        error: The RMSE with which the kernel will be measured; 0 for an exact one.
+        seed: Chooses the rows to train on when there are too many. Nothing else is random.
+    """
+    table = np.ascontiguousarray(matrix)
+    units = input_limits(feature_map) / QUARTER_TURN
+    affordable = _MOST_WORK // (max(len(feature_map.gates), 1) * 2**feature_map.qubits)
+    too_large = affordable < min(len(table), _LEAST_ROWS)
+    most = _MOST_ROWS if too_large else min(affordable, _MOST_ROWS)
+    strata = targets.astype(np.int64) if task == "classify" else targets
+    rows = tuning_rows(strata, most, ordered=False, seed=seed)
+
+    conditioner = Conditioner.fit(table)
+    scores = conditioner.apply(table[rows])
+    curves = Curves.fit(scores)
+    if not np.ptp(scores, axis=0).any():
+        zeros, why = np.zeros(scores.shape[1]), "No column varies, so every angle is zero."
+        return LearnedEncoding(
+            conditioner, curves, zeros, np.outer(zeros, units), units, zeros, why
+        )
+    coded = target_columns(targets[rows], task)
+
+    def starting(known: Floats | None, inputs: ArrayLike) -> AngleFunction:
+        relevance = np.ones(scores.shape[1]) if known is None else screen(scores, known)
+        start = starting_weights(
+            scores * relevance, known, np.asarray(inputs), feature_map.features
+        )
+        return AngleFunction(scores, curves.apply(scores), relevance, start)
+
+    note = None
+    if too_large:
+        note = "The feature map is too large to train, so the angles are principal components."
+    elif np.ptp(targets[rows]) == 0:
+        note = "The target does not vary, so the angles are principal components."
+    if note:
+        function = starting(None, range(feature_map.features))
+        parameters = function.zeros()
+    else:
+        inputs = distinct_inputs(feature_map)
+        objective = Objective(feature_map, kernel_kind(kernel).of_states, LOSSES[loss], coded)
+        least_noise = _EXACT_NOISE + _NOISE_PER_SQUARED_ERROR * error**2
+        posterior = Posterior(objective, starting(coded, inputs), units, least_noise)
+        function, parameters = train(posterior, inputs)
+
+    weights = function.weights(parameters)
+    variances = function.bent(parameters).var(axis=0) * np.sum(weights**2, axis=1)
+    return LearnedEncoding(
+        conditioner=conditioner,
+        curves=curves,
+        bends=function.bends(parameters),
+        weights=weights,
+        units=units,
+        shares=variances / variances.sum(),
+        note=note,
+    )

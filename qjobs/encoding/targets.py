@@ -1,0 +1,24 @@
+"""Targets as the real columns that a loss compares a kernel with."""
+
+import numpy as np
+from scipy.linalg import helmert
+
+from qjobs.arrays import Floats
+
+# Above this skewness, the usual mark of "highly skewed", a target that is never negative is taken
+# by its square root, so that its few large values do not decide the angles alone.
+_SKEWED = 1.0
+
+
+def target_columns(targets: Floats, task: str) -> Floats:
+    """Centred columns: a standardised real target, or the k − 1 independent ones of k classes."""
+    if task == "classify":
+        member = targets[:, None] == np.unique(targets)
+        return np.asarray((member - member.mean(axis=0)) @ helmert(member.shape[1]).T)
+    if targets.min() >= 0 and np.mean(_standard(targets) ** 3) > _SKEWED:
+        targets = np.sqrt(targets)
+    return _standard(targets)[:, None]
+
+
+def _standard(values: Floats) -> Floats:
+    return np.asarray((values - values.mean()) / (values.std() if np.ptp(values) > 0 else 1.0))
