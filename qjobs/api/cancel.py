@@ -1,7 +1,6 @@
 """`cancel`: the only thing that cancels paid tasks."""
 
-from qjobs.jobs.cancelling import cancel_tasks
-from qjobs.jobs.dropping import drop_owed
+from qjobs.jobs.cancelling import cancel_tasks, drop_owed
 from qjobs.jobs.status import Status, read_status
 from qjobs.keywords import subset, takes
 from qjobs.options import CancelOptions, JobOptions

@@ -10,14 +10,12 @@ from qjobs.api.handle import Run
 from qjobs.data.imported import read_counts, read_labels
 from qjobs.digest import digest
 from qjobs.errors import InputError
-from qjobs.jobs.creation import rows_state
 from qjobs.keywords import subset, takes
 from qjobs.options import DataOptions, ImportOptions
-from qjobs.orders.batches import Sharding
-from qjobs.orders.plan import Plan
+from qjobs.orders.plan import Plan, Sharding
 from qjobs.simulate import Noise
 from qjobs.store.manifest import Manifest
-from qjobs.store.rows import StoredRows
+from qjobs.store.rows import StoredRows, rows_state
 from qjobs.store.run import StoredRun, run_folder
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from qjobs.analysis.predicting import RowsToPredict
 from qjobs.files import write_whole
-from qjobs.jobs.tables import lined_up, read_more
+from qjobs.jobs.growing import lined_up, read_more
 from qjobs.keywords import subset, takes
 from qjobs.models.metrics import scores
 from qjobs.money import dollars

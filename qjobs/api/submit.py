@@ -10,8 +10,7 @@ from anyio import to_thread
 
 from qjobs.api.handle import Run
 from qjobs.errors import InputError
-from qjobs.jobs.creation import create_run, require_fittable
-from qjobs.jobs.finding import find_design
+from qjobs.jobs.creation import create_run, find_design, require_fittable
 from qjobs.jobs.growing import top_up
 from qjobs.jobs.job import Job
 from qjobs.keywords import as_flags, takes

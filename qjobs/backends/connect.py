@@ -53,7 +53,8 @@ def open_backend(run: StoredRun, angles: Floats, options: JobOptions) -> Iterato
 def open_braket(run: StoredRun, angles: Floats, options: JobOptions) -> Iterator["BraketBackend"]:
     from qjobs.backends.braket.backend import AWS_PACE, BraketBackend
     from qjobs.backends.braket.service import Service
-    from qjobs.backends.braket.site import Site, locate
+    from qjobs.backends.braket.site import locate
+    from qjobs.devices import Site
 
     manifest, listed = run.manifest, _listed_device(run)
     with ExitStack() as stack:

@@ -30,6 +30,10 @@ class RefusedError(BackendError):
     """Nothing happened, and nothing will until the user acts."""
 
 
+class DeniedError(RefusedError):
+    """The credentials are good but lack a permission."""
+
+
 class UnknownOutcomeError(BackendError):
     """The call may or may not have taken effect."""
 
@@ -81,6 +85,33 @@ class Reply:
     failure: str | None = None
     retryable: bool = True
     ran_at: float | None = None
+
+
+@dataclass(frozen=True)
+class Twin:
+    """Another run of the same experiment, which keeps its results in the folder `s3`."""
+
+    run_id: str
+    name: str
+    since: float
+    s3: str
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the account holds.
+
+    Attributes:
+        twin: A run that has paid, or is about to.
+        searched: False if the credentials may not search, so that a twin may have been missed.
+        claims: How many claims there are. All this holds for whoever makes the next.
+        own_tasks: How many of this run's tasks were found.
+    """
+
+    twin: Twin | None
+    searched: bool
+    claims: int
+    own_tasks: int
 
 
 class Backend(Protocol):

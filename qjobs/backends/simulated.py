@@ -12,8 +12,8 @@ from qjobs.backends.protocol import Keep, Pace, Reply
 from qjobs.backends.readings import Draw, readings, zero_readings
 from qjobs.circuits import FeatureMap
 from qjobs.errors import QjobsError
-from qjobs.orders.batches import Batch, Sharding
-from qjobs.orders.plan import Plan
+from qjobs.orders.batches import Batch
+from qjobs.orders.plan import Plan, Sharding
 from qjobs.simulate import Noise
 from qjobs.store.ledger import Attempt
 

@@ -1,14 +1,19 @@
 """What each QPU accepts, charges and gets wrong. Needs only the standard library."""
 
 from qjobs.devices.capabilities import PROGRAM, PROGRAM_SET, next_window, with_capabilities
-from qjobs.devices.device import Calibration, Device
+from qjobs.devices.device import BRAKET_NAMES, TASK_GATES, Calibration, Device
+from qjobs.devices.live import LiveDevice, Site
 from qjobs.devices.table import find_device, known_devices, retired_devices
 
 __all__ = [
+    "BRAKET_NAMES",
     "PROGRAM",
     "PROGRAM_SET",
+    "TASK_GATES",
     "Calibration",
     "Device",
+    "LiveDevice",
+    "Site",
     "find_device",
     "known_devices",
     "next_window",

@@ -8,6 +8,15 @@ from typing import Any, Self
 from qjobs import limits
 from qjobs.errors import InputError
 
+# Qiskit's name for each gate that Braket has too, and Braket's.
+BRAKET_NAMES = {
+    **{name: name for name in ("x", "y", "z", "h", "s", "t", "rx", "ry", "rz", "cy", "cz", "swap")},
+    **{"sdg": "si", "tdg": "ti", "sx": "v", "sxdg": "vi", "p": "phaseshift", "cx": "cnot"},
+    **{"rxx": "xx", "ryy": "yy", "rzz": "zz", "cp": "cphaseshift"},
+}
+# Braket takes 5 MB a task, and a gate is written in at most about 50 bytes.
+TASK_GATES = 90_000
+
 _COUNTS = ("qubits", "min_shots", "max_shots", "max_gates", "max_programs", "max_total_shots")
 _PRICES = ("task_price", "shot_price")
 

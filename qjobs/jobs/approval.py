@@ -6,10 +6,11 @@ from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 
 from qjobs.arrays import Floats
-from qjobs.backends.braket.account import Survey
 from qjobs.backends.braket.backend import BraketBackend
-from qjobs.backends.braket.site import ensure_bucket, retirement_notice
+from qjobs.backends.braket.site import ensure_bucket
+from qjobs.backends.protocol import Survey
 from qjobs.devices import Device
+from qjobs.devices.live import retirement_notice
 from qjobs.errors import InputError, QjobsError, RunStoppedError
 from qjobs.jobs.controls import controls_for, cost_with_controls
 from qjobs.jobs.decision import Consent, Situation, UnapprovedError, decide

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from qjobs.backends.protocol import Backend
 from qjobs.errors import RunStoppedError
 from qjobs.options import JobOptions
-from qjobs.orders.control_orders import control_orders, least_guarded, quote_controls
+from qjobs.orders.controls import control_orders, least_guarded, quote_controls
 from qjobs.orders.orders import Order
 from qjobs.orders.pricing import Quote, quote_order
 from qjobs.schedule.backlog import Backlog, unsent_circuits

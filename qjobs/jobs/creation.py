@@ -1,17 +1,24 @@
-"""Making a run from a plan."""
+"""Finding the run that a `submit` means, whatever the defaults now are, or making it."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from qjobs import limits
 from qjobs.arrays import State
+from qjobs.digest import digest
+from qjobs.errors import QjobsError
 from qjobs.jobs.job import Job, NewWork
-from qjobs.options import JobOptions, Location
+from qjobs.options import JobOptions, Location, Source
 from qjobs.orders.orders import Order
+from qjobs.plan.design import Design
 from qjobs.plan.planning import Planned
+from qjobs.plan.setup import Setup
 from qjobs.show.sections import Section
-from qjobs.store.rows import StoredRows
-from qjobs.store.run import StoredRun
+from qjobs.store.rows import StoredRows, rows_state
+from qjobs.store.run import StoredRun, run_folder, run_names
 
 
 def create_run(
@@ -39,12 +46,51 @@ def create_run(
         return Job(run, NewWork(orders, design.angles, segments, preview=preview), options)
 
 
-def rows_state(train: StoredRows, test: StoredRows) -> State:
-    return {"train": vars(train), "test": vars(test)}
-
-
 def require_fittable(train: int, rows: int, options: JobOptions) -> None:
     """Refuse to pay for a kernel of so many rows that this machine could not fit it."""
     if not options.fit_elsewhere:
         advice = "Nothing was sent. Use fewer rows, or add --fit-elsewhere to measure it anyway."
         limits.require_memory(rows, train, limits.WORKING_COPIES, advice)
+
+
+def find_design(
+    data: Source, keywords: Mapping[str, Any], name: str | None, store: Location
+) -> tuple[str, Design]:
+    """The run's name and design: under the defaults it was made with, if it exists."""
+    if name is not None:
+        exists = run_folder(name, store).exists()
+        defaults = _defaults_of(name, store) if exists else None
+        return name, Design.of_table(data, Setup.of(keywords, defaults))
+
+    design = Design.of_table(data, Setup.of(keywords))
+    if not run_folder(_default_name(design), store).exists():
+        for defaults in _other_defaults(design, store):
+            with suppress(QjobsError):  # Those defaults do not suit this command.
+                earlier = Design.of_table(data, Setup.of(keywords, defaults))
+                if run_folder(_default_name(earlier), store).exists():
+                    return _default_name(earlier), earlier
+    return _default_name(design), design
+
+
+def _default_name(design: Design) -> str:
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", design.data_name).strip("-")[:60] or "run"
+    return f"{stem}-{digest(design.identity())[:8]}"
+
+
+def _defaults_of(name: str, store: Location) -> dict[str, Any]:
+    table = StoredRun.open(name, store).manifest.table or {}
+    return dict(table.get("defaults", {}))
+
+
+def _other_defaults(design: Design, store: Location) -> list[dict[str, Any]]:
+    """The other sets of defaults that unnamed runs of this table were made with."""
+    stem, found = _default_name(design).rpartition("-")[0], []
+    for name in run_names(store):
+        with suppress(QjobsError):
+            if name.rpartition("-")[0] == stem:
+                found.append(_defaults_of(name, store))
+    return [
+        defaults
+        for at, defaults in enumerate(found)
+        if defaults != design.setup.defaults and defaults not in found[:at]
+    ]

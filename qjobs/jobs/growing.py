@@ -1,21 +1,34 @@
 """Adding shots and rows to a run that exists."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qjobs.data.rows import Rows
 from qjobs.errors import InputError
-from qjobs.jobs.creation import require_fittable, rows_state
+from qjobs.jobs.creation import require_fittable
 from qjobs.jobs.job import Job, NewWork
-from qjobs.jobs.tables import read_more
-from qjobs.keywords import subset
-from qjobs.options import ExtendOptions, JobOptions, ResumeOptions
+from qjobs.keywords import declarations, subset
+from qjobs.options import (
+    DataOptions,
+    ExtendOptions,
+    JobOptions,
+    ReadingOptions,
+    ResumeOptions,
+    Source,
+)
 from qjobs.orders.orders import first_live
 from qjobs.plan.design import number_samples
 from qjobs.show.watcher import Watcher
-from qjobs.store.rows import StoredRows
+from qjobs.store.rows import StoredRows, rows_state
 from qjobs.store.run import StoredRun
 from qjobs.strategies import table_order
+
+if TYPE_CHECKING:
+    from qjobs.data.preprocessor import Preprocessor
+    from qjobs.data.read.sources import Table
 
 
 def resume_run(options: ResumeOptions) -> StoredRun:
@@ -68,3 +81,26 @@ def top_up(run: StoredRun, shots: int | str | None, options: JobOptions) -> NewW
     more = [cells.order(shots) for order in live for cells in order.held]
     more += [replace(each, shots=shots, key="") for each in live if each.kind in ("pairs", "bases")]
     return NewWork(more, shots=shots)
+
+
+def read_more(
+    run: StoredRun, data: Source, reading: ReadingOptions, *, every_row: bool = False
+) -> "tuple[Table, DataOptions, Preprocessor]":
+    """Read `data` as the run's first table was. `read_table` explains `every_row`."""
+    from qjobs.data.preprocessor import Preprocessor
+    from qjobs.data.read.sources import read_table
+
+    if run.manifest.source == "imported":
+        raise InputError(
+            f"{run.name!r} was imported, so it has no circuit to measure new rows with."
+        )
+    this_file = {name: getattr(reading, name) for name in declarations(ReadingOptions)}
+    options = DataOptions(**run.table["options"] | this_file)
+    (fitted,) = run.read_parts("preprocessing/")
+    return read_table(data, options, every_row=every_row), options, Preprocessor.from_state(fitted)
+
+
+def lined_up(answers: Sequence[Any], rows: Rows, table: "Table") -> list[Any]:
+    """One item for each row of `table`: the answer if it is among `rows`, and otherwise None."""
+    by_position = dict(zip(rows.positions.tolist(), answers, strict=True))
+    return [by_position.get(position) for position in range(len(table))]

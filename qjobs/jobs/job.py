@@ -12,16 +12,23 @@ from anyio import from_thread, to_thread
 from qjobs.arrays import Floats, State
 from qjobs.backends.connect import open_backend, open_braket
 from qjobs.backends.protocol import Backend
-from qjobs.errors import Interrupted, QjobsError, RunStoppedError
-from qjobs.jobs.controls import awaits_canary, judge_controls
-from qjobs.jobs.ending import conclude, explained, standing
-from qjobs.money import dollars
+from qjobs.errors import BudgetError, Interrupted, QjobsError, RunStoppedError
+from qjobs.jobs.controls import (
+    AwaitingCanaryError,
+    CanaryError,
+    awaits_canary,
+    cost_with_controls,
+    judge_controls,
+)
+from qjobs.jobs.decision import UnapprovedError
+from qjobs.jobs.status import command, read_status
+from qjobs.money import dollars, to_cents
 from qjobs.options import JobOptions
 from qjobs.orders.orders import Order
 from qjobs.orders.pricing import quote_order
 from qjobs.schedule.backlog import Backlog
 from qjobs.schedule.recovery import claim
-from qjobs.schedule.scheduler import Scheduler
+from qjobs.schedule.scheduler import HopelessError, Scheduler
 from qjobs.show.sections import Section
 from qjobs.show.watcher import Watcher
 from qjobs.store.run import StoredRun
@@ -188,3 +195,58 @@ def run_blocking(work: Callable[[], Awaitable[None]]) -> None:
     """Run `work` on an event loop in a thread of its own. Ctrl-C cancels it and waits."""
     with from_thread.start_blocking_portal() as portal:
         portal.call(work)
+
+
+def conclude(
+    run: StoredRun, backend: Backend, backlog: Backlog, halted: QjobsError | None, *, waited: bool
+) -> None:
+    """Record why the job ended, and raise unless it did what it was asked."""
+    ledger = run.ledger
+    in_flight, unsent = ledger.open_attempts(), backlog.unsent(backend.max_circuits)
+    if not unsent.circuits and (not in_flight or isinstance(halted, UnapprovedError)):
+        halted = None  # Whatever the trouble was, it held nothing back.
+    expected = halted is None or isinstance(halted, AwaitingCanaryError)
+    unsettled = sum(attempt.task is None for attempt in in_flight)
+    options = ""
+    if expected and unsettled:
+        expected = False
+        halted = RunStoppedError(
+            f"Requests without an answer: {unsettled}. No task has been found for them, so their "
+            "price stays reserved, and a resume searches again. If the Braket console shows no "
+            "task for them either, resume with --resend-unsettled."
+        )
+    elif isinstance(halted, BudgetError):
+        enough = ledger.purse().committed + cost_with_controls(run, backend, unsent)
+        options = f"--budget {to_cents(enough)}"
+    elif isinstance(halted, CanaryError):
+        options = "--retry-canary"
+
+    queued = (
+        "An earlier request is unfinished."
+        if waited
+        else "Everything is queued; a resume collects it."
+    )
+    state = "failed" if isinstance(halted, HopelessError) else "paused"
+    reason = str(halted) if halted else queued
+    ledger.set_facts(stop={"state": state, "reason": reason, "options": options})
+    if halted and not expected:
+        raise halted
+
+
+def standing(run: StoredRun) -> str:
+    """What is stored, what is spent, and what to type next."""
+    status = read_status(run, running=False)
+    money = status.money() if run.manifest.paid else "nothing spent"
+    return (
+        f"{status.done:,} of {status.total:,} circuits are stored; {money}.\n"
+        f"Next: {status.next or command(run, 'status')}"
+    )
+
+
+def explained(run: StoredRun, error: QjobsError) -> QjobsError:
+    """The same error, saying also where the run stands."""
+    if run.folder is None:
+        return error
+    fuller = type(error)(f"{error}\n{standing(run)}")
+    fuller.run = run.path
+    return fuller

@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 
 from qjobs.arrays import Floats
-from qjobs.backends.braket.account import Account, Survey, Twin
+from qjobs.backends.braket.account import Account
+from qjobs.backends.protocol import Survey, Twin
 from qjobs.errors import InputError, QjobsError
 from qjobs.jobs.status import command
 from qjobs.store.run import StoredRun, run_names

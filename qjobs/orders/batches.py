@@ -10,33 +10,7 @@ import numpy as np
 
 from qjobs.arrays import Ints
 from qjobs.orders.orders import Kind, Order, missing_cells
-
-
-@dataclass(frozen=True)
-class Sharding:
-    """The shape of a run's batches, fixed when the run is made.
-
-    Attributes:
-        pack: Cells side by side in one circuit.
-        max_shots: The most shots for one circuit; more are taken in rounds.
-        max_circuits: The most circuits in a batch. None makes each tile a batch.
-        batch_shots: The most shots in a batch of several circuits.
-    """
-
-    pack: int
-    max_shots: int
-    max_circuits: int | None = None
-    batch_shots: int | None = None
-
-    def rounds(self, shots: int) -> list[int]:
-        """Split `shots` into nearly equal rounds that the backend accepts."""
-        count = math.ceil(shots / self.max_shots)
-        return [shots // count + (index < shots % count) for index in range(count)]
-
-    def circuits_per_batch(self, shots: int) -> int | None:
-        if self.max_circuits is None or self.batch_shots is None:
-            return self.max_circuits
-        return max(1, min(self.max_circuits, self.batch_shots // shots))
+from qjobs.orders.plan import Sharding
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,17 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from qjobs.circuits import FeatureMap, Gate, basis_gates, translate
-from qjobs.devices import Device
+from qjobs.devices import BRAKET_NAMES, Device
 from qjobs.errors import InputError
 from qjobs.orders.controls import control_map
 from qjobs.orders.orders import Kind
-
-# Qiskit's name for each gate that Braket has too, and Braket's.
-BRAKET_NAMES = {
-    **{name: name for name in ("x", "y", "z", "h", "s", "t", "rx", "ry", "rz", "cy", "cz", "swap")},
-    **{"sdg": "si", "tdg": "ti", "sx": "v", "sxdg": "vi", "p": "phaseshift", "cx": "cnot"},
-    **{"rxx": "xx", "ryy": "yy", "rzz": "zz", "cp": "cphaseshift"},
-}
 
 
 @dataclass(frozen=True)

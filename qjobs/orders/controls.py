@@ -7,13 +7,17 @@ neither gate. An `rz` would not do: it commutes out, or merges its two neighbour
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 
 import numpy as np
 
 from qjobs.arrays import Floats
 from qjobs.circuits import FeatureMap, Gate
-from qjobs.devices import Calibration
+from qjobs.devices import Calibration, Device
+from qjobs.orders.orders import Order
+from qjobs.orders.plan import Sharding
+from qjobs.orders.pricing import Quote, quote_order
 
 # Hazard is -log(right answers / shots). A tripled two-qubit error multiplies it by about 2.5,
 # and daily drift by well under these limits.
@@ -22,6 +26,16 @@ SLOT_HAZARD_LIMIT = 3.0
 # Standard errors by which an excess must also stand clear of shot noise.
 SIGNIFICANCE = 3.0
 SLOT_SIGNIFICANCE = 4.0
+
+CONTROL_SHARE = Decimal("0.05")
+# Five packed circuits of four-qubit blocks, which is enough to locate one bad slot.
+CONTROL_BLOCKS = 45
+CONTROL_SHOTS = 100
+# Nine blocks of 100 shots put a tripled error on Forte some ten standard errors from calibration.
+CHECK_BLOCKS = 9
+# One check for about every two full tasks on Forte, and enough to date a fault to a tenth of a run.
+CHECK_SHARE = Decimal("0.015")
+MOST_CHECKS = 10
 
 
 def control_map(qubits: int) -> FeatureMap:
@@ -98,3 +112,43 @@ class Canary:
     def _too_wrong(self, right: float, shots: float, limit: float, significance: float) -> bool:
         margin = significance * math.sqrt(self.expected * (1 - self.expected) / shots)
         return bool(right / shots < min((1 - self.expected) ** limit, 1 - self.expected - margin))
+
+
+def control_orders(
+    device: Device, qubits: int, sharding: Sharding, guarded: Decimal
+) -> list[Order]:
+    """The canary and then the checks for work worth `guarded` dollars; none if it is too small."""
+    canary = canary_order(device, qubits, sharding.pack, guarded)
+    if canary is None:
+        return []
+    blocks = math.ceil(CHECK_BLOCKS / sharding.pack) * sharding.pack
+    check = replace(canary, rows=canary.rows[:blocks])
+    canary_cost, check_cost = (
+        quote_controls([order], device, sharding).cost(device) for order in (canary, check)
+    )
+    room = min(guarded * CHECK_SHARE, guarded * CONTROL_SHARE - canary_cost)
+    return [canary, *[check] * min(int(room / check_cost), MOST_CHECKS)]
+
+
+def least_guarded(device: Device) -> Decimal:
+    """The dollars of work that surely get a canary of one circuit."""
+    return (device.price(max(CONTROL_SHOTS, device.min_shots)) + device.task_price) / CONTROL_SHARE
+
+
+def quote_controls(orders: list[Order], device: Device, sharding: Sharding) -> Quote:
+    quotes = (quote_order(each, [], sharding, lambda _: device.max_programs) for each in orders)
+    return sum(quotes, Quote())
+
+
+def canary_order(device: Device, qubits: int, pack: int, guarded: Decimal) -> Order | None:
+    """Controls worth at most 5% of the `guarded` dollars, or None if not one circuit fits."""
+    if device.calibration is None or qubits < 2:
+        return None
+    shots = max(CONTROL_SHOTS, device.min_shots)
+    circuit_price = device.price(shots) if device.max_programs == 1 else shots * device.shot_price
+    affordable = int((guarded * CONTROL_SHARE - device.task_price) / circuit_price)
+    circuits = min(affordable, math.ceil(CONTROL_BLOCKS / pack))
+    if circuits < 1:
+        return None
+    wrong = expected_wrong(qubits, device.calibration)
+    return Order("controls", np.arange(circuits * pack), np.arange(1), shots, expected_wrong=wrong)

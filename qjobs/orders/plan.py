@@ -1,5 +1,6 @@
 """What a run measures. A plan is chosen once and stored, so that a resume never changes it."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -30,3 +31,30 @@ class Plan:
     check_pairs: int = 0
     controls: bool = False
     expected_error: float | None = None
+
+
+@dataclass(frozen=True)
+class Sharding:
+    """The shape of a run's batches, fixed when the run is made.
+
+    Attributes:
+        pack: Cells side by side in one circuit.
+        max_shots: The most shots for one circuit; more are taken in rounds.
+        max_circuits: The most circuits in a batch. None makes each tile a batch.
+        batch_shots: The most shots in a batch of several circuits.
+    """
+
+    pack: int
+    max_shots: int
+    max_circuits: int | None = None
+    batch_shots: int | None = None
+
+    def rounds(self, shots: int) -> list[int]:
+        """Split `shots` into nearly equal rounds that the backend accepts."""
+        count = math.ceil(shots / self.max_shots)
+        return [shots // count + (index < shots % count) for index in range(count)]
+
+    def circuits_per_batch(self, shots: int) -> int | None:
+        if self.max_circuits is None or self.batch_shots is None:
+            return self.max_circuits
+        return max(1, min(self.max_circuits, self.batch_shots // shots))

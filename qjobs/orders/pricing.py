@@ -6,22 +6,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import TypeAlias
 
-import numpy as np
-
-from qjobs.devices import Device
-from qjobs.orders.batches import Sharding
-from qjobs.orders.controls import expected_wrong
+from qjobs.devices import TASK_GATES, Device
 from qjobs.orders.orders import Order, missing_counts
+from qjobs.orders.plan import Sharding
 
 BASELINE_SHOTS = 500
-CONTROL_SHARE = Decimal("0.05")
-# Five packed circuits of four-qubit blocks, which is enough to locate one bad slot.
-CONTROL_BLOCKS = 45
-CONTROL_SHOTS = 100
 # A failed task may be billed whole. This caps the loss, for about 0.1% more in task fees.
 TASK_DOLLARS = Decimal(250)
-# Braket takes 5 MB a task, and a gate is written in at most about 50 bytes.
-TASK_GATES = 90_000
 
 # From a circuit's shots to the most circuits in one task, or None for any number.
 TaskLimit: TypeAlias = Callable[[int], int | None]
@@ -89,17 +80,3 @@ def device_sharding(device: Device, pack: int, block_gates: int) -> Sharding:
     task_shots = device.task_shots(gates)
     batch_shots = min(task_shots, int(TASK_DOLLARS / device.shot_price))
     return Sharding(pack, min(device.max_shots, task_shots), circuits, batch_shots)
-
-
-def canary_order(device: Device, qubits: int, pack: int, guarded: Decimal) -> Order | None:
-    """Controls worth at most 5% of the `guarded` dollars, or None if not one circuit fits."""
-    if device.calibration is None or qubits < 2:
-        return None
-    shots = max(CONTROL_SHOTS, device.min_shots)
-    circuit_price = device.price(shots) if device.max_programs == 1 else shots * device.shot_price
-    affordable = int((guarded * CONTROL_SHARE - device.task_price) / circuit_price)
-    circuits = min(affordable, math.ceil(CONTROL_BLOCKS / pack))
-    if circuits < 1:
-        return None
-    wrong = expected_wrong(qubits, device.calibration)
-    return Order("controls", np.arange(circuits * pack), np.arange(1), shots, expected_wrong=wrong)

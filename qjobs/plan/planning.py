@@ -14,11 +14,10 @@ from qjobs.devices import Device
 from qjobs.errors import InputError
 from qjobs.keywords import declarations
 from qjobs.options import DataOptions
-from qjobs.orders.batches import Sharding
 from qjobs.orders.blocks import Blocks
-from qjobs.orders.control_orders import control_orders, quote_controls
+from qjobs.orders.controls import control_orders, quote_controls
 from qjobs.orders.orders import Kind, Order
-from qjobs.orders.plan import Plan
+from qjobs.orders.plan import Plan, Sharding
 from qjobs.orders.pricing import Quote, device_sharding, quote_order
 from qjobs.plan.design import Design
 from qjobs.simulate import Noise

@@ -1,13 +1,15 @@
 """Summing a run's sealed counts. A cell that was never measured is NaN, never zero."""
 
+import bisect
 import functools
+import json
 from collections.abc import Iterator
 
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints, State
+from qjobs.devices import with_capabilities
 from qjobs.kernels.evidence import Histograms, Marginals, PairCounts
-from qjobs.store.calibrations import readout_errors
 from qjobs.store.run import StoredRun
 
 # A part's name starts with the first letter of its order's kind. Imported pairs are numbered.
@@ -99,3 +101,26 @@ def _positions(ids: Array, wanted: Ints) -> Ints:
     table = np.full(wanted.max(initial=0) + 2, -1)
     table[wanted] = np.arange(len(wanted))
     return table.take(ids, mode="clip")
+
+
+def readout_errors(run: StoredRun) -> tuple[dict[str, float], float]:
+    """The chance of a misread bit in each paid part, and the chance to assume elsewhere."""
+    device = run.device
+    if device is None:
+        return {}, run.noise.readout
+    seen_at, errors = [], []
+    for when, text in run.ledger.calibrations():
+        # A retired device describes nothing.
+        if (document := json.loads(text)) and (
+            calibration := with_capabilities(device, document).calibration
+        ):
+            seen_at.append(when)
+            errors.append(1 - calibration.readout_fidelity)
+    if not errors:
+        return {}, 1 - device.calibration.readout_fidelity if device.calibration else 0.0
+    by_part = {
+        f"counts/{attempt.name}": errors[max(bisect.bisect(seen_at, attempt.sent_at) - 1, 0)]
+        for attempt in run.ledger.attempts()
+        if attempt.measured
+    }
+    return by_part, errors[0]

@@ -36,3 +36,7 @@ class StoredRows:
 
     def __len__(self) -> int:
         return len(self.samples)
+
+
+def rows_state(train: StoredRows, test: StoredRows) -> State:
+    return {"train": vars(train), "test": vars(test)}

@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from qjobs.data.rows import Target
     from qjobs.devices import Device
     from qjobs.options import Location
-    from qjobs.orders.batches import Sharding
     from qjobs.orders.orders import Order
+    from qjobs.orders.plan import Sharding
     from qjobs.simulate import Noise
     from qjobs.store.parts import Parts
     from qjobs.store.rows import StoredRows
@@ -144,7 +144,7 @@ class StoredRun:
 
     @cached_property
     def sharding(self) -> "Sharding":
-        from qjobs.orders.batches import Sharding
+        from qjobs.orders.plan import Sharding
 
         return Sharding(**self.manifest.sharding)
 

@@ -10,9 +10,9 @@ from qiskit.circuit import Parameter
 import qjobs
 from qjobs.circuits import FeatureMap, Gate
 from qjobs.devices import find_device
-from qjobs.orders.batches import Sharding
 from qjobs.orders.blocks import Blocks
 from qjobs.orders.controls import control_map
+from qjobs.orders.plan import Sharding
 from qjobs.orders.pricing import device_sharding
 from tests.support import PAID, angle_table, assert_balanced
 

@@ -10,7 +10,8 @@ import pytest
 
 import qjobs
 from qjobs.backends.braket.account import Account
-from qjobs.backends.braket.service import DeniedError, Service
+from qjobs.backends.braket.service import Service
+from qjobs.backends.protocol import DeniedError
 from tests.support import PAID, angle_table, assert_balanced, faults
 
 TABLE = angle_table(30, qubits=2)

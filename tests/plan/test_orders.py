@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qjobs.orders import orders
-from qjobs.orders.batches import Sharding, batches_of
+from qjobs.orders.batches import batches_of
 from qjobs.orders.orders import Order
-from qjobs.orders.plan import Plan
+from qjobs.orders.plan import Plan, Sharding
 from qjobs.orders.pricing import Quote, quote_order
 from qjobs.ranges import from_ranges, to_ranges
 from qjobs.strategies import strategy_named

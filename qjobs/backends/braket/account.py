@@ -12,14 +12,13 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from qjobs.backends.braket.results import Document
-from qjobs.backends.braket.service import DeniedError, MissingError, Service
-from qjobs.backends.braket.site import Site
-from qjobs.backends.protocol import RefusedError
+from qjobs.backends.braket.service import MissingError, Service
+from qjobs.backends.protocol import DeniedError, RefusedError, Survey, Twin
 from qjobs.backends.simulated import Experiment
+from qjobs.devices import Site
 from qjobs.digest import digest
 
 # How far this machine's clock may be from the service's.
@@ -28,33 +27,6 @@ CLOCK_SKEW = 24 * 3600
 SKETCH_MARKS = 20
 # Seconds within which a run that has made a claim has sent a task that search can find.
 CLAIM_SECONDS = 300
-
-
-@dataclass(frozen=True)
-class Twin:
-    """Another run of the same experiment, which keeps its results in the folder `s3`."""
-
-    run_id: str
-    name: str
-    since: float
-    s3: str
-
-
-@dataclass(frozen=True)
-class Survey:
-    """What the account holds.
-
-    Attributes:
-        twin: A run that has paid, or is about to.
-        searched: False if the credentials may not search, so that a twin may have been missed.
-        claims: How many claims there are. All this holds for whoever makes the next.
-        own_tasks: How many of this run's tasks were found.
-    """
-
-    twin: Twin | None
-    searched: bool
-    claims: int
-    own_tasks: int
 
 
 class Account:

@@ -24,10 +24,10 @@ from qjobs.backends.braket.results import (
     read_reply,
 )
 from qjobs.backends.braket.service import MissingError, Service
-from qjobs.backends.braket.site import Site, live_device
+from qjobs.backends.braket.site import live_device
 from qjobs.backends.protocol import Keep, MissingResultsError, Pace, RefusedError, Reply
 from qjobs.backends.simulated import Experiment
-from qjobs.devices import Device
+from qjobs.devices import Device, Site
 from qjobs.orders.batches import Batch
 from qjobs.orders.blocks import Blocks
 from qjobs.orders.orders import Kind

@@ -13,9 +13,10 @@ from braket.ir.openqasm import Program, ProgramSet
 
 from qjobs.arrays import Floats
 from qjobs.circuits import FeatureMap
+from qjobs.devices import BRAKET_NAMES
 from qjobs.errors import InputError
 from qjobs.orders.batches import Batch
-from qjobs.orders.blocks import BRAKET_NAMES, Blocks
+from qjobs.orders.blocks import Blocks
 
 _SDK_GATES = {name.lower(): gate for name, gate in vars(Gate).items() if isinstance(gate, type)}
 _BLANK = FreeParameter("blank")

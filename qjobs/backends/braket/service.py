@@ -11,7 +11,13 @@ from botocore import exceptions
 from botocore.config import Config
 from botocore.loaders import create_loader
 
-from qjobs.backends.protocol import BackendError, BusyError, RefusedError, UnknownOutcomeError
+from qjobs.backends.protocol import (
+    BackendError,
+    BusyError,
+    DeniedError,
+    RefusedError,
+    UnknownOutcomeError,
+)
 from qjobs.rate import RateLimit
 
 # Calls a second and burst, each below Braket's quota. The scheduler paces task creation.
@@ -28,10 +34,6 @@ _BAD_CREDENTIALS = "Refresh your AWS credentials, for example with `aws sso logi
 
 class MissingError(RefusedError):
     """The service does not know that task, bucket or object."""
-
-
-class DeniedError(RefusedError):
-    """The credentials are good but lack a permission."""
 
 
 class Service:

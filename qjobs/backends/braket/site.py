@@ -2,12 +2,10 @@
 
 import json
 import re
-from dataclasses import dataclass
-from datetime import UTC, datetime
 
-from qjobs.backends.braket.service import DeniedError, MissingError, Service
-from qjobs.backends.protocol import RefusedError
-from qjobs.devices import Device, known_devices, next_window, with_capabilities
+from qjobs.backends.braket.service import MissingError, Service
+from qjobs.backends.protocol import DeniedError, RefusedError
+from qjobs.devices import Device, LiveDevice, Site, with_capabilities
 from qjobs.errors import InputError
 
 EMULATOR = "emulator"
@@ -17,36 +15,6 @@ _BUCKET_RULE = (
     f"Braket writes only to a bucket of your own account that is named {_BUCKET_PREFIX}*, "
     "or that has ABAC enabled and the tag AmazonBraket=true."
 )
-
-
-@dataclass(frozen=True)
-class Site:
-    endpoint: str
-    account: str
-    region: str
-    bucket: str
-    prefix: str
-
-    @property
-    def default_bucket(self) -> str:
-        return f"amazon-braket-{self.region}-{self.account}"
-
-
-@dataclass(frozen=True)
-class LiveDevice:
-    """A device as the service describes it today."""
-
-    device: Device
-    status: str
-    capabilities: str
-
-    def notice(self) -> str | None:
-        opens = next_window(json.loads(self.capabilities), datetime.now(UTC))
-        if opens:
-            return f"{self.device.name} next runs tasks at {opens:%a %H:%M} UTC; they will queue."
-        return (
-            f"{self.device.name} is paused; tasks will queue." if self.status == "PAUSED" else None
-        )
 
 
 def locate(
@@ -120,11 +88,6 @@ def live_device(service: Service, listed: Device) -> LiveDevice:
     if status == "RETIRED":  # It may describe nothing, but its old tasks can still be collected.
         return LiveDevice(listed, status, "{}")
     return LiveDevice(with_capabilities(listed, json.loads(capabilities)), status, capabilities)
-
-
-def retirement_notice(device: Device) -> str:
-    others = ", ".join(other.name for other in known_devices() if other.arn != device.arn)
-    return f"{device.name} has been retired. Live devices: {others}."
 
 
 def _require_same(what: str, pinned: str, found: str) -> None:
