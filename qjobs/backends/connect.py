@@ -54,7 +54,7 @@ def open_braket(run: StoredRun, angles: Floats, options: JobOptions) -> Iterator
     from qjobs.backends.braket.backend import AWS_PACE, BraketBackend
     from qjobs.backends.braket.service import Service
     from qjobs.backends.braket.site import locate
-    from qjobs.devices import Site
+    from qjobs.store.schema import Site
 
     manifest, listed = run.manifest, _listed_device(run)
     with ExitStack() as stack:

@@ -2,7 +2,7 @@
 
 from qjobs.devices.capabilities import PROGRAM, PROGRAM_SET, next_window, with_capabilities
 from qjobs.devices.device import BRAKET_NAMES, TASK_GATES, Calibration, Device
-from qjobs.devices.live import LiveDevice, Site
+from qjobs.devices.live import LiveDevice
 from qjobs.devices.table import find_device, known_devices, retired_devices
 
 __all__ = [
@@ -13,7 +13,6 @@ __all__ = [
     "Calibration",
     "Device",
     "LiveDevice",
-    "Site",
     "find_device",
     "known_devices",
     "next_window",

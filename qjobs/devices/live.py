@@ -1,4 +1,4 @@
-"""Where a paid run reaches its device, and what the service says of that device today."""
+"""What the service says of a device today."""
 
 import json
 from dataclasses import dataclass
@@ -7,19 +7,6 @@ from datetime import UTC, datetime
 from qjobs.devices.capabilities import next_window
 from qjobs.devices.device import Device
 from qjobs.devices.table import known_devices
-
-
-@dataclass(frozen=True)
-class Site:
-    endpoint: str
-    account: str
-    region: str
-    bucket: str
-    prefix: str
-
-    @property
-    def default_bucket(self) -> str:
-        return f"amazon-braket-{self.region}-{self.account}"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from botocore.stub import Stubber
 import qjobs
 from qjobs.backends.braket.service import Service
 from qjobs.backends.braket.site import ensure_bucket
-from qjobs.devices import Site
+from qjobs.store.schema import Site
 from tests.support import PAID, angle_table
 
 ACCOUNT = "123456789012"

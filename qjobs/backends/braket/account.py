@@ -18,8 +18,8 @@ from qjobs.backends.braket.results import Document
 from qjobs.backends.braket.service import MissingError, Service
 from qjobs.backends.protocol import DeniedError, RefusedError, Survey, Twin
 from qjobs.backends.simulated import Experiment
-from qjobs.devices import Site
 from qjobs.digest import digest
+from qjobs.store.schema import Site
 
 # How far this machine's clock may be from the service's.
 CLOCK_SKEW = 24 * 3600

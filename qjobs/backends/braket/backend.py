@@ -27,11 +27,12 @@ from qjobs.backends.braket.service import MissingError, Service
 from qjobs.backends.braket.site import live_device
 from qjobs.backends.protocol import Keep, MissingResultsError, Pace, RefusedError, Reply
 from qjobs.backends.simulated import Experiment
-from qjobs.devices import Device, Site
+from qjobs.devices import Device
 from qjobs.orders.batches import Batch
 from qjobs.orders.blocks import Blocks
 from qjobs.orders.orders import Kind
 from qjobs.store.ledger import Attempt
+from qjobs.store.schema import Site
 
 if TYPE_CHECKING:
     from qjobs.backends.braket.programs import Programs

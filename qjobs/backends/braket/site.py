@@ -5,8 +5,9 @@ import re
 
 from qjobs.backends.braket.service import MissingError, Service
 from qjobs.backends.protocol import DeniedError, RefusedError
-from qjobs.devices import Device, LiveDevice, Site, with_capabilities
+from qjobs.devices import Device, LiveDevice, with_capabilities
 from qjobs.errors import InputError
+from qjobs.store.schema import Site
 
 EMULATOR = "emulator"
 # What the policy of Braket's service role, AmazonBraketServiceRolePolicy, allows.
