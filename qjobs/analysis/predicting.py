@@ -8,7 +8,7 @@ import numpy as np
 from qjobs import limits
 from qjobs.analysis.matrices import Snapshot
 from qjobs.analysis.saved_models import fit_command, load_model, model_standing, restore
-from qjobs.arrays import Array, Floats, Ints, State
+from qjobs.arrays import Array, Floats, Ints
 from qjobs.errors import InputError
 from qjobs.jobs.job import Job, NewWork
 from qjobs.models.fitting import Model
@@ -17,6 +17,7 @@ from qjobs.orders.orders import Order
 from qjobs.schedule.backlog import Backlog
 from qjobs.store.run import StoredRun
 from qjobs.store.samples import identify
+from qjobs.store.schema import SavedModel
 from qjobs.store.staleness import EXPLANATIONS
 from qjobs.strategies import order_for
 from qjobs.strategies.fitted import FittedKernel
@@ -32,7 +33,7 @@ class RowsToPredict:
     """
 
     run: StoredRun
-    saved: State
+    saved: SavedModel
     kernel: FittedKernel
     model: Model
     outdated: bool

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from qjobs.jobs.status import command
 from qjobs.models.fitting import Model
 from qjobs.models.scaling import fit_scale
 from qjobs.store import staleness
+from qjobs.store.rows import StoredRows
 from qjobs.store.run import StoredRun, checked_name
+from qjobs.store.schema import Extent, SavedKernel, SavedModel
 from qjobs.store.states import load_state, save_state
 from qjobs.strategies.fitted import FittedKernel
 
@@ -27,16 +30,16 @@ def fit_command(run: StoredRun, model_name: str) -> str:
     return command(run, "fit", "" if model_name == DEFAULT_MODEL else f"--name {model_name}")
 
 
-def save_model(run: StoredRun, analysis: Analysis, given: State, extent: State) -> None:
+def save_model(run: StoredRun, analysis: Analysis, given: State, extent: Extent) -> None:
     """Keep a model, with the options that were `given` and the `extent` of the run before it."""
     fit, estimate, model = analysis.fit, analysis.kernel.estimate, analysis.model
     learnt_from = staleness.learnt_from(run, int(estimate.fitted.train.max()))
-    saved = {
+    saved: SavedModel = {
         "options": given,
         "contents": {"learnt_from": learnt_from, "extent": extent},
         "fit": fit.to_dict(),
         "model": model.state(),
-        "kernel": estimate.fitted.state(),
+        "kernel": cast(SavedKernel, estimate.fitted.state()),
         "support": estimate.samples[model.support],
         "shots": fit.shots,
         "train_predictions": model.predict(estimate.own_rows(estimate.fitted.train, model.support)),
@@ -44,29 +47,30 @@ def save_model(run: StoredRun, analysis: Analysis, given: State, extent: State) 
     save_state(model_path(run, fit.model_name), saved)
 
 
-def restore(saved: State) -> tuple[FittedKernel, Model]:
-    kind = saved["fit"]["kernel"]
-    return FittedKernel.from_state(saved["kernel"], kind), Model.from_state(saved["model"], kind)
+def restore(saved: SavedModel) -> tuple[FittedKernel, Model]:
+    kind, kernel = saved["fit"]["kernel"], dict(saved["kernel"])
+    return FittedKernel.from_state(kernel, kind), Model.from_state(saved["model"], kind)
 
 
-def load_model(run: StoredRun, model_name: str) -> State:
+def load_model(run: StoredRun, model_name: str) -> SavedModel:
     if not model_path(run, model_name).exists():
         held = ", ".join(sorted(path.stem for path in run.path.glob("models/*.npz"))) or "none"
         raise InputError(
             f"{run.name!r} has no model {model_name!r} (it has: {held}). "
             f"Make it with: {fit_command(run, model_name)}"
         )
-    return load_state(model_path(run, model_name))
+    saved: SavedModel = load_state(model_path(run, model_name))
+    return saved
 
 
-def table_extent(run: StoredRun) -> State:
+def table_extent(run: StoredRun) -> Extent:
     """How far the table is measured. Orders for predicted rows do not count."""
     samples = np.concatenate([split.samples for split in run.splits()])
     orders = (order for order in run.orders() if order.kind != "controls")
     return staleness.extent(run, [each.key for each in orders if np.isin(each.rows, samples).all()])
 
 
-def model_standing(run: StoredRun, saved: State) -> staleness.Standing:
+def model_standing(run: StoredRun, saved: SavedModel) -> staleness.Standing:
     """The shared rule. A model that recorded no contents must also agree with the rows."""
     found = staleness.standing(run, saved)
     if found == "invalid" or "contents" in saved or run.manifest.source == "imported":
@@ -74,12 +78,11 @@ def model_standing(run: StoredRun, saved: State) -> staleness.Standing:
     return found if _agrees_with_rows(run, saved) else "invalid"
 
 
-def _agrees_with_rows(run: StoredRun, saved: State) -> bool:
+def _agrees_with_rows(run: StoredRun, saved: SavedModel) -> bool:
     """Whether the sample ids and the traces of targets in a model are those of the run's rows."""
     parts = [part["train"] for part in run.read_parts("rows/")]
-    samples, targets = (
-        np.concatenate([part[column] for part in parts]) for column in ("samples", "targets")
-    )
+    rows = StoredRows.joined(parts, dropped="")
+    samples, targets = rows.samples, rows.targets
     if not np.isin(saved["kernel"]["train"], samples).all():
         return False
     if saved["fit"]["measured_share"] < 1:
@@ -92,6 +95,7 @@ def _agrees_with_rows(run: StoredRun, saved: State) -> bool:
             now = fit_scale(targets[: saved["fit"]["train_rows"]], scale["power"])
         except InputError:
             return False
+        # Equal but for rounding, which differs between machines.
         return all(
             math.isclose(getattr(now, key), scale[key], rel_tol=1e-6, abs_tol=1e-9)
             for key in ("mean", "spread", "unit")

@@ -1,6 +1,5 @@
 """`import`: a run from counts that were measured elsewhere."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ from qjobs.simulate import Noise
 from qjobs.store.manifest import Manifest
 from qjobs.store.rows import StoredRows, rows_state
 from qjobs.store.run import StoredRun, run_folder
+from qjobs.store.schema import Part, SamplesPart, ZeroCounts
 
 
 @takes(ImportOptions)
@@ -46,8 +46,8 @@ def import_counts(options: ImportOptions) -> Run:
         backend="imported",
         qubits=options.qubits,
         seed=0,
-        plan=asdict(Plan("pairs", int(np.median(shots)))),
-        sharding=asdict(Sharding(1, limits.SHOTS)),
+        plan=Plan("pairs", int(np.median(shots))),
+        sharding=Sharding(1, limits.SHOTS),
         noise=Noise(readout=options.readout_error).state(),
         table={
             "name": Path(options.counts).stem,
@@ -58,10 +58,10 @@ def import_counts(options: ImportOptions) -> Run:
         },
     )
     is_test = everyone.samples >= size - test
-    segments = {
-        "samples": {"angles": np.empty((size, 0))},
+    segments: dict[str, Part] = {
+        "samples": SamplesPart(angles=np.empty((size, 0))),
         "rows": rows_state(everyone.take(~is_test), everyone.take(is_test)),
-        "counts": {"cells": cells, "zeros": zeros.astype(np.uint32)},
+        "counts": ZeroCounts(cells=cells, zeros=zeros.astype(np.uint32)),
     }
     with StoredRun.draft(options.name, options.store, manifest) as run:
         for group, state in segments.items():

@@ -62,7 +62,7 @@ def _submission(options: SubmitOptions) -> Iterator[Job]:
     if run_folder(name, store).exists():
         run = StoredRun.open(name, store)
         require_same(run, design.identity())
-        if run.ledger.fact("dropped_rows"):
+        if run.ledger.facts()["dropped_rows"]:
             watcher.note("Rows that were dropped stay out; `qjobs extend` adds them again.")
         with run.writing():
             yield Job(run, top_up(run, design.setup.options.shots, options), options)

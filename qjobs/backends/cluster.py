@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from qjobs.arrays import State
 from qjobs.backends.simulated import Experiment, Sampler, SimulatedBackend
 from qjobs.errors import InputError
 from qjobs.orders.batches import Batch
+from qjobs.store.schema import CountsPart
 
 
 @contextmanager
@@ -26,14 +26,14 @@ def cluster_backend(
         # A task rather than scattered data, so that Dask makes it again if its worker dies.
         shared = client.submit(sampler, experiment, pure=False)
 
-        def measure(batch: Batch) -> State:
-            counts: State = client.submit(_measure, shared, [batch], pure=False).result()
+        def measure(batch: Batch) -> CountsPart:
+            counts: CountsPart = client.submit(_measure, shared, [batch], pure=False).result()
             return counts
 
         yield SimulatedBackend(measure, workers=2 * sum(client.nthreads().values()))
 
 
-def _measure(sampler: Sampler, boxed: list[Batch]) -> State:
+def _measure(sampler: Sampler, boxed: list[Batch]) -> CountsPart:
     from threadpoolctl import threadpool_limits
 
     # The same single-threaded products as on one machine, so the same bits.

@@ -54,7 +54,6 @@ def open_braket(run: StoredRun, angles: Floats, options: JobOptions) -> Iterator
     from qjobs.backends.braket.backend import AWS_PACE, BraketBackend
     from qjobs.backends.braket.service import Service
     from qjobs.backends.braket.site import locate
-    from qjobs.store.schema import Site
 
     manifest, listed = run.manifest, _listed_device(run)
     with ExitStack() as stack:
@@ -68,8 +67,7 @@ def open_braket(run: StoredRun, angles: Floats, options: JobOptions) -> Iterator
             pace = replace(pace, first_delay=0.05, longest_delay=2)
         service = Service(listed.region, url)
         stack.callback(service.close)
-        pinned = Site(**manifest.site) if manifest.site else None
-        site = locate(service, listed.region, options.s3, pinned, emulated=url is not None)
+        site = locate(service, listed.region, options.s3, manifest.site, emulated=url is not None)
         experiment = _experiment(run, angles)
         yield BraketBackend(service, site, listed, manifest.uuid, run.name, experiment, pace)
 

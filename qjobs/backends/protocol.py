@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Protocol, TypeAlias
 
-from qjobs.arrays import Ints, State
+from qjobs.arrays import Ints
 from qjobs.errors import QjobsError
 from qjobs.orders.batches import Batch
 from qjobs.store.ledger import Attempt
+from qjobs.store.schema import CountsPart
 
 Keep: TypeAlias = Callable[[dict[str, Any]], None]
 
@@ -81,7 +82,7 @@ class Reply:
 
     state: str
     measured: Ints
-    counts: State | None
+    counts: CountsPart | None
     failure: str | None = None
     retryable: bool = True
     ran_at: float | None = None

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qjobs.arrays import Array, Ints, State
+from qjobs.arrays import Array, Ints
 from qjobs.orders.batches import Batch
 from qjobs.orders.plan import Plan
+from qjobs.store.schema import BasisCounts, CountsPart, ZeroCounts
 from qjobs.strategies import strategy_named
 
 
@@ -26,13 +27,13 @@ class Draw:
     weights: Array
 
 
-def zero_readings(batch: Batch, zeros: Array, shots: Array | int) -> State:
+def zero_readings(batch: Batch, zeros: Array, shots: Array | int) -> ZeroCounts:
     """Readings of pairs or controls. Float `zeros` are exact probabilities."""
     stored = zeros if zeros.dtype.kind == "f" else zeros.astype(np.uint32)
     return {"cells": _cells(batch, shots), "zeros": stored}
 
 
-def readings(batch: Batch, draws: Iterable[Draw], plan: Plan) -> State:
+def readings(batch: Batch, draws: Iterable[Draw], plan: Plan) -> CountsPart:
     """Reduce outcomes to what the plan's strategy estimates a kernel from."""
     number = np.float64 if plan.shots is None else np.uint32
     keeps_outcomes = strategy_named(plan.strategy).keeps_outcomes
@@ -50,7 +51,7 @@ def readings(batch: Batch, draws: Iterable[Draw], plan: Plan) -> State:
     tally = np.concatenate(tallies)[np.argsort(np.concatenate(cells))].astype(number)
     if batch.kind != "bases":
         return zero_readings(batch, tally, shots.round())
-    state = {"cells": _cells(batch, shots.round()), "ones": tally}
+    state = BasisCounts(cells=_cells(batch, shots.round()), ones=tally)
     if records:
         cell, outcome, count = map(np.concatenate, zip(*records, strict=True))
         state |= {"cell": cell.astype(np.uint32), "outcome": outcome, "count": count.astype(number)}

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from qjobs.arrays import Array, Floats, Ints, State
+from qjobs.arrays import Array, Floats, Ints
 from qjobs.backends.protocol import Keep, Pace, Reply
 from qjobs.backends.readings import Draw, readings, zero_readings
 from qjobs.circuits import FeatureMap
@@ -16,6 +16,7 @@ from qjobs.orders.batches import Batch
 from qjobs.orders.plan import Plan, Sharding
 from qjobs.simulate import Noise
 from qjobs.store.ledger import Attempt
+from qjobs.store.schema import CountsPart
 
 DRAW_BYTES = 2**25
 
@@ -46,7 +47,7 @@ class Sampler(ABC):
         # A cluster's workers get the recipe and fill caches of their own.
         return type(self), (self.experiment,)
 
-    def measure(self, batch: Batch) -> State:
+    def measure(self, batch: Batch) -> CountsPart:
         rng = np.random.default_rng([self.experiment.seed, *batch.key.encode()])
         if batch.kind == "pairs":
             return zero_readings(batch, self.zeros(batch, rng), batch.shots)
@@ -84,7 +85,7 @@ def single_shots(bits: Array) -> tuple[Array, Array]:
 
 
 class SimulatedBackend:
-    def __init__(self, measure: Callable[[Batch], State], workers: int) -> None:
+    def __init__(self, measure: Callable[[Batch], CountsPart], workers: int) -> None:
         self._measure = measure
         self.pace = Pace(window=2 * workers, workers=workers)
 

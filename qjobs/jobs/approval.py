@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from qjobs.arrays import Floats
@@ -63,7 +63,7 @@ def approve_spending(
     with ledger.trial():
         _apply(ledger, options)
         work = Backlog(run, orders, need).unsent(backend.max_circuits)
-        guarded_budget = min(old_budget, Decimal(ledger.fact("guarded_budget", old_budget)))
+        guarded_budget = min(old_budget, Decimal(ledger.facts()["guarded_budget"] or old_budget))
         controls = controls_for(run, backend, orders, need, options, guarded_budget)
         everything = [*controls, *orders]
         quote = Backlog(run, everything, need).unsent(backend.max_circuits)
@@ -124,7 +124,7 @@ def _catch_up(run: StoredRun, backend: BraketBackend, options: JobOptions) -> bo
                 "was collected or sent. Repeat the very command that made it."
             )
         began = min([run.manifest.created_at, *(attempt.sent_at for attempt in found)])
-        run.manifest = replace(run.manifest, site=asdict(backend.site), created_at=began)
+        run.manifest = replace(run.manifest, site=backend.site, created_at=began)
     adopt(run.ledger, found, options.dollars)
     if cancelled := has_unrecorded_cancellation(run.ledger, found):
         run.ledger.withdraw_approval()
@@ -141,7 +141,8 @@ def _apply(ledger: Ledger, options: JobOptions) -> None:
 def _situation(
     run: StoredRun, backend: BraketBackend, orders: list[Order], options: JobOptions
 ) -> Situation:
-    device, purse, approved = backend.live.device, run.ledger.purse(), run.ledger.fact("approved")
+    device, purse = backend.live.device, run.ledger.purse()
+    approved = run.ledger.facts()["approved"]
     keys = {order.key for order in orders}
     foreign = [each.order for each in foreign_attempts(run.ledger) if each.order[0] != "c"]
     unavailable = {
@@ -166,7 +167,7 @@ def _situation(
 
 def _may_be_repeat(run: StoredRun, options: JobOptions) -> bool:
     """Whether the run has yet to finish its first request, and was never meant as a repeat."""
-    if options.repeat or run.ledger.fact("repeat"):
+    if options.repeat or run.ledger.facts()["repeat"]:
         return False
     first = next((order.key for order in run.orders() if order.kind != "controls"), None)
     return first not in run.ledger.finished_orders()

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from qjobs.arrays import Bools, Ints, State
+from qjobs.arrays import Bools, Ints
 from qjobs.backends.braket.backend import BraketBackend
 from qjobs.backends.connect import open_braket
 from qjobs.backends.protocol import BackendError, DeniedError
@@ -22,6 +22,7 @@ from qjobs.schedule.scheduler import Scheduler
 from qjobs.store.holdings import fewest_shots, holdings
 from qjobs.store.ledger import Attempt
 from qjobs.store.run import StoredRun
+from qjobs.store.schema import ROLES, Role, RowsPart
 from qjobs.text import counted
 
 # Waits before each look at what became of the cancelled tasks.
@@ -103,8 +104,8 @@ def drop_owed(run: StoredRun) -> None:
 
 
 def _drop_unmeasured_rows(run: StoredRun, held: Order) -> None:
-    segments, dropped = run.read_parts("rows/"), run.ledger.fact("dropped_rows", {})
-    rows = {role: _rows(segments, role, dropped.get(role, "")) for role in ("train", "test")}
+    segments, dropped = run.read_parts("rows/"), run.ledger.facts()["dropped_rows"] or {}
+    rows = {role: _rows(segments, role, dropped.get(role, "")) for role in ROLES}
     _, samples, segment = np.hstack(list(rows.values()))
     joined = np.full(samples.max() + 1, len(segments))
     np.minimum.at(joined, samples, segment)
@@ -122,7 +123,7 @@ def _drop_unmeasured_rows(run: StoredRun, held: Order) -> None:
         )
 
 
-def _rows(segments: list[State], role: str, dropped: str) -> Ints:
+def _rows(segments: list[RowsPart], role: Role, dropped: str) -> Ints:
     """Each row's place among all that the run ever took, its sample and its segment: (3, rows)."""
     samples = [segment[role]["samples"] for segment in segments]
     segment = np.repeat(np.arange(len(segments)), [len(each) for each in samples])

@@ -102,7 +102,7 @@ def judge_controls(run: StoredRun, *, overrule: bool, just_read: bool) -> RunSto
     first = readings[0]
     if overrule:
         ledger.set_facts(overruled=first.key)
-    overruled = ledger.fact("overruled") == first.key
+    overruled = ledger.facts()["overruled"] == first.key
     if first.canary is None:
         held_back = "The canary is queued; a resume sends the rest once it has passed."
         return None if overruled else AwaitingCanaryError(held_back)
@@ -111,7 +111,7 @@ def judge_controls(run: StoredRun, *, overrule: bool, just_read: bool) -> RunSto
     if failed is None or failed.canary is None:
         ledger.set_facts(canary=f"passed: {first.canary.evidence()}")
         # Never twice in a row, or someone who looks in every other day would only buy canaries.
-        was_held = ledger.fact("held_as_stale") not in (None, first.key)
+        was_held = ledger.facts()["held_as_stale"] not in (None, first.key)
         is_held = just_read and not overruled and _is_stale(first) and not was_held
         if just_read:
             ledger.set_facts(held_as_stale=first.key if is_held else None)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from qjobs import limits
-from qjobs.arrays import State
 from qjobs.digest import digest
 from qjobs.errors import QjobsError
 from qjobs.jobs.job import Job, NewWork
@@ -19,6 +18,7 @@ from qjobs.plan.setup import Setup
 from qjobs.show.sections import Section
 from qjobs.store.rows import StoredRows, rows_state
 from qjobs.store.run import StoredRun, run_folder, run_names
+from qjobs.store.schema import Part
 
 
 def create_run(
@@ -33,7 +33,7 @@ def create_run(
 ) -> Job:
     """Ask about the money and write the run. If anything is refused, no run is left."""
     design, dataset = planned.design, planned.design.dataset
-    segments: dict[str, State] = {}
+    segments: dict[str, Part] = {}
     if dataset:
         splits = (
             StoredRows.of(dataset.train, design.train),
@@ -78,8 +78,8 @@ def _default_name(design: Design) -> str:
 
 
 def _defaults_of(name: str, store: Location) -> dict[str, Any]:
-    table = StoredRun.open(name, store).manifest.table or {}
-    return dict(table.get("defaults", {}))
+    table = StoredRun.open(name, store).manifest.table
+    return table.get("defaults", {}) if table else {}
 
 
 def _other_defaults(design: Design, store: Location) -> list[dict[str, Any]]:

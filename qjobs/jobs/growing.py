@@ -24,6 +24,7 @@ from qjobs.plan.design import number_samples
 from qjobs.show.watcher import Watcher
 from qjobs.store.rows import StoredRows, rows_state
 from qjobs.store.run import StoredRun
+from qjobs.store.schema import Part
 from qjobs.strategies import table_order
 
 if TYPE_CHECKING:
@@ -56,9 +57,11 @@ def extend_run(options: ExtendOptions) -> StoredRun:
             *notes,
         )
         train, test = (np.r_[rows.samples, more] for rows, more in zip(held, ids, strict=True))
-        rows = {"rows": rows_state(*map(StoredRows.of, added, ids))} if any(map(len, ids)) else {}
-        if run.manifest.paid and rows:
-            require_fittable(len(train), len(train) + len(test), allowed)
+        rows: dict[str, Part] = {}
+        if any(map(len, ids)):
+            rows["rows"] = rows_state(*map(StoredRows.of, added, ids))
+            if run.manifest.paid:
+                require_fittable(len(train), len(train) + len(test), allowed)
         order = table_order(run.plan, run.shots(), train, test)
         Job(run, NewWork([order], samples, rows), allowed).wait()
     return run

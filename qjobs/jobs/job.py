@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Final, cast
 
 import anyio
 import numpy as np
 from anyio import from_thread, to_thread
 
-from qjobs.arrays import Floats, State
+from qjobs.arrays import Floats
 from qjobs.backends.connect import open_backend, open_braket
 from qjobs.backends.protocol import Backend
 from qjobs.errors import BudgetError, Interrupted, QjobsError, RunStoppedError
@@ -32,6 +32,7 @@ from qjobs.schedule.scheduler import HopelessError, Scheduler
 from qjobs.show.sections import Section
 from qjobs.show.watcher import Watcher
 from qjobs.store.run import StoredRun
+from qjobs.store.schema import Part, SamplesPart
 from qjobs.text import counted
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ class NewWork:
 
     orders: Sequence[Order] = ()
     samples: Floats | None = None
-    segments: dict[str, State] = field(default_factory=dict)
+    segments: dict[str, Part] = field(default_factory=dict)
     shots: int | None = None
     need: Order | None = None
     preview: Sequence[Section] = ()
@@ -74,7 +75,7 @@ class Job:
         self._angles = run.angles()
         if work.samples is not None and len(work.samples):
             self._angles = np.concatenate([self._angles, work.samples])
-            segments["samples"] = {"angles": work.samples}
+            segments["samples"] = SamplesPart(angles=work.samples)
         orders = self._useful(work.orders)
         # Counts that are all here are used without the network, and the run is left as it is.
         self._idle = bool(work.need and not orders and not segments) and (
@@ -166,7 +167,7 @@ class Job:
                 placed.append(order.keyed(placed, self._angles))
         return placed[held:]
 
-    def _record(self, orders: list[Order], segments: dict[str, State], shots: int | None) -> None:
+    def _record(self, orders: list[Order], segments: dict[str, Part], shots: int | None) -> None:
         run, ledger = self.run, self.run.ledger
         written = [run.write_segment(group, state) for group, state in segments.items()]
         with ledger.transaction():
@@ -226,7 +227,7 @@ def conclude(
         if waited
         else "Everything is queued; a resume collects it."
     )
-    state = "failed" if isinstance(halted, HopelessError) else "paused"
+    state: Final = "failed" if isinstance(halted, HopelessError) else "paused"
     reason = str(halted) if halted else queued
     ledger.set_facts(stop={"state": state, "reason": reason, "options": options})
     if halted and not expected:

@@ -21,6 +21,7 @@ from qjobs.store.ledger import Attempt
 from qjobs.store.parts import ZarrParts
 from qjobs.store.replies import load_reply, lost_replies, reply_file, save_reply
 from qjobs.store.run import StoredRun
+from qjobs.store.schema import ROLES
 from qjobs.store.states import load_state, save_state
 
 
@@ -68,7 +69,7 @@ def _restore_from_copy(run: StoredRun, parts: ZarrParts, name: str) -> None:
 def _fits_the_orders(run: StoredRun, name: str, state: State) -> bool:
     """Whether an added part is the one that the ledger's orders were placed for."""
     if name.startswith("rows/"):
-        held = np.concatenate([state[role]["samples"] for role in ("train", "test")])
+        held = np.concatenate([state[role]["samples"] for role in ROLES])
         return any(np.isin(held, order.rows).all() for order in run.orders())
     sealed = run.ledger.parts("samples/").items()
     before = [run.parts.read(part, digest)["angles"] for part, digest in sealed if part < name]

@@ -85,28 +85,28 @@ def read_status(run: StoredRun, *, running: bool | None = None) -> Status:
     ledger, manifest = run.ledger, run.manifest
     live = run.has_writer() if running is None else running
     with ledger.transaction():
-        imported = ledger.fact("imported_circuits", 0)
-        done, total = (count + imported for count in ledger.progress())
-        tasks, purse = ledger.task_counts(), ledger.purse()
-        stop = ledger.fact("stop", {"state": "interrupted"})
-        shots, canary = ledger.fact("shots", manifest.plan["shots"]), ledger.fact("canary")
+        facts, tasks, purse = ledger.facts(), ledger.task_counts(), ledger.purse()
+        done, total = (count + (facts["imported_circuits"] or 0) for count in ledger.progress())
+        shots = run.shots()
     in_flight = sum(tasks.get(state, 0) for state in ("sending", "queued", "running", "missing"))
-    follow_up: str | None
+    reason = follow_up = None
     if live:
-        stop, follow_up = {"state": "running"}, command(run, "status", "--watch")
+        state, follow_up = "running", command(run, "status", "--watch")
     elif done >= total and not in_flight:
-        stop, follow_up = {"state": "complete"}, command(run, "fit") if manifest.table else None
+        state, follow_up = "complete", command(run, "fit") if manifest.table else None
     else:
+        stop = facts["stop"] or {"state": "interrupted"}
+        state, reason = stop["state"], stop.get("reason")
         follow_up = command(run, "resume", stop.get("options", ""))
     if not live and "sending" in tasks:
         tasks["unsettled"] = tasks.pop("sending")
     return Status(
         name=run.name,
-        state=stop["state"],
-        reason=stop.get("reason"),
+        state=state,
+        reason=reason,
         backend=manifest.backend,
         source=manifest.source,
-        strategy=manifest.plan["strategy"],
+        strategy=run.plan.strategy,
         shots=shots,
         done=min(done, total),
         total=total,
@@ -115,7 +115,7 @@ def read_status(run: StoredRun, *, running: bool | None = None) -> Status:
         reserved_usd=float(purse.reserved),
         budget_usd=float(purse.budget) if manifest.paid else None,
         left_usd=float(purse.left) if manifest.paid else None,
-        canary=canary,
+        canary=facts["canary"],
         next=follow_up,
         models=standings(run),
     )

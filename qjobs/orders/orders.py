@@ -11,7 +11,7 @@ were measured by then, and later orders subtract those instead.
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self, TypeAlias
+from typing import Literal, NotRequired, Self, TypeAlias, TypedDict, cast
 
 import numpy as np
 
@@ -25,7 +25,28 @@ Kind: TypeAlias = Literal["pairs", "bases", "controls", "drop"]
 TILE = 512
 # An exact value is stored as one shot that holds the probability.
 EXACT_SHOTS = 1
-_RARE_FIELDS = ("before", "held")
+
+
+class HeldDocument(TypedDict):
+    kind: Kind
+    shots: int
+    starts: list[int]
+    stops: list[int]
+
+
+class OrderDocument(TypedDict):
+    """An `Order` as the ledger stores it. Its ids are ranges, or lists if it is `listed`."""
+
+    kind: Kind
+    rows: str | list[int]
+    columns: str | list[int]
+    shots: int
+    listed: bool
+    diagonal: bool
+    expected_wrong: float
+    key: str
+    before: NotRequired[str]
+    held: NotRequired[list[HeldDocument]]
 
 
 def cell_numbers(kind: Kind, first: Ints, second: Ints) -> Ints:
@@ -62,11 +83,12 @@ class HeldCells:
         first, second = (minor, major) if self.kind == "pairs" else (major, minor)
         return Order(self.kind, first, second, shots, listed=True)
 
-    def state(self) -> State:
-        return vars(self) | {"starts": self.starts.tolist(), "stops": self.stops.tolist()}
+    def state(self) -> HeldDocument:
+        starts, stops = self.starts.tolist(), self.stops.tolist()
+        return HeldDocument(kind=self.kind, shots=self.shots, starts=starts, stops=stops)
 
     @classmethod
-    def from_state(cls, state: State) -> Self:
+    def from_state(cls, state: HeldDocument) -> Self:
         return cls(state["kind"], state["shots"], *map(np.array, (state["starts"], state["stops"])))
 
 
@@ -148,21 +170,25 @@ class Order:
         content = digest(before, self.state(), angles[: highest + 1].tobytes())
         return replace(self, key=self.kind[0] + content[:11])
 
-    def state(self) -> State:
+    def state(self) -> OrderDocument:
         rows, columns = (
             ids.tolist() if self.listed else to_ranges(ids) for ids in (self.rows, self.columns)
         )
         state = vars(self) | {"rows": rows, "columns": columns}
         state["held"] = [cells.state() for cells in self.held]
         # An order's key is a digest of this, so the fields that few orders use are left out.
-        return {key: value for key, value in state.items() if value or key not in _RARE_FIELDS}
+        kept = {key: item for key, item in state.items() if item or key not in ("before", "held")}
+        return cast(OrderDocument, kept)
 
     @classmethod
-    def from_state(cls, state: State) -> Self:
-        read = np.array if state["listed"] else from_ranges
-        ids: State = {key: read(state[key]) for key in ("rows", "columns")}
-        held: State = {"held": tuple(map(HeldCells.from_state, state.get("held", ())))}
-        return cls(**state | ids | held)
+    def from_state(cls, state: OrderDocument) -> Self:
+        rows, columns = (
+            from_ranges(ids) if isinstance(ids, str) else np.array(ids)
+            for ids in (state["rows"], state["columns"])
+        )
+        held = tuple(map(HeldCells.from_state, state.get("held", ())))
+        fields: State = {**state, "rows": rows, "columns": columns, "held": held}
+        return cls(**fields)
 
 
 def missing_cells(order: Order, earlier: Sequence[Order]) -> Iterator[tuple[int, Ints, Ints]]:

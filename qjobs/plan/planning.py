@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,7 @@ from qjobs.orders.pricing import Quote, device_sharding, quote_order
 from qjobs.plan.design import Design
 from qjobs.simulate import Noise
 from qjobs.store.manifest import Manifest
+from qjobs.store.schema import StoredTable
 from qjobs.strategies import free_plan, open_strategies, strategy_named, table_order
 from qjobs.strategies.strategy import Problem
 
@@ -111,25 +112,27 @@ class Planned:
 
     def manifest(self, command: str | None = None) -> Manifest:
         design, setup, dataset = self.design, self.design.setup, self.design.dataset
-        table = dataset and {
-            "name": design.data_name,
-            "target": dataset.target.state(),
-            "columns": dataset.columns,
-            "options": {name: getattr(setup.options, name) for name in declarations(DataOptions)},
-            "notes": dataset.notes,
-            "defaults": setup.defaults,
-        }
+        table = None
+        if dataset:
+            table = StoredTable(
+                name=design.data_name,
+                target=dataset.target.state(),
+                columns=list(dataset.columns),
+                options={name: getattr(setup.options, name) for name in declarations(DataOptions)},
+                notes=dataset.notes,
+                defaults=setup.defaults,
+            )
         return Manifest(
             identity=design.identity(),
             backend=setup.backend,
             qubits=design.feature_map.qubits,
             seed=setup.options.seed,
-            plan=asdict(self.plan),
-            sharding=asdict(self.pricer.sharding(self.plan)),
+            plan=self.plan,
+            sharding=self.pricer.sharding(self.plan),
             feature_map={"name": design.feature_map.name, "qasm": design.feature_map.qasm()},
             noise=setup.noise.state(),
             device=setup.device.state() if setup.device else None,
-            table=table or None,
+            table=table,
             command=command,
         )
 

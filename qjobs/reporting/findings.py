@@ -16,7 +16,7 @@ from qjobs.analysis.saved_models import (
     model_standing,
     restore,
 )
-from qjobs.arrays import Floats, Ints, State
+from qjobs.arrays import Floats, Ints
 from qjobs.errors import InputError, NotMeasuredError
 from qjobs.jobs.status import Status, read_status
 from qjobs.kernels import kernel_kind
@@ -25,6 +25,7 @@ from qjobs.options import AnalysisOptions, GammaOption, KernelOptions
 from qjobs.plan.exact import SimulatedStates
 from qjobs.reporting.kernels import Kernels
 from qjobs.store.run import StoredRun
+from qjobs.store.schema import SavedModel
 from qjobs.store.staleness import EXPLANATIONS
 
 # A heat map on the page is about this many pixels wide.
@@ -81,7 +82,7 @@ def examine(run: StoredRun, model_name: str | None) -> Findings:
     return Findings(run, status, options, analysis, _kernels(run, analysis), notes)
 
 
-def _restored(run: StoredRun, saved: State) -> Analysis | None:
+def _restored(run: StoredRun, saved: SavedModel) -> Analysis | None:
     """A current model with its kernel. None if a writer has just changed the rows."""
     fit, (fitted, model) = Fit(**saved["fit"]), restore(saved)
     kernel = TableKernel.of(run, replace(fitted.options, kernel=fitted.kind), partial=True)

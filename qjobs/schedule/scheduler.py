@@ -74,7 +74,7 @@ class Scheduler:
         self._streak = 0
         self._write_off = write_off
         # A detached run meets each failure in another process, so the ledger keeps the count.
-        self._failures_since = run.ledger.fact("consented_at", time.time())
+        self._failures_since = run.ledger.facts()["consented_at"] or time.time()
 
     async def work_through(
         self, batches: Iterable[Batch], on_controls: Callable[[], None] = lambda: None

@@ -8,6 +8,7 @@ import numpy as np
 from qjobs.orders.controls import Canary
 from qjobs.orders.orders import Order
 from qjobs.store.run import StoredRun
+from qjobs.store.schema import ZeroCounts
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,8 @@ def _read(run: StoredRun, orders: list[Order]) -> list[ControlReading]:
         if order.key not in finished:
             readings.append(ControlReading(order.key, not order.is_canary, None))
             continue
-        parts = run.read_parts(f"counts/{order.key}")
+        sealed = run.ledger.parts(f"counts/{order.key}")
+        parts: list[ZeroCounts] = [run.parts.read(*each) for each in sealed.items()]
         _, _, shots, slot = np.concatenate([part["cells"] for part in parts], axis=1)
         right = np.concatenate([part["zeros"] for part in parts])
         right, shots = (np.bincount(slot, weights).astype(float) for weights in (right, shots))

@@ -3,14 +3,15 @@
 import bisect
 import functools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from qjobs.arrays import Array, Floats, Ints, State
+from qjobs.arrays import Array, Floats, Ints
 from qjobs.devices import with_capabilities
 from qjobs.kernels.evidence import Histograms, Marginals, PairCounts
 from qjobs.store.run import StoredRun
+from qjobs.store.schema import BasisCounts, CountsPart, ZeroCounts
 
 # A part's name starts with the first letter of its order's kind. Imported pairs are numbered.
 _PAIRS, _BASES = "counts/[p0-9]", "counts/b"
@@ -28,7 +29,7 @@ class Counts:
     def pairs(self, rows: Ints, columns: Ints) -> PairCounts:
         """Distinct samples against distinct samples, pooling both orders of a pair."""
         zeros, shots = np.zeros((2, len(rows) * len(columns)))
-        for part in self._parts(_PAIRS):
+        for part in self._pair_parts():
             first, second, taken, _ = part["cells"]
             seen, taken = part["zeros"].astype(float), taken.astype(float)
             for one, other, counted in ((first, second, True), (second, first, first != second)):
@@ -50,8 +51,9 @@ class Counts:
         if len(set(by_part.values())) <= 1:
             return np.full(len(samples), next(iter(by_part.values()), usual))
         prefix = _BASES if self._plan.bases else _PAIRS
+        parts: Iterable[CountsPart] = self._basis_parts if self._plan.bases else self._pair_parts()
         shots, errors = np.zeros((2, len(samples)))
-        for name, part in zip(self._sealed[prefix], self._parts(prefix), strict=True):
+        for name, part in zip(self._sealed[prefix], parts, strict=True):
             first, second, taken, _ = part["cells"]
             # A pair counts for the sample that came later, so later rows leave earlier ones alone.
             row = _positions(first if self._plan.bases else np.maximum(first, second), samples)
@@ -64,7 +66,7 @@ class Counts:
 
     def histograms(self, samples: Ints) -> Histograms:
         records = []
-        for part in self._parts(_BASES):
+        for part in self._basis_parts:
             sample, basis = part["cells"][:2, part["cell"]].astype(np.int64)
             row = _positions(sample, samples)
             columns = (row, basis, part["outcome"], part["count"].astype(float))
@@ -77,7 +79,7 @@ class Counts:
     def marginals(self, samples: Ints) -> Marginals:
         shots = np.zeros((len(samples), len(self._plan.bases)))
         ones = np.zeros((*shots.shape, self._run.manifest.qubits))
-        for part in self._parts(_BASES):
+        for part in self._basis_parts:
             sample, basis, taken, _ = part["cells"]
             row = _positions(sample, samples)
             # A batch holds each cell once, so plain indexing adds them all.
@@ -85,13 +87,11 @@ class Counts:
             ones[row[row >= 0], basis[row >= 0]] += part["ones"][row >= 0]
         return Marginals(self._plan.bases, shots, ones)
 
-    def _parts(self, prefix: str) -> Iterator[State]:
-        if prefix == _BASES:
-            return iter(self._basis_parts)
-        return (self._run.parts.read(*sealed) for sealed in self._sealed[prefix].items())
+    def _pair_parts(self) -> Iterator[ZeroCounts]:
+        return (self._run.parts.read(*sealed) for sealed in self._sealed[_PAIRS].items())
 
     @functools.cached_property
-    def _basis_parts(self) -> list[State]:
+    def _basis_parts(self) -> list[BasisCounts]:
         # These grow with the samples, not with their square, so they are worth keeping.
         return [self._run.parts.read(*sealed) for sealed in self._sealed[_BASES].items()]
 

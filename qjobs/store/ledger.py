@@ -11,10 +11,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from qjobs.errors import BudgetError, DamagedRunError, QjobsError
 from qjobs.money import dollars, from_micros, to_cents, to_micros
+from qjobs.store.schema import Facts
+
+if TYPE_CHECKING:
+    from qjobs.orders.orders import OrderDocument
 
 
 @dataclass(frozen=True)
@@ -112,11 +116,11 @@ class Ledger:
         with self._lock, self._translated():
             return self._db.execute(sql, values).fetchall()
 
-    def fact(self, key: str, default: Any = None) -> Any:
-        found = self.query("SELECT value FROM facts WHERE key = ?", key)
-        return json.loads(found[0][0]) if found else default
+    def facts(self) -> Facts:
+        stored = {key: json.loads(value) for key, value in self.query("SELECT * FROM facts")}
+        return cast(Facts, dict.fromkeys(Facts.__annotations__) | stored)
 
-    def set_facts(self, **facts: Any) -> None:
+    def set_facts(self, **facts: Unpack[Facts]) -> None:
         with self.transaction():
             for key, value in facts.items():
                 self.query("REPLACE INTO facts VALUES (?, ?)", key, json.dumps(value))
@@ -140,11 +144,11 @@ class Ledger:
         """Sealed parts whose names start with `prefix`, and their digests, by name."""
         return dict(self.query("SELECT * FROM parts WHERE name GLOB ? ORDER BY 1", prefix + "*"))
 
-    def add_order(self, document: dict[str, Any], circuits: int, tasks: int, shots: int) -> None:
+    def add_order(self, document: "OrderDocument", circuits: int, tasks: int, shots: int) -> None:
         row = (document["key"], json.dumps(document), circuits, tasks, shots)
         self.query("INSERT INTO orders VALUES (?, ?, ?, ?, ?)", *row)
 
-    def orders(self) -> list[dict[str, Any]]:
+    def orders(self) -> "list[OrderDocument]":
         return [
             json.loads(row[0]) for row in self.query("SELECT document FROM orders ORDER BY rowid")
         ]

@@ -9,6 +9,8 @@ from typing import Any, Self
 from qjobs import __version__
 from qjobs.digest import digest
 from qjobs.errors import DamagedRunError, InputError
+from qjobs.orders.plan import Plan, Sharding
+from qjobs.store.schema import Site, StoredMap, StoredTable
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("numpy", "zarr", "qiskit", "qiskit-aer", "amazon-braket-sdk", "scikit-learn")
@@ -22,19 +24,19 @@ def _versions() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Manifest:
-    """A run's specification, as JSON values. `docs/store-format.md` describes the fields."""
+    """A run's specification. `docs/store-format.md` describes the fields."""
 
     identity: dict[str, Any]
     backend: str
     qubits: int
     seed: int
-    plan: dict[str, Any]
-    sharding: dict[str, Any]
-    feature_map: dict[str, str] | None = None
-    noise: dict[str, Any] | None = None
-    device: dict[str, Any] | None = None
-    site: dict[str, str] | None = None
-    table: dict[str, Any] | None = None
+    plan: Plan
+    sharding: Sharding
+    feature_map: StoredMap | None = None
+    noise: dict[str, float | None] | None = None
+    device: dict[str, Any] | None = None  # Read only as `StoredRun.device`, which is typed.
+    site: Site | None = None
+    table: StoredTable | None = None
     command: str | None = None
     uuid: str = field(default_factory=lambda: uuid.uuid4().hex)
     created_at: float = field(default_factory=time.time)
@@ -57,7 +59,7 @@ class Manifest:
             return "simulated"
         if self.backend.startswith("emulator:"):
             return "emulated"
-        endpoint = self.site["endpoint"] if self.site else ""
+        endpoint = self.site.endpoint if self.site else ""
         at_aws = endpoint.startswith("https://") and endpoint.endswith(
             (".amazonaws.com", ".api.aws")
         )
@@ -74,6 +76,11 @@ class Manifest:
             written_as = document.pop("format_version")
             if written_as <= FORMAT_VERSION:
                 del document["fingerprint"]
+                plan = document["plan"]
+                plan |= {key: tuple(value) for key, value in plan.items() if type(value) is list}
+                document["plan"] = Plan(**plan)
+                document["sharding"] = Sharding(**document["sharding"])
+                document["site"] = Site(**document["site"]) if document.get("site") else None
                 return cls(**document)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise DamagedRunError(

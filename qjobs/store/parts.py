@@ -7,27 +7,21 @@ ledger holds the digest of its synced files, and every read checks that digest f
 import math
 import shutil
 from pathlib import Path
-from typing import Protocol
+from typing import Any
 
 import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 
-from qjobs.arrays import Array, State
+from qjobs.arrays import Array
 from qjobs.digest import digest
 from qjobs.errors import DamagedRunError
 from qjobs.files import sync
-from qjobs.store.displaced import displaced_folder
+from qjobs.store.schema import DISPLACED, Part
 from qjobs.store.states import join_state, split_state
 
 GROUPS = ("samples", "rows", "preprocessing", "counts")
+# At most 32 MB of float64 in a chunk, which is compressed whole in memory.
 CHUNK_VALUES = 2**22
-
-
-class Parts(Protocol):
-    def write(self, name: str, state: State) -> str:
-        """Store a part durably, in place of any unsealed one, and return its digest."""
-
-    def read(self, name: str, sealed: str) -> State: ...
 
 
 class ZarrParts:
@@ -50,12 +44,13 @@ class ZarrParts:
             return False
         return True
 
-    def write(self, name: str, state: State) -> str:
+    def write(self, name: str, state: Part) -> str:
+        """Store a part durably, in place of any unsealed one, and return its digest."""
         if not name.startswith("counts/"):  # Counts are named by their content, not in turn.
             self._displace(name)
         return self.rewrite(name, state)
 
-    def rewrite(self, name: str, state: State) -> str:
+    def rewrite(self, name: str, state: Part) -> str:
         """Write over whatever has this name, and return the digest."""
         folder = self.root / name
         shutil.rmtree(folder, ignore_errors=True)
@@ -74,15 +69,15 @@ class ZarrParts:
             sync(path)
         return self._digest(name)
 
-    def read(self, name: str, sealed: str) -> State:
+    def read(self, name: str, sealed: str) -> Any:
+        """A part, whose name tells the caller its type in the schema."""
         if not self.intact(name, sealed):
             raise DamagedRunError(
                 f"{self.root / name} is damaged or incomplete. Nothing was computed from it. "
                 f"Restore it with: qjobs verify {self.root.parent.name} --rebuild"
             )
         group = zarr.open_group(self.root / name, mode="r", zarr_format=3, use_consolidated=False)
-        state: State = join_state(dict(group.attrs), group)
-        return state
+        return join_state(dict(group.attrs), group)
 
     def intact(self, name: str, sealed: str) -> bool:
         return self._digest(name) == sealed
@@ -92,7 +87,7 @@ class ZarrParts:
 
     def bring_back(self, name: str, sealed: str) -> bool:
         """Restore a part that was displaced. Returns whether it is now intact."""
-        kept = displaced_folder(self.root.parent, name) / sealed
+        kept = self.root.parent / DISPLACED / name / sealed
         if not kept.is_dir():
             return False
         self._displace(name)
@@ -101,7 +96,7 @@ class ZarrParts:
 
     def _displace(self, name: str) -> None:
         if (self.root / name).is_dir():
-            kept = displaced_folder(self.root.parent, name) / self._digest(name)
+            kept = self.root.parent / DISPLACED / name / self._digest(name)
             shutil.rmtree(kept, ignore_errors=True)  # An earlier copy of the same bytes.
             _move(self.root / name, kept)
 
@@ -123,13 +118,13 @@ class MemoryParts:
     """Parts of a run that is never written anywhere."""
 
     def __init__(self) -> None:
-        self._states: dict[str, State] = {}
+        self._states: dict[str, Part] = {}
 
-    def write(self, name: str, state: State) -> str:
+    def write(self, name: str, state: Part) -> str:
         self._states[name] = state
         return ""
 
-    def read(self, name: str, sealed: str) -> State:
+    def read(self, name: str, sealed: str) -> Any:
         return self._states[name]
 
 

@@ -1,12 +1,14 @@
 """A table's rows as a run keeps them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
-from qjobs.arrays import Array, Floats, Ints, State
+from qjobs.arrays import Array, Floats, Ints
 from qjobs.data.rows import Rows
 from qjobs.ranges import from_ranges
+from qjobs.store.schema import RowColumns, RowsPart
 
 
 @dataclass(frozen=True)
@@ -23,9 +25,10 @@ class StoredRows:
         return cls(samples, rows.targets, rows.keys, rows.positions)
 
     @classmethod
-    def joined(cls, segments: list[State], dropped: str) -> "StoredRows":
+    def joined(cls, segments: list[RowColumns], dropped: str) -> "StoredRows":
         """The rows of stored segments, less those at the places `dropped`."""
-        whole = cls(*(np.concatenate([each[f.name] for each in segments]) for f in fields(cls)))
+        parts = [vars(cls(**each)) for each in segments]
+        whole = cls(*(np.concatenate([part[name] for part in parts]) for name in parts[0]))
         return whole.take(np.delete(np.arange(len(whole)), from_ranges(dropped)))
 
     def rows(self, angles: Floats) -> Rows:
@@ -38,5 +41,5 @@ class StoredRows:
         return len(self.samples)
 
 
-def rows_state(train: StoredRows, test: StoredRows) -> State:
-    return {"train": vars(train), "test": vars(test)}
+def rows_state(train: StoredRows, test: StoredRows) -> RowsPart:
+    return RowsPart(train=cast(RowColumns, vars(train)), test=cast(RowColumns, vars(test)))

@@ -10,16 +10,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from filelock import FileLock, Timeout
 
 from qjobs.digest import digest
 from qjobs.errors import DamagedRunError, InputError, QjobsError, RunBusyError
 from qjobs.files import sync, user_path, write_whole
-from qjobs.orders.plan import Plan
 from qjobs.store.ledger import Ledger
 from qjobs.store.manifest import Manifest
+from qjobs.store.schema import ROLES, Part, RowsPart, SamplesPart, StoredTable
 
 if TYPE_CHECKING:
     from qjobs.arrays import Floats, State
@@ -28,9 +28,8 @@ if TYPE_CHECKING:
     from qjobs.devices import Device
     from qjobs.options import Location
     from qjobs.orders.orders import Order
-    from qjobs.orders.plan import Sharding
     from qjobs.simulate import Noise
-    from qjobs.store.parts import Parts
+    from qjobs.store.parts import MemoryParts, ZarrParts
     from qjobs.store.rows import StoredRows
 
 
@@ -63,6 +62,8 @@ class StoredRun:
         self.name = name
         self.folder = folder
         self.manifest = manifest
+        self.plan = manifest.plan
+        self.sharding = manifest.sharding
         self.ledger = ledger
 
     @classmethod
@@ -76,7 +77,7 @@ class StoredRun:
         content = (folder / "run.json").read_bytes()
         manifest = Manifest.from_bytes(content, name)
         ledger = Ledger(folder / "ledger.sqlite")
-        if ledger.fact("manifest") != digest(content):
+        if ledger.facts()["manifest"] != digest(content):
             raise DamagedRunError(
                 f"run.json of {name!r} was changed, or does not belong with its ledger. "
                 "Put back a copy of it."
@@ -131,22 +132,10 @@ class StoredRun:
         return self.folder
 
     @cached_property
-    def parts(self) -> "Parts":
+    def parts(self) -> "ZarrParts | MemoryParts":
         from qjobs.store.parts import MemoryParts, ZarrParts
 
         return ZarrParts(self.folder / "data.zarr") if self.folder else MemoryParts()
-
-    @cached_property
-    def plan(self) -> Plan:
-        stored = self.manifest.plan
-        lists: State = {key: tuple(value) for key, value in stored.items() if type(value) is list}
-        return Plan(**stored | lists)
-
-    @cached_property
-    def sharding(self) -> "Sharding":
-        from qjobs.orders.plan import Sharding
-
-        return Sharding(**self.manifest.sharding)
 
     @cached_property
     def device(self) -> "Device | None":
@@ -172,7 +161,7 @@ class StoredRun:
         return FeatureMap.from_canonical(stored["qasm"], stored["name"])
 
     @property
-    def table(self) -> "State":
+    def table(self) -> StoredTable:
         if self.manifest.table is None:
             raise InputError(
                 f"{self.name!r} was made by a QuantumKernel and has no table or targets. "
@@ -188,8 +177,7 @@ class StoredRun:
 
     def shots(self) -> int | None:
         """The shots that each cell is to have in all, which `resume` may raise. None is exact."""
-        total: int | None = self.ledger.fact("shots", self.plan.shots)
-        return total
+        return self.ledger.facts()["shots"] or self.plan.shots
 
     def orders(self) -> "list[Order]":
         from qjobs.orders.orders import Order
@@ -208,10 +196,10 @@ class StoredRun:
         from qjobs.store.rows import StoredRows
 
         _ = self.table  # Raises for a run without one.
-        segments, dropped = self.read_parts("rows/"), self.ledger.fact("dropped_rows", {})
+        segments, dropped = self.read_parts("rows/"), self.ledger.facts()["dropped_rows"] or {}
         train, test = (
             StoredRows.joined([each[role] for each in segments], dropped.get(role, ""))
-            for role in ("train", "test")
+            for role in ROLES
         )
         return train, test
 
@@ -221,10 +209,16 @@ class StoredRun:
 
         return table_order(self.plan, shots, *(rows.samples for rows in self.splits()))
 
-    def read_parts(self, prefix: str) -> "list[State]":
+    @overload
+    def read_parts(self, prefix: Literal["samples/"]) -> list[SamplesPart]: ...
+    @overload
+    def read_parts(self, prefix: Literal["rows/"]) -> list[RowsPart]: ...
+    @overload
+    def read_parts(self, prefix: Literal["preprocessing/"]) -> "list[State]": ...
+    def read_parts(self, prefix: str) -> list[Any]:
         return [self.parts.read(*sealed) for sealed in self.ledger.parts(prefix).items()]
 
-    def write_segment(self, group: str, state: "State") -> tuple[str, str]:
+    def write_segment(self, group: str, state: "Part") -> tuple[str, str]:
         """Write the next part of `group`. Returns its name and digest, for the ledger to seal."""
         from qjobs.store.states import save_state
 

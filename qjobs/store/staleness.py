@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from qjobs.errors import DamagedRunError
-from qjobs.store.displaced import displaced_seals
 from qjobs.store.run import StoredRun
+from qjobs.store.schema import DISPLACED, ROLES, Extent, SavedModel
 
 Standing: TypeAlias = Literal["current", "outdated", "invalid"]
 
@@ -39,7 +39,7 @@ def learnt_from(run: StoredRun, highest_sample: int) -> dict[str, str]:
     return {name: seals[name] for name in (*rows, *samples)}
 
 
-def extent(run: StoredRun, orders: Iterable[str]) -> dict[str, Any]:
+def extent(run: StoredRun, orders: Iterable[str]) -> Extent:
     """How far the run has got: its rows, its shots, and the circuits measured for these orders."""
     ledger = run.ledger
     measured = "SELECT total(measured_count) FROM attempts WHERE batch GLOB ?"
@@ -47,13 +47,13 @@ def extent(run: StoredRun, orders: Iterable[str]) -> dict[str, Any]:
         seals = _first_seals(run)
         return {
             "rows": [seals[name] for name in ledger.parts("rows/")],
-            "dropped_rows": ledger.fact("dropped_rows"),
-            "shots": ledger.fact("shots", run.manifest.plan["shots"]),
+            "dropped_rows": ledger.facts()["dropped_rows"],
+            "shots": run.shots(),
             "circuits": {key: int(ledger.query(measured, f"{key}-*")[0][0]) for key in orders},
         }
 
 
-def standing(run: StoredRun, saved: dict[str, Any]) -> Standing:
+def standing(run: StoredRun, saved: SavedModel) -> Standing:
     """Judge a saved model, of which only the JSON is needed."""
     if "contents" not in saved:
         return _standing_by_size(run, saved["fit"])
@@ -78,7 +78,8 @@ def reseal(run: StoredRun, name: str, digest: str) -> None:
     """Seal the same rows or angles in other bytes, as another version of Zarr may write them."""
     ledger = run.ledger
     with ledger.transaction():
-        ledger.set_facts(first_seals={name: ledger.parts()[name]} | ledger.fact("first_seals", {}))
+        resealed = ledger.facts()["first_seals"] or {}
+        ledger.set_facts(first_seals={name: ledger.parts()[name]} | resealed)
         ledger.seal(name, digest)
 
 
@@ -86,7 +87,7 @@ def _first_seals(run: StoredRun) -> dict[str, str]:
     """The digest that each part of rows or samples had before any `reseal`."""
     ledger = run.ledger
     with ledger.transaction():
-        resealed: dict[str, str] = ledger.fact("first_seals", {})
+        resealed = ledger.facts()["first_seals"] or {}
         return ledger.parts("rows/") | ledger.parts("samples/") | resealed
 
 
@@ -94,11 +95,12 @@ def _standing_by_size(run: StoredRun, fit: dict[str, Any]) -> Standing:
     """The rule for a model that recorded no contents, only how many rows and shots it had."""
     if run.manifest.source == "imported":
         return "current"  # Such a run never changes.
-    train, test = (_sizes(run, "rows/", f"{role}.samples") for role in ("train", "test"))
+    train, test = (_sizes(run, "rows/", f"{role}.samples") for role in ROLES)
     seals = _first_seals(run)
     replaced = any(
-        displaced_seals(run.path, name) - {seals[name]}
+        displaced.name != seals[name]
         for name in _first_parts(train, fit["train_rows"])
+        for displaced in (run.path / DISPLACED / name).glob("[!.]*")
     )
     if replaced or fit["train_rows"] > sum(train.values()):
         return "invalid"
@@ -132,12 +134,13 @@ def _first_parts(sizes: dict[str, int], count: int) -> list[str]:
     return names
 
 
-def _json_of(path: Path) -> dict[str, Any]:
+def _json_of(path: Path) -> SavedModel:
+    """A saved model without its arrays."""
     try:
         with zipfile.ZipFile(path) as members:
             # The header of a `.npy` file ends with a newline, after ten bytes of any value.
             text = members.read("json.npy")[10:].partition(b"\n")[2]
-        document: dict[str, Any] = json.loads(text)
+        document: SavedModel = json.loads(text)
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise DamagedRunError(f"{path} is missing or damaged ({error}).") from error
     return document

@@ -3,6 +3,7 @@
 import json
 import zipfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from qjobs.errors import DamagedRunError
 from qjobs.files import replacing
 
 
-def split_state(state: State) -> tuple[State, dict[str, Array]]:
+def split_state(state: Mapping[str, object]) -> tuple[State, dict[str, Array]]:
     """Replace each array by `{"$array": name}`, where the name is its dotted path."""
     arrays: dict[str, Array] = {}
 
@@ -40,7 +41,7 @@ def join_state(document: Any, arrays: Any) -> Any:
     return {key: join_state(item, arrays) for key, item in document.items()}
 
 
-def save_state(path: Path, state: State) -> None:
+def save_state(path: Path, state: Mapping[str, object]) -> None:
     """Write one `.npz` file, whose `json` member holds the rest of the state as UTF-8."""
     document, arrays = split_state(state)
     text = np.frombuffer(json.dumps(document).encode(), np.uint8)
@@ -50,10 +51,10 @@ def save_state(path: Path, state: State) -> None:
         np.savez(file, **members)
 
 
-def load_state(path: Path) -> State:
+def load_state(path: Path) -> Any:
+    """What `save_state` wrote. Its path tells the caller its type in the schema."""
     try:
         with np.load(path, allow_pickle=False) as members:
-            state: State = join_state(json.loads(members["json"].tobytes()), members)
+            return join_state(json.loads(members["json"].tobytes()), members)
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise DamagedRunError(f"{path} is missing or damaged ({error}).") from error
-    return state

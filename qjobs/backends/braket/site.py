@@ -31,7 +31,7 @@ def locate(
         _require_same("region", pinned.region, region)
         return pinned
     if s3 is None:
-        return Site(endpoint, account, region, f"amazon-braket-{region}-{account}", "qjobs")
+        return Site(endpoint, account, region, _default_bucket(region, account), "qjobs")
     found = re.fullmatch(
         r"s3://([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])((?:/[\w.=-]*[\w=-])*)/?", s3, re.A
     )
@@ -49,7 +49,7 @@ def ensure_bucket(service: Service, site: Site) -> None:
         # Anyone can take a bucket's name, and results must not go to a stranger.
         service.ask("s3", "head_bucket", Bucket=site.bucket, ExpectedBucketOwner=site.account)
     except MissingError:
-        if site.bucket != site.default_bucket and site.endpoint != EMULATOR:
+        if site.bucket != _default_bucket(site.region, site.account) and site.endpoint != EMULATOR:
             raise InputError(
                 f"The bucket {site.bucket!r} does not exist. {_BUCKET_RULE} Nothing was sent."
             ) from None
@@ -68,6 +68,10 @@ def ensure_bucket(service: Service, site: Site) -> None:
             f"Braket could not write results to the bucket {site.bucket!r}. {_BUCKET_RULE} "
             "Tag it, or give another with --s3. Nothing was sent."
         )
+
+
+def _default_bucket(region: str, account: str) -> str:
+    return f"{_BUCKET_PREFIX}{region}-{account}"
 
 
 def _lacks_braket_tag(service: Service, bucket: str) -> bool:
