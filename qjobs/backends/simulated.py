@@ -16,6 +16,7 @@ from qjobs.orders.batches import Batch
 from qjobs.orders.plan import Plan, Sharding
 from qjobs.simulate import Noise
 from qjobs.store.ledger import Attempt
+from qjobs.store.run import StoredRun
 from qjobs.store.schema import CountsPart
 
 DRAW_BYTES = 2**25
@@ -114,3 +115,8 @@ class SimulatedBackend:
             raise
         except Exception as error:  # A lost worker or a shortage of memory may pass.
             return Reply("failed", np.arange(0), None, f"{type(error).__name__}: {error}")
+
+
+def experiment_of(run: StoredRun, angles: Floats) -> Experiment:
+    feature_map, noise = run.feature_map, run.noise
+    return Experiment(feature_map, noise, angles, run.plan, run.sharding, run.manifest.seed)

@@ -7,8 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from qjobs.arrays import Bools, Ints
-from qjobs.backends.braket.backend import BraketBackend
-from qjobs.backends.connect import open_braket
+from qjobs.backends.braket.backend import BraketBackend, open_braket
 from qjobs.backends.protocol import BackendError, DeniedError
 from qjobs.errors import BudgetError, NotMeasuredError, RunStoppedError
 from qjobs.jobs.job import run_blocking

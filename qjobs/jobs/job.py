@@ -10,7 +10,8 @@ import numpy as np
 from anyio import from_thread, to_thread
 
 from qjobs.arrays import Floats
-from qjobs.backends.connect import open_backend, open_braket
+from qjobs.backends.braket.backend import open_braket
+from qjobs.backends.connect import open_backend
 from qjobs.backends.protocol import Backend
 from qjobs.errors import BudgetError, Interrupted, QjobsError, RunStoppedError
 from qjobs.jobs.controls import (

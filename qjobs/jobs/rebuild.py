@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from qjobs.arrays import Floats, State
+from qjobs.backends.braket.backend import open_braket
 from qjobs.backends.braket.results import read_reply
-from qjobs.backends.connect import open_backend, open_braket
+from qjobs.backends.connect import open_backend
 from qjobs.backends.protocol import Backend, MissingResultsError, Reply
 from qjobs.errors import DamagedRunError, QjobsError
 from qjobs.jobs.job import run_blocking

@@ -10,11 +10,12 @@ import json
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
+from qjobs.arrays import Floats
 from qjobs.backends.braket.account import Account
 from qjobs.backends.braket.results import (
     STATES,
@@ -24,14 +25,16 @@ from qjobs.backends.braket.results import (
     read_reply,
 )
 from qjobs.backends.braket.service import MissingError, Service
-from qjobs.backends.braket.site import live_device
+from qjobs.backends.braket.site import live_device, locate
 from qjobs.backends.protocol import Keep, MissingResultsError, Pace, RefusedError, Reply
-from qjobs.backends.simulated import Experiment
-from qjobs.devices import Device
+from qjobs.backends.simulated import Experiment, experiment_of
+from qjobs.devices import Device, known_devices
+from qjobs.options import JobOptions
 from qjobs.orders.batches import Batch
 from qjobs.orders.blocks import Blocks
 from qjobs.orders.orders import Kind
 from qjobs.store.ledger import Attempt
+from qjobs.store.run import StoredRun
 from qjobs.store.schema import Site
 
 if TYPE_CHECKING:
@@ -218,3 +221,30 @@ class BraketBackend:
 
 def _label(attempt: Attempt) -> str:
     return f"{attempt.batch}_{attempt.number}_{attempt.circuits}_{attempt.price}"
+
+
+@contextmanager
+def open_braket(run: StoredRun, angles: Floats, options: JobOptions) -> Iterator[BraketBackend]:
+
+    manifest, listed = run.manifest, _listed_device(run)
+    with ExitStack() as stack:
+        url, pace = None, AWS_PACE
+        if manifest.source == "emulated":
+            from qjobs.emulator import Emulator, Faults
+
+            faults = Faults.parse(options.faults or "")
+            emulator = Emulator(run.path / "emulator", faults=faults, seed=manifest.seed)
+            url = stack.enter_context(emulator).url
+            pace = replace(pace, first_delay=0.05, longest_delay=2)
+        service = Service(listed.region, url)
+        stack.callback(service.close)
+        site = locate(service, listed.region, options.s3, manifest.site, emulated=url is not None)
+        experiment = experiment_of(run, angles)
+        yield BraketBackend(service, site, listed, manifest.uuid, run.name, experiment, pace)
+
+
+def _listed_device(run: StoredRun) -> Device:
+    """Today's entry in the price table, or the stored one if the table has dropped it."""
+    stored = run.device
+    assert stored is not None
+    return next((device for device in known_devices() if device.arn == stored.arn), stored)
