@@ -9,6 +9,7 @@ from qjobs.keywords import as_flags
 from qjobs.money import to_cents
 from qjobs.reporting.findings import Findings
 from qjobs.store.run import StoredRun
+from qjobs.store.schema import ROLES
 
 
 def reproduction(found: Findings) -> tuple[list[str], list[str]]:
@@ -62,12 +63,13 @@ def _growth(run: StoredRun, source: str) -> list[str]:
         covering = (each.shots >= shots and np.isin(samples, each.rows).all() for each in orders)
         return next((at for at, covers in enumerate(covering) if covers), len(orders))
 
-    steps, totals = [], {"train": 0, "test": 0}
+    steps, totals = [], dict.fromkeys(ROLES, 0)
     for index, segment in enumerate(run.read_parts("rows/")):
         totals = {role: held + len(segment[role]["samples"]) for role, held in totals.items()}
         if index:
             added = np.concatenate([segment[role]["samples"] for role in totals])
-            step = f"qjobs extend {run.name} {shlex.quote(source)} {as_flags(totals)}"
+            flags = as_flags({"train": totals["train"], "test": totals["test"]})
+            step = f"qjobs extend {run.name} {shlex.quote(source)} {flags}"
             steps.append((first_with(added, 0), step))
     if first := run.plan.shots:
         for shots in sorted({each.shots for each in orders if each.shots > first}):
