@@ -62,6 +62,12 @@ def test_estimating_and_fitting_cannot_reach_the_simulator():
     assert not {module for module in reached if package(module) == "simulate"}
 
 
+def test_only_connect_knows_braket():
+    braket = {module for module in MODULES if module.startswith("qjobs.backends.braket")}
+    users = {module for module, used in GRAPH.items() if used & braket}
+    assert users - braket == {"qjobs.backends.connect"}
+
+
 def test_nothing_tests_a_registered_name():
     # These words also name a kind of cell, a run's state and values of other options.
     tables = (registry.STRATEGIES, registry.KERNELS, registry.REPAIRS, registry.MODELS)

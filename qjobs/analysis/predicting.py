@@ -10,7 +10,7 @@ from qjobs.analysis.matrices import Snapshot
 from qjobs.analysis.saved_models import fit_command, load_model, model_standing, restore
 from qjobs.arrays import Array, Floats, Ints
 from qjobs.errors import InputError
-from qjobs.jobs.job import Job, NewWork
+from qjobs.jobs.job import NewWork, run_job
 from qjobs.models.fitting import Model
 from qjobs.options import JobOptions
 from qjobs.orders.orders import Order
@@ -69,7 +69,7 @@ class RowsToPredict:
     def measure(self, options: JobOptions) -> Decimal:
         """Measure what the run lacks, and return the cost. The caller holds the run's lock."""
         before, orders = self.run.ledger.purse().spent, [self.need] if self.need.size() else []
-        Job(self.run, NewWork(orders, self.new, need=self.need), options).wait()
+        run_job(self.run, NewWork(orders, self.new, need=self.need), options)
         return self.run.ledger.purse().spent - before
 
     def answers(self) -> Array:

@@ -6,13 +6,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from anyio import to_thread
+from anyio import CancelScope, to_thread
 
 from qjobs.api.handle import Run
 from qjobs.errors import InputError
 from qjobs.jobs.creation import create_run, find_design, require_fittable
 from qjobs.jobs.growing import top_up
-from qjobs.jobs.job import Job
+from qjobs.jobs.job import Job, open_job
 from qjobs.keywords import as_flags, takes
 from qjobs.options import SubmitOptions
 from qjobs.plan.design import require_same
@@ -42,9 +42,13 @@ def submit(options: SubmitOptions) -> Run:
 @takes(SubmitOptions)
 async def submit_async(options: SubmitOptions) -> Run:
     """`submit` for asyncio or Trio. Cancelling it leaves paid tasks running, like Ctrl-C."""
-    with ExitStack() as stack:
+    stack = ExitStack()
+    try:
         job = await to_thread.run_sync(stack.enter_context, _submission(options))
         await job.wait_async()
+    finally:
+        with CancelScope(shield=True):  # Closing a backend blocks, and must not be skipped.
+            await to_thread.run_sync(stack.close)
     return await to_thread.run_sync(_finished, job, options)
 
 
@@ -64,8 +68,9 @@ def _submission(options: SubmitOptions) -> Iterator[Job]:
         require_same(run, design.identity())
         if run.ledger.facts()["dropped_rows"]:
             watcher.note("Rows that were dropped stay out; `qjobs extend` adds them again.")
-        with run.writing():
-            yield Job(run, top_up(run, design.setup.options.shots, options), options)
+        shots = design.setup.options.shots
+        with run.writing(), open_job(run, top_up(run, shots, options), options) as job:
+            yield job
         return
 
     if setup.device:
@@ -78,8 +83,7 @@ def _submission(options: SubmitOptions) -> Iterator[Job]:
         watcher.note(*design.dataset.notes)
     planned = planned.ready()
     orders, command = planned.pricer.orders(planned.plan), _command(options, setup)
-    job = create_run(planned, orders, name, store, options, command=command, preview=preview)
-    with job.run.writing():
+    with create_run(planned, orders, name, store, options, command=command, preview=preview) as job:
         yield job
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from qjobs.analysis.saved_models import fit_command, model_standing
+from qjobs.backends.connect import lost_replies
 from qjobs.errors import DamagedRunError
 from qjobs.jobs.rebuild import rebuild_run
 from qjobs.jobs.status import command
@@ -12,7 +13,7 @@ from qjobs.keywords import takes
 from qjobs.options import VerifyOptions
 from qjobs.show.sections import Section, Shown
 from qjobs.store.parts import ZarrParts
-from qjobs.store.replies import lost_replies, reply_file
+from qjobs.store.replies import reply_file
 from qjobs.store.run import StoredRun
 from qjobs.store.staleness import EXPLANATIONS, standings
 from qjobs.store.states import load_state
@@ -83,7 +84,8 @@ def _problems(run: StoredRun, parts: ZarrParts) -> Iterator[tuple[str, str]]:
         yield f"data.zarr/{name}", "a file is missing or fails its checksum; try --rebuild"
     fetch = f"Fetch it again, for nothing, with: {command(run, 'verify', '--rebuild')}"
     for attempt in lost_replies(run):
-        yield reply_file(attempt), f"missing or damaged; its task is {attempt.task}. {fetch}"
+        problem = f"missing or damaged; its task is {attempt.task}. {fetch}"
+        yield reply_file(attempt.name), problem
     for path in sorted(run.path.glob("results/[!.]*.npz")):
         try:
             load_state(path)

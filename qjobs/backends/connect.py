@@ -1,32 +1,33 @@
-"""Opening the backend that a run's manifest names."""
+"""Opening the backend that a run's manifest names, and reading the replies that it gave."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from qjobs.arrays import Floats
-from qjobs.backends.protocol import Backend
+from qjobs.backends.braket.results import Document, read_reply, task_of
+from qjobs.backends.protocol import Backend, PaidBackend, Reply
 from qjobs.backends.simulated import Sampler, SimulatedBackend, experiment_of
-from qjobs.errors import InputError
+from qjobs.errors import DamagedRunError
 from qjobs.options import JobOptions
+from qjobs.orders.batches import Batch
+from qjobs.store.ledger import Attempt
+from qjobs.store.replies import load_reply, reply_file
 from qjobs.store.run import StoredRun
 from qjobs.threads import CORES
 
 
-@contextmanager
-def open_backend(run: StoredRun, angles: Floats, options: JobOptions) -> Iterator[Backend]:
-    manifest = run.manifest
-    if options.cluster and manifest.paid:
-        raise InputError("--cluster is for the local and aer backends.")
-    if options.faults and manifest.source != "emulated":
-        raise InputError("--faults is for an emulator backend, such as emulator:forte-1.")
-    if manifest.paid:
-        from qjobs.backends.braket.backend import open_braket
+def open_paid(
+    run: StoredRun, angles: Floats, options: JobOptions
+) -> AbstractContextManager[PaidBackend]:
+    from qjobs.backends.braket.backend import open_braket  # A free run does not wait for botocore.
 
-        with open_braket(run, angles, options) as backend:
-            yield backend
-        return
+    return open_braket(run, angles, options)
+
+
+@contextmanager
+def open_simulator(run: StoredRun, angles: Floats, options: JobOptions) -> Iterator[Backend]:
     sampler: type[Sampler]
-    if manifest.backend == "aer":
+    if run.manifest.backend == "aer":
         from qjobs.backends.aer import AerSampler as sampler
     else:
         from qjobs.backends.local import LocalSampler as sampler
@@ -43,3 +44,29 @@ def open_backend(run: StoredRun, angles: Floats, options: JobOptions) -> Iterato
     # A batch on each core beats all cores on one batch, and gives the same bits on any machine.
     with threadpool_limits(1):
         yield SimulatedBackend(measure, workers=CORES + 1)
+
+
+def read_saved_reply(run: StoredRun, attempt: Attempt, sent: Batch) -> Reply:
+    """The counts in a paid attempt's saved reply. Uses no network."""
+    return read_reply(_own_reply(run, attempt), sent, run.plan, run.manifest.qubits)
+
+
+def lost_replies(run: StoredRun) -> list[Attempt]:
+    """The paid attempts that have counts, but no sound reply."""
+    lost = []
+    for attempt in run.ledger.attempts() if run.manifest.paid else ():
+        try:
+            if attempt.measured:
+                _own_reply(run, attempt)
+        except DamagedRunError:
+            lost.append(attempt)
+    return lost
+
+
+def _own_reply(run: StoredRun, attempt: Attempt) -> Document:
+    """The saved reply, unless another ledger has given the attempt's name to another task."""
+    reply: Document = load_reply(run, attempt.name)
+    with suppress(KeyError, TypeError):
+        if task_of(reply) == attempt.task:
+            return reply
+    raise DamagedRunError(f"{reply_file(attempt.name)} is not the reply to {attempt.task}.")

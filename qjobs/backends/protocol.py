@@ -1,4 +1,4 @@
-"""What the scheduler needs from a backend. Every method blocks, and is thread-safe."""
+"""What the scheduler and the jobs need from a backend. Every method blocks, and is thread-safe."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -7,10 +7,11 @@ from decimal import Decimal
 from typing import Any, Protocol, TypeAlias
 
 from qjobs.arrays import Ints
+from qjobs.devices import LiveDevice
 from qjobs.errors import QjobsError
 from qjobs.orders.batches import Batch
 from qjobs.store.ledger import Attempt
-from qjobs.store.schema import CountsPart
+from qjobs.store.schema import CountsPart, Site
 
 Keep: TypeAlias = Callable[[dict[str, Any]], None]
 
@@ -115,8 +116,25 @@ class Survey:
     own_tasks: int
 
 
+class Account(Protocol):
+    """One run's view of the other runs that are billed to the same account."""
+
+    def survey(self) -> Survey:
+        """Look for another run that has paid for most of this one's samples."""
+
+    def claim(self, survey: Survey) -> Twin | None:
+        """Take the claim that `survey` left open. Returns any run that took it first."""
+
+    def sent_the_same_circuits(self) -> bool:
+        """Whether the tasks under this run's id turn a batch into the circuits that we would."""
+
+
 class Backend(Protocol):
     pace: Pace
+
+    @property
+    def account(self) -> Account | None:
+        """None if the backend is free."""
 
     def max_circuits(self, shots: int) -> int | None:
         """The most circuits of this many shots that one task may hold today, or None."""
@@ -141,3 +159,17 @@ class Backend(Protocol):
 
     def collect(self, attempt: Attempt, batch: Batch, keep: Keep) -> Reply | str:
         """The reply, or `queued` or `running`. A paid reply goes to `keep` before it is read."""
+
+
+class PaidBackend(Backend, Protocol):
+    site: Site
+    live: LiveDevice
+
+    @property
+    def account(self) -> Account: ...
+
+    def prepare_bucket(self) -> None:
+        """Make the place for results if need be. Raises if they could not be collected there."""
+
+    def cancel(self, attempt: Attempt) -> None:
+        """Ask for a task to be cancelled. Only collecting it tells whether that worked."""

@@ -19,6 +19,7 @@ from qjobs.store.ledger import Attempt
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import CountsPart
 
+# Outcomes are drawn for a few samples at a time, to hold each thread's memory to 32 MB.
 DRAW_BYTES = 2**25
 
 
@@ -45,7 +46,7 @@ class Sampler(ABC):
         self.experiment = experiment
 
     def __reduce__(self) -> tuple[type["Sampler"], tuple[Experiment]]:
-        # A cluster's workers get the recipe and fill caches of their own.
+        # A cluster's workers get the experiment and fill caches of their own.
         return type(self), (self.experiment,)
 
     def measure(self, batch: Batch) -> CountsPart:
@@ -86,6 +87,8 @@ def single_shots(bits: Array) -> tuple[Array, Array]:
 
 
 class SimulatedBackend:
+    account = None
+
     def __init__(self, measure: Callable[[Batch], CountsPart], workers: int) -> None:
         self._measure = measure
         self.pace = Pace(window=2 * workers, workers=workers)

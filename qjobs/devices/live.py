@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from qjobs.devices.capabilities import next_window
 from qjobs.devices.device import Device
 from qjobs.devices.table import known_devices
+from qjobs.errors import InputError, QjobsError, RunStoppedError
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,12 @@ class LiveDevice:
             f"{self.device.name} is paused; tasks will queue." if self.status == "PAUSED" else None
         )
 
-
-def retirement_notice(device: Device) -> str:
-    others = ", ".join(other.name for other in known_devices() if other.arn != device.arn)
-    return f"{device.name} has been retired. Live devices: {others}."
+    def obstacle(self) -> QjobsError | None:
+        """Why the device takes no tasks now, if it does not."""
+        name = self.device.name
+        if self.status == "RETIRED":
+            others = ", ".join(each.name for each in known_devices() if each.arn != self.device.arn)
+            return InputError(f"{name} has been retired. Live devices: {others}.")
+        if self.status == "OFFLINE":
+            return RunStoppedError(f"{name} is offline, so nothing was sent. Try again later.")
+        return None

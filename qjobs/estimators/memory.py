@@ -18,7 +18,7 @@ from qjobs import limits
 from qjobs.arrays import Floats, Ints
 from qjobs.digest import digest
 from qjobs.estimators.requests import KernelRequest
-from qjobs.jobs.job import Job, NewWork
+from qjobs.jobs.job import NewWork, open_job, run_job
 from qjobs.options import JobOptions
 from qjobs.store.manifest import Manifest
 from qjobs.store.run import StoredRun
@@ -27,7 +27,7 @@ from qjobs.store.samples import first_matches
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """A run's manifest, and the additions that added to it, in order."""
+    """A run's manifest, and the work that was added to it, in order."""
 
     manifest: Manifest
     additions: list[NewWork]
@@ -40,7 +40,7 @@ class History:
     def replay(self) -> StoredRun:
         run = StoredRun.in_memory(self.manifest)
         for work in self.additions:
-            Job(run, work, JobOptions(quiet=True)).wait()
+            run_job(run, work, JobOptions(quiet=True))
         return run
 
     def with_room_for(self, request: KernelRequest) -> "History":
@@ -87,13 +87,9 @@ class Memory:
             self._latest = history, history.replay()
         self._histories[settings] = history
         run = self._latest[1]
-        work, placed = request.new_work(run), len(run.ledger.orders())
-        job = Job(run, work, JobOptions(quiet=True))
-        if len(run.ledger.orders()) > placed or _adds_samples(work):
-            history.additions.append(work)
-        job.wait()
+        work = request.new_work(run)
+        with open_job(run, work, JobOptions(quiet=True)) as job:
+            if job.approval.orders or (work.samples is not None and len(work.samples)):
+                history.additions.append(work)
+            job.wait()
         return run
-
-
-def _adds_samples(work: NewWork) -> bool:
-    return work.samples is not None and len(work.samples) > 0

@@ -9,7 +9,7 @@ from qjobs.analysis.matrices import Snapshot
 from qjobs.arrays import Floats, Ints
 from qjobs.errors import NotMeasuredError
 from qjobs.jobs.creation import create_run
-from qjobs.jobs.job import Job, NewWork
+from qjobs.jobs.job import NewWork, run_job
 from qjobs.kernels.repair import repair_method
 from qjobs.money import dollars
 from qjobs.options import JobOptions, KernelOptions, Location
@@ -56,12 +56,11 @@ class KernelRequest:
         run = self.open_run(name, store)
         if run is None:
             planned, orders = self.first_plan()
-            job = create_run(planned, orders, name, store, options)
-            with job.run.writing(patience=patience):
+            with create_run(planned, orders, name, store, options, patience=patience) as job:
                 job.wait()
             return job.run
         with run.writing(patience=patience):
-            Job(run, self.new_work(run), options).wait()
+            run_job(run, self.new_work(run), options)
         return run
 
     def answer(self, run: StoredRun | None) -> Floats:

@@ -6,12 +6,9 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from qjobs.arrays import Floats
-from qjobs.backends.braket.backend import BraketBackend
-from qjobs.backends.braket.site import ensure_bucket
-from qjobs.backends.protocol import Survey
+from qjobs.backends.protocol import PaidBackend, Survey
 from qjobs.devices import Device
-from qjobs.devices.live import retirement_notice
-from qjobs.errors import InputError, QjobsError, RunStoppedError
+from qjobs.errors import InputError, QjobsError
 from qjobs.jobs.controls import controls_for, cost_with_controls
 from qjobs.jobs.decision import Consent, Situation, UnapprovedError, decide
 from qjobs.jobs.repeats import refuse_repeat
@@ -48,7 +45,7 @@ class Approval:
 
 def approve_spending(
     run: StoredRun,
-    backend: BraketBackend,
+    backend: PaidBackend,
     angles: Floats,
     orders: list[Order],
     need: Order | None,
@@ -93,7 +90,7 @@ def approve_spending(
         )
         if survey and not options.yes:  # Another run may have paid while the question waited.
             survey = refuse_repeat(run, angles, backend.account)
-        ensure_bucket(backend.service, backend.site)
+        backend.prepare_bucket()
 
     with ledger.transaction():
         _apply(ledger, options)
@@ -108,11 +105,11 @@ def approve_spending(
     return Approval([*controls, *orders], decision.reason, backend.price(1), survey)
 
 
-def _catch_up(run: StoredRun, backend: BraketBackend, options: JobOptions) -> bool:
+def _catch_up(run: StoredRun, backend: PaidBackend, options: JobOptions) -> bool:
     """Enter the service's tasks in the ledger. Returns whether one has been cancelled unseen."""
     if run.manifest.site:
         found = backend.find(run.manifest.created_at)
-    else:
+    else:  # A new run, which is pinned to this site from now on.
         found = backend.find(since=0) if options.collect else []
         if options.collect and not found:
             raise InputError(
@@ -139,18 +136,12 @@ def _apply(ledger: Ledger, options: JobOptions) -> None:
 
 
 def _situation(
-    run: StoredRun, backend: BraketBackend, orders: list[Order], options: JobOptions
+    run: StoredRun, backend: PaidBackend, orders: list[Order], options: JobOptions
 ) -> Situation:
     device, purse = backend.live.device, run.ledger.purse()
     approved = run.ledger.facts()["approved"]
     keys = {order.key for order in orders}
     foreign = [each.order for each in foreign_attempts(run.ledger) if each.order[0] != "c"]
-    unavailable = {
-        "RETIRED": InputError(retirement_notice(device)),
-        "OFFLINE": RunStoppedError(
-            f"{device.name} is offline, so nothing was sent. Try again later."
-        ),
-    }
     return Situation(
         committed=purse.committed,
         asked=Consent(purse.budget, device.task_price, device.shot_price),
@@ -158,7 +149,7 @@ def _situation(
         adds_work=bool(orders),
         claimed_tasks=sum(key in keys for key in foreign),
         foreign_tasks=sum(key not in keys for key in foreign),
-        unavailable=unavailable.get(backend.live.status),
+        unavailable=backend.live.obstacle(),
         yes=options.yes,
         partial=options.partial,
         repeat=options.repeat,
@@ -174,7 +165,7 @@ def _may_be_repeat(run: StoredRun, options: JobOptions) -> bool:
 
 
 def _spending(
-    run: StoredRun, backend: BraketBackend, quote: Quote, facts: Situation, survey: Survey | None
+    run: StoredRun, backend: PaidBackend, quote: Quote, facts: Situation, survey: Survey | None
 ) -> Section:
     work = f"{counted(quote.circuits, 'circuit')} in {counted(quote.tasks, 'task')}"
     rows = [
@@ -194,7 +185,7 @@ def _spending(
 
 def _ask(
     run: StoredRun,
-    backend: BraketBackend,
+    backend: PaidBackend,
     options: JobOptions,
     sections: Sequence[Section],
     facts: Situation,

@@ -7,8 +7,8 @@ from contextlib import suppress
 import numpy as np
 
 from qjobs.arrays import Bools, Ints
-from qjobs.backends.braket.backend import BraketBackend, open_braket
-from qjobs.backends.protocol import BackendError, DeniedError
+from qjobs.backends.connect import open_paid
+from qjobs.backends.protocol import BackendError, DeniedError, PaidBackend
 from qjobs.errors import BudgetError, NotMeasuredError, RunStoppedError
 from qjobs.jobs.job import run_blocking
 from qjobs.jobs.status import command
@@ -44,7 +44,7 @@ def cancel_tasks(run: StoredRun, options: JobOptions) -> None:
 
 
 def _cancel_paid(run: StoredRun, options: JobOptions) -> None:
-    with open_braket(run, run.angles(), options) as backend:
+    with open_paid(run, run.angles(), options) as backend:
 
         async def collect() -> None:
             scheduler = Scheduler(run, backend, wait=False)
@@ -65,7 +65,7 @@ def _cancel_paid(run: StoredRun, options: JobOptions) -> None:
                 run_blocking(collect)
 
 
-def _ask_to_cancel(backend: BraketBackend, attempts: list[Attempt]) -> None:
+def _ask_to_cancel(backend: PaidBackend, attempts: list[Attempt]) -> None:
     for attempt in attempts:
         try:
             backend.cancel(attempt)

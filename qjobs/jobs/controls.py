@@ -4,9 +4,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
-from typing import TYPE_CHECKING
 
-from qjobs.backends.protocol import Backend
+from qjobs.backends.protocol import Backend, PaidBackend
 from qjobs.errors import RunStoppedError
 from qjobs.options import JobOptions
 from qjobs.orders.controls import control_orders, least_guarded, quote_controls
@@ -15,9 +14,6 @@ from qjobs.orders.pricing import Quote, quote_order
 from qjobs.schedule.backlog import Backlog, unsent_circuits
 from qjobs.store.canaries import ControlReading, current_readings
 from qjobs.store.run import StoredRun
-
-if TYPE_CHECKING:
-    from qjobs.backends.braket.backend import BraketBackend
 
 # Devices are calibrated at least daily, so an older canary says little about today.
 VERDICT_SECONDS = 24 * 3600
@@ -33,7 +29,7 @@ class AwaitingCanaryError(RunStoppedError):
 
 def controls_for(
     run: StoredRun,
-    backend: "BraketBackend",
+    backend: PaidBackend,
     orders: list[Order],
     need: Order | None,
     options: JobOptions,
@@ -146,7 +142,7 @@ def _is_stale(reading: ControlReading) -> bool:
 
 
 def _affordable_batches(
-    run: StoredRun, backend: "BraketBackend", backlog: Backlog, money: Decimal
+    run: StoredRun, backend: PaidBackend, backlog: Backlog, money: Decimal
 ) -> Iterator[str]:
     """The keys of the unsent batches that `money` pays for, in whole or in part."""
     for batch in backlog.measurements():

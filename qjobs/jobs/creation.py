@@ -1,15 +1,16 @@
 """Finding the run that a `submit` means, whatever the defaults now are, or making it."""
 
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
 from qjobs import limits
+from qjobs.backends.connect import open_paid
 from qjobs.digest import digest
 from qjobs.errors import QjobsError
-from qjobs.jobs.job import Job, NewWork
+from qjobs.jobs.job import Job, NewWork, open_job
 from qjobs.options import JobOptions, Location, Source
 from qjobs.orders.orders import Order
 from qjobs.plan.design import Design
@@ -21,6 +22,7 @@ from qjobs.store.run import StoredRun, run_folder, run_names
 from qjobs.store.schema import Part
 
 
+@contextmanager
 def create_run(
     planned: Planned,
     orders: Sequence[Order],
@@ -30,8 +32,9 @@ def create_run(
     *,
     command: str | None = None,
     preview: Sequence[Section] = (),
-) -> Job:
-    """Ask about the money and write the run. If anything is refused, no run is left."""
+    patience: float = 1,
+) -> Iterator[Job]:
+    """Ask about the money, write the run and hold its lock. A refusal leaves no run."""
     design, dataset = planned.design, planned.design.dataset
     segments: dict[str, Part] = {}
     if dataset:
@@ -40,10 +43,21 @@ def create_run(
             StoredRows.of(dataset.test, design.test),
         )
         segments = {"rows": rows_state(*splits), "preprocessing": dataset.preprocessor.state()}
-    with StoredRun.draft(name, store, planned.manifest(command)) as run:
-        if options.collect:
-            run.manifest = replace(run.manifest, uuid=options.collect)
-        return Job(run, NewWork(orders, design.angles, segments, preview=preview), options)
+    work = NewWork(orders, design.angles, segments, preview=preview)
+    manifest = planned.manifest(command)
+    # An emulator keeps its files in the run's folder, so it stops while the draft is renamed.
+    is_emulated = manifest.source == "emulated"
+    with ExitStack() as stack:
+        with StoredRun.draft(name, store, manifest) as run:
+            if options.collect:
+                run.manifest = replace(run.manifest, uuid=options.collect)
+            job = stack.enter_context(open_job(run, work, options))
+            if is_emulated:
+                stack.close()
+        stack.enter_context(run.writing(patience=patience))
+        if is_emulated:
+            job = replace(job, backend=stack.enter_context(open_paid(run, design.angles, options)))
+        yield job
 
 
 def require_fittable(train: int, rows: int, options: JobOptions) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from qjobs.data.rows import Rows
 from qjobs.errors import InputError
 from qjobs.jobs.creation import require_fittable
-from qjobs.jobs.job import Job, NewWork
+from qjobs.jobs.job import NewWork, run_job
 from qjobs.keywords import declarations, subset
 from qjobs.options import (
     DataOptions,
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 def resume_run(options: ResumeOptions) -> StoredRun:
     run, allowed = StoredRun.open(options.name, options.store), subset(options, JobOptions)
     with run.writing():
-        Job(run, top_up(run, options.shots, allowed), allowed).wait()
+        run_job(run, top_up(run, options.shots, allowed), allowed)
     return run
 
 
@@ -63,7 +63,7 @@ def extend_run(options: ExtendOptions) -> StoredRun:
             if run.manifest.paid:
                 require_fittable(len(train), len(train) + len(test), allowed)
         order = table_order(run.plan, run.shots(), train, test)
-        Job(run, NewWork([order], samples, rows), allowed).wait()
+        run_job(run, NewWork([order], samples, rows), allowed)
     return run
 
 

@@ -1,19 +1,18 @@
 """The one operation: add what a command needs to a run, then measure whatever is owed."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Final, cast
+from typing import Final
 
-import anyio
 import numpy as np
 from anyio import from_thread, to_thread
 
 from qjobs.arrays import Floats
-from qjobs.backends.braket.backend import open_braket
-from qjobs.backends.connect import open_backend
+from qjobs.backends.connect import open_paid, open_simulator
 from qjobs.backends.protocol import Backend
-from qjobs.errors import BudgetError, Interrupted, QjobsError, RunStoppedError
+from qjobs.errors import BudgetError, InputError, Interrupted, QjobsError, RunStoppedError
+from qjobs.jobs.approval import Approval, approve_spending
 from qjobs.jobs.controls import (
     AwaitingCanaryError,
     CanaryError,
@@ -22,6 +21,7 @@ from qjobs.jobs.controls import (
     judge_controls,
 )
 from qjobs.jobs.decision import UnapprovedError
+from qjobs.jobs.repeats import paid_elsewhere
 from qjobs.jobs.status import command, read_status
 from qjobs.money import dollars, to_cents
 from qjobs.options import JobOptions
@@ -35,10 +35,6 @@ from qjobs.show.watcher import Watcher
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import Part, SamplesPart
 from qjobs.text import counted
-
-if TYPE_CHECKING:
-    from qjobs.backends.braket.backend import BraketBackend
-    from qjobs.jobs.approval import Approval
 
 
 @dataclass(frozen=True)
@@ -61,41 +57,19 @@ class NewWork:
     preview: Sequence[Section] = ()
 
 
+@dataclass(frozen=True)
 class Job:
-    """A work that has been approved and written down. The caller holds the run's lock.
+    """Work that is approved and written down, and the open backend that will measure it.
 
-    Making one asks about money and raises if the work is refused, with the run unchanged.
+    Attributes:
+        backend: None if the run already holds all that is needed.
     """
 
-    def __init__(self, run: StoredRun, work: NewWork, options: JobOptions) -> None:
-        self.run = run
-        self._options = options
-        self._need = work.need
-        self._approval: Approval | None = None
-        segments = dict(work.segments)
-        self._angles = run.angles()
-        if work.samples is not None and len(work.samples):
-            self._angles = np.concatenate([self._angles, work.samples])
-            segments["samples"] = SamplesPart(angles=work.samples)
-        orders = self._useful(work.orders)
-        # Counts that are all here are used without the network, and the run is left as it is.
-        self._idle = bool(work.need and not orders and not segments) and (
-            Backlog(run, need=work.need).all_stored()
-        )
-        if self._idle:
-            return
-        if run.manifest.paid:
-            from qjobs.jobs.approval import approve_spending
-
-            with open_braket(run, self._angles, options) as backend:
-                self._approval = approve_spending(
-                    run, backend, self._angles, orders, work.need, options, work.preview
-                )
-            orders = self._approval.orders
-        else:
-            with open_backend(run, self._angles, options):
-                pass  # A circuit that it cannot run is refused before anything is written.
-        self._record(orders, segments, work.shots)
+    run: StoredRun
+    backend: Backend | None
+    approval: Approval
+    need: Order | None
+    options: JobOptions
 
     def wait(self) -> None:
         """Measure, blocking. Works inside a running event loop, such as a notebook's."""
@@ -105,31 +79,25 @@ class Job:
             if self.run.folder is None:
                 raise
             running = " Paid tasks keep running." if self.run.manifest.paid else ""
-            message = f"Interrupted.{running}\n{standing(self.run)}"
+            message = f"Interrupted.{running}\n{_stored_and_next(self.run)}"
             raise Interrupted(message, self.run.path) from None
 
     async def wait_async(self) -> None:
         """Measure. Raises, with the money and the next step, if the run stops short."""
-        if self._idle:
+        if self.backend is None:
             return
-        stack = ExitStack()
         try:
             self.run.ledger.set_facts(stop={"state": "interrupted"})
-            opening = open_backend(self.run, self._angles, self._options)
-            backend = await to_thread.run_sync(stack.enter_context, opening)
-            refresh = stack.enter_context(Watcher(self._options.quiet).progress(self._reading))
-            await self._measure(backend, refresh)
+            with Watcher(self.options.quiet).progress(self._progress) as refresh:
+                await self._measure(self.backend, refresh)
         except OSError as error:
             trouble = f"Could not write to the run: {error}. What was stored is safe."
-            raise explained(self.run, RunStoppedError(trouble)) from error
+            raise _explained(self.run, RunStoppedError(trouble)) from error
         except QjobsError as error:
-            raise explained(self.run, error) from error.__cause__
-        finally:
-            with anyio.CancelScope(shield=True):
-                await to_thread.run_sync(stack.close)
+            raise _explained(self.run, error) from error.__cause__
 
     async def _measure(self, backend: Backend, refresh: Callable[[], None]) -> None:
-        run, options, approval = self.run, self._options, self._approval
+        run, options, approval = self.run, self.options, self.approval
         waiting, just_read = not (options.detach and run.manifest.paid), awaits_canary(run)
 
         def judge() -> None:
@@ -141,47 +109,23 @@ class Job:
             backend,
             wait=waiting,
             write_off=options.resend_unsettled,
-            shown_price=approval.shown_price if approval else None,
+            shown_price=approval.shown_price,
             on_change=refresh,
         )
-        if approval and approval.hold:
+        if approval.hold:
             scheduler.dispatcher.halt(approval.hold)
-        if approval and approval.survey:
-            from qjobs.jobs.repeats import paid_elsewhere
-
-            account = cast("BraketBackend", backend).account
-            if twin := await to_thread.run_sync(account.claim, approval.survey):
+        if approval.survey:
+            assert backend.account is not None
+            if twin := await to_thread.run_sync(backend.account.claim, approval.survey):
                 run.ledger.withdraw_approval()
                 scheduler.dispatcher.halt(paid_elsewhere(twin))
-        backlog = Backlog(run, need=self._need)
+        backlog = Backlog(run, need=self.need)
         await scheduler.work_through(backlog.canary())
         judge()
         await scheduler.work_through(backlog.batches(), on_controls=judge)
         conclude(run, backend, backlog, scheduler.dispatcher.halted, waited=waiting)
 
-    def _useful(self, orders: Sequence[Order]) -> list[Order]:
-        """Name the orders that add something to those before them, and drop the rest."""
-        placed, sharding = self.run.orders(), self.run.sharding
-        held = len(placed)
-        for order in orders:
-            if quote_order(order, placed, sharding).circuits:
-                placed.append(order.keyed(placed, self._angles))
-        return placed[held:]
-
-    def _record(self, orders: list[Order], segments: dict[str, Part], shots: int | None) -> None:
-        run, ledger = self.run, self.run.ledger
-        written = [run.write_segment(group, state) for group, state in segments.items()]
-        with ledger.transaction():
-            for name, digest in written:
-                ledger.seal(name, digest)
-            for order in orders:
-                quote = quote_order(order, run.orders(), run.sharding)
-                ledger.add_order(order.state(), **asdict(quote))
-                claim(ledger, order.key)
-            if shots:
-                ledger.set_facts(shots=shots)
-
-    def _reading(self) -> tuple[int, int, str]:
+    def _progress(self) -> tuple[int, int, str]:
         ledger = self.run.ledger
         if not self.run.manifest.paid:
             return *ledger.progress(), ""
@@ -191,6 +135,69 @@ class Job:
             *ledger.progress(),
             f"{counted(waiting, 'task')} waiting, {dollars(ledger.purse().spent)} spent",
         )
+
+
+@contextmanager
+def open_job(run: StoredRun, work: NewWork, options: JobOptions) -> Iterator[Job]:
+    """Open the backend, have the work approved, and write it down.
+
+    The caller holds the run's lock. Work that is refused raises, and is not written.
+    """
+    angles, segments = run.angles(), dict(work.segments)
+    if work.samples is not None and len(work.samples):
+        angles = np.concatenate([angles, work.samples])
+        segments["samples"] = SamplesPart(angles=work.samples)
+    orders = _useful_orders(run, work.orders, angles)
+    adds_nothing = not orders and not segments
+    if work.need and adds_nothing and Backlog(run, need=work.need).all_stored():
+        yield Job(run, None, Approval([]), work.need, options)  # No network, and no writing.
+        return
+    if options.cluster and run.manifest.paid:
+        raise InputError("--cluster is for the local and aer backends.")
+    if options.faults and run.manifest.source != "emulated":
+        raise InputError("--faults is for an emulator backend, such as emulator:forte-1.")
+    with ExitStack() as stack:
+        backend: Backend
+        if run.manifest.paid:
+            backend = paid = stack.enter_context(open_paid(run, angles, options))
+            approval = approve_spending(run, paid, angles, orders, work.need, options, work.preview)
+        else:
+            backend = stack.enter_context(open_simulator(run, angles, options))
+            approval = Approval(orders)
+        _record(run, approval.orders, segments, work.shots)
+        yield Job(run, backend, approval, work.need, options)
+
+
+def run_job(run: StoredRun, work: NewWork, options: JobOptions) -> None:
+    """Add `work` to a run and measure what is owed. The caller holds the run's lock."""
+    with open_job(run, work, options) as job:
+        job.wait()
+
+
+def _useful_orders(run: StoredRun, orders: Sequence[Order], angles: Floats) -> list[Order]:
+    """Name the orders that add something to those before them, and drop the rest."""
+    placed = run.orders()
+    held = len(placed)
+    for order in orders:
+        if quote_order(order, placed, run.sharding).circuits:
+            placed.append(order.keyed(placed, angles))
+    return placed[held:]
+
+
+def _record(
+    run: StoredRun, orders: list[Order], segments: dict[str, Part], shots: int | None
+) -> None:
+    ledger = run.ledger
+    written = [run.write_segment(group, state) for group, state in segments.items()]
+    with ledger.transaction():
+        for name, digest in written:
+            ledger.seal(name, digest)
+        for order in orders:
+            quote = quote_order(order, run.orders(), run.sharding)
+            ledger.add_order(order.state(), **asdict(quote))
+            claim(ledger, order.key)
+        if shots:
+            ledger.set_facts(shots=shots)
 
 
 def run_blocking(work: Callable[[], Awaitable[None]]) -> None:
@@ -235,7 +242,7 @@ def conclude(
         raise halted
 
 
-def standing(run: StoredRun) -> str:
+def _stored_and_next(run: StoredRun) -> str:
     """What is stored, what is spent, and what to type next."""
     status = read_status(run, running=False)
     money = status.money() if run.manifest.paid else "nothing spent"
@@ -245,10 +252,10 @@ def standing(run: StoredRun) -> str:
     )
 
 
-def explained(run: StoredRun, error: QjobsError) -> QjobsError:
+def _explained(run: StoredRun, error: QjobsError) -> QjobsError:
     """The same error, saying also where the run stands."""
     if run.folder is None:
         return error
-    fuller = type(error)(f"{error}\n{standing(run)}")
+    fuller = type(error)(f"{error}\n{_stored_and_next(run)}")
     fuller.run = run.path
     return fuller

@@ -6,9 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from qjobs.arrays import Floats, State
-from qjobs.backends.braket.backend import open_braket
-from qjobs.backends.braket.results import read_reply
-from qjobs.backends.connect import open_backend
+from qjobs.backends.connect import lost_replies, open_paid, open_simulator, read_saved_reply
 from qjobs.backends.protocol import Backend, MissingResultsError, Reply
 from qjobs.errors import DamagedRunError, QjobsError
 from qjobs.jobs.job import run_blocking
@@ -20,7 +18,7 @@ from qjobs.store import staleness
 from qjobs.store.holdings import batches_tried
 from qjobs.store.ledger import Attempt
 from qjobs.store.parts import ZarrParts
-from qjobs.store.replies import load_reply, lost_replies, reply_file, save_reply
+from qjobs.store.replies import reply_file, save_reply
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import ROLES
 from qjobs.store.states import load_state, save_state
@@ -108,15 +106,15 @@ def _fetch_replies(run: StoredRun) -> dict[str, str]:
         return {}
     try:
         # Collecting needs no angles, and they may be damaged too.
-        with open_braket(run, np.empty((0, 0)), JobOptions()) as backend:
+        with open_paid(run, np.empty((0, 0)), JobOptions()) as backend:
             for batch, attempts in batches_tried(run, lost):
                 for attempt in attempts:
                     try:
                         _fetch(run, backend, attempt, batch)
                     except MissingResultsError as error:
-                        failures[reply_file(attempt)] = str(error)
+                        failures[reply_file(attempt.name)] = str(error)
     except QjobsError as error:  # No network or no access: the rest would fail in the same way.
-        return {reply_file(attempt): str(error) for attempt in lost_replies(run)} | failures
+        return {reply_file(each.name): str(error) for each in lost_replies(run)} | failures
     return failures
 
 
@@ -133,14 +131,14 @@ def _fetch(run: StoredRun, backend: Backend, attempt: Attempt, batch: Batch) -> 
 
 def _recount(run: StoredRun, parts: ZarrParts, damaged: list[Attempt]) -> dict[str, str]:
     """Read counts from their saved replies. Returns why each of the others could not be."""
-    plan, failures = run.plan, {}
+    failures = {}
     for batch, attempts in batches_tried(run, damaged):
         for attempt in attempts:
             name, sent = f"counts/{attempt.name}", batch.only(from_ranges(attempt.circuits))
             try:
-                reply = read_reply(load_reply(run, attempt), sent, plan, run.manifest.qubits)
+                reply = read_saved_reply(run, attempt, sent)
             except (DamagedRunError, MissingResultsError):
-                failures[f"data.zarr/{name}"] = f"it needs {reply_file(attempt)}"
+                failures[f"data.zarr/{name}"] = f"it needs {reply_file(attempt.name)}"
                 continue
             if reply.counts:
                 run.ledger.seal(name, parts.rewrite(name, reply.counts))
@@ -149,7 +147,7 @@ def _recount(run: StoredRun, parts: ZarrParts, damaged: list[Attempt]) -> dict[s
 
 def _simulate_again(run: StoredRun, damaged: list[Attempt]) -> None:
     """Compute these attempts' batches, and nothing else that the run is still owed."""
-    with open_backend(run, run.angles(), JobOptions()) as backend:
+    with open_simulator(run, run.angles(), JobOptions()) as backend:
         for attempt in damaged:
             run.ledger.forget_free(attempt.name)
         batches = (batch for batch, _ in batches_tried(run, damaged))

@@ -3,8 +3,7 @@
 from datetime import UTC, datetime
 
 from qjobs.arrays import Floats
-from qjobs.backends.braket.account import Account
-from qjobs.backends.protocol import Survey, Twin
+from qjobs.backends.protocol import Account, Survey, Twin
 from qjobs.errors import InputError, QjobsError
 from qjobs.jobs.status import command
 from qjobs.store.run import StoredRun, run_names
@@ -44,7 +43,7 @@ def _refuse_repeat_in_store(run: StoredRun, angles: Floats) -> None:
             shared = len(angles) - len(identify(other.angles(), angles)[1])
         except QjobsError:
             continue  # A run that does not open holds nothing that could be used instead.
-        if 2 * shared > len(angles):
+        if 2 * shared > len(angles):  # Over half: most of the money would be spent twice.
             raise InputError(
                 f"The run {name!r} has already paid for this experiment ({shared:,} of these "
                 f"{len(angles):,} samples). Nothing was sent. Fit, resume or extend that run "

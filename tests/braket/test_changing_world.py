@@ -199,7 +199,7 @@ def test_fit_takes_the_readout_error_of_the_day_that_each_sample_was_measured(br
         used.append(settings["readout"])
         return fit_states(histograms, **settings)
 
-    monkeypatch.setattr("qjobs.strategies.fitted.fit_states", spy)
+    monkeypatch.setattr("qjobs.strategies.bases.fit_states", spy)
     run.export()
     np.testing.assert_allclose(used[0], [0.02] * 6 + [0.05] * 4)
 

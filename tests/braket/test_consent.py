@@ -136,3 +136,10 @@ def test_a_paid_kernel_does_not_pass_off_fewer_shots_as_more(braket):
     kernel.measure(np.eye(3))
     with pytest.raises(qjobs.NotMeasuredError, match=r"\$8\.30"):
         kernel.set_params(shots=200).evaluate(np.eye(3))
+
+
+def test_a_command_connects_once(braket):
+    run = submit(TABLE[:4])
+    assert braket.requests()["GetCallerIdentity", 200] == 1
+    run.resume(shots=2 * run.status().shots, yes=True)
+    assert braket.requests()["GetCallerIdentity", 200] == 2

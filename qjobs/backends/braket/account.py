@@ -79,14 +79,12 @@ class Account:
             paging = {"nextToken": page["nextToken"]}
 
     def sent_the_same_circuits(self) -> bool:
-        """Whether the tasks under this run's id turn a batch into the circuits that we would."""
         tags = (task["tags"] for task in self.tasks(since=0))
         marks = {each.get("qjobs-plan") for each in tags if each["qjobs-run"] == self._run_id}
         marks |= {claim["plan"] for claim in self._claims() if claim["run"] == self._run_id}
         return marks == {self._plan_mark}
 
     def survey(self) -> Survey:
-        """Look for another run that has paid for most of this one's samples."""
         claims, searched = self._claims(), True
         by_run = defaultdict(list)
         try:
@@ -110,7 +108,6 @@ class Account:
         return Survey(earliest, searched, len(claims), own_tasks)
 
     def claim(self, survey: Survey) -> Twin | None:
-        """Take the claim that `survey` left open. Returns any run that took it first."""
         ours = {
             "run": self._run_id,
             "name": self._run_name,

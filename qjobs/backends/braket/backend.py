@@ -25,7 +25,7 @@ from qjobs.backends.braket.results import (
     read_reply,
 )
 from qjobs.backends.braket.service import MissingError, Service
-from qjobs.backends.braket.site import live_device, locate
+from qjobs.backends.braket.site import ensure_bucket, live_device, locate
 from qjobs.backends.protocol import Keep, MissingResultsError, Pace, RefusedError, Reply
 from qjobs.backends.simulated import Experiment, experiment_of
 from qjobs.devices import Device, known_devices
@@ -68,7 +68,7 @@ class BraketBackend:
         run_id: str,
         run_name: str,
         experiment: Experiment,
-        pace: Pace = AWS_PACE,
+        pace: Pace,
     ) -> None:
         self.service = service
         self.site = site
@@ -164,8 +164,10 @@ class BraketBackend:
         is_dated = reply.state == "done" and "endedAt" in task
         return replace(reply, ran_at=task["endedAt"].timestamp()) if is_dated else reply
 
+    def prepare_bucket(self) -> None:
+        ensure_bucket(self.service, self.site)
+
     def cancel(self, attempt: Attempt) -> None:
-        """Ask for a task to be cancelled. Only collecting it tells whether that worked."""
         task = self._task(attempt)
         if task["status"] in WAITING:
             self._stopped_in_queue.add(task["quantumTaskArn"])

@@ -88,3 +88,7 @@ def _draws(documents: list[Document], batch: Batch, qubits: int) -> Iterator[Dra
         bits, counts = histogram(document, batch.shots)
         blocks = bits[:, :width].reshape(len(bits), len(cells), qubits).swapaxes(0, 1)
         yield Draw(cells, blocks, np.broadcast_to(counts, blocks.shape[:2]))
+
+
+def task_of(saved: Document) -> str:
+    return str(saved["task"]["quantumTaskArn"])
