@@ -1,6 +1,6 @@
 """New rows against a saved model: what they still need measured, and their answers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
@@ -64,7 +64,7 @@ class RowsToPredict:
             return False
         if self.kernel.repeats(self.ids).all() or not self.need.size():
             return True
-        return Backlog(self.run, [replace(self.need, key="unplaced")], self.need).all_stored()
+        return Backlog.if_ordered(self.run, self.need).all_stored()
 
     def measure(self, options: JobOptions) -> Decimal:
         """Measure what the run lacks, and return the cost. The caller holds the run's lock."""

@@ -9,6 +9,9 @@ from qjobs.simulate import Simulator
 from qjobs.simulate.engine import require_listable
 from qjobs.strategies import strategy_named
 
+# Up to this many outcomes, one multinomial draw over them all replaces drawing each shot.
+MOST_LISTED_OUTCOMES = 256
+
 
 class LocalSampler(Sampler):
     def __init__(self, experiment: Experiment) -> None:
@@ -31,7 +34,7 @@ class LocalSampler(Sampler):
             return single_shots(self._simulator.marginals(samples, basis)[:, None, :])
         if self.experiment.exact:
             return listed_outcomes(self._simulator.distribution(samples, basis))
-        if 2 ** len(basis) <= min(shots, 256):
+        if 2 ** len(basis) <= min(shots, MOST_LISTED_OUTCOMES):
             chances = self._simulator.distribution(samples, basis)
             return listed_outcomes(rng.multinomial(shots, chances / chances.sum(1, keepdims=True)))
         return single_shots(self._simulator.sample(samples, basis, shots, rng))

@@ -1,6 +1,6 @@
 """Kernels of bare angles: what `QuantumKernel` does with a run."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
@@ -73,8 +73,7 @@ class KernelRequest:
             )
         rows, columns, new = self._ids(run)
         if run.manifest.paid:
-            need = self.new_work(run).orders[0]
-            backlog = Backlog(run, [replace(need, key="unplaced")], need)
+            backlog = Backlog.if_ordered(run, self.new_work(run).orders[0])
             if len(new) or not backlog.all_stored():
                 hint = f"{len(new):,} of the rows are new angles. {_PIPELINE}" if len(new) else ""
                 raise self._missing(backlog.unsent().cost(run.device), hint)

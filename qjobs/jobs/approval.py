@@ -21,7 +21,7 @@ from qjobs.schedule.recovery import adopt, foreign_attempts, has_unrecorded_canc
 from qjobs.show.labels import describe_source
 from qjobs.show.sections import Section
 from qjobs.show.watcher import Watcher
-from qjobs.store.ledger import Ledger
+from qjobs.store.ledger import Attempt, Ledger
 from qjobs.store.run import StoredRun
 from qjobs.text import counted
 
@@ -55,10 +55,10 @@ def approve_spending(
     """Check the work against the service and the budget, and ask. Sets the run's budget."""
     ledger, device = run.ledger, backend.live.device
     _require_shot_range(run, orders, device)
-    cancelled = _catch_up(run, backend, options)
+    cancelled = _adopt_tasks(run, backend, options)
     old_budget = ledger.purse().budget
     with ledger.trial():
-        _apply(ledger, options)
+        _apply_options(ledger, options)
         work = Backlog(run, orders, need).unsent(backend.max_circuits)
         guarded_budget = min(old_budget, Decimal(ledger.facts()["guarded_budget"] or old_budget))
         controls = controls_for(run, backend, orders, need, options, guarded_budget)
@@ -85,15 +85,14 @@ def approve_spending(
     if (asks or starts) and _may_be_repeat(run, options):
         survey = refuse_repeat(run, angles, backend.account)
     if asks:
-        _ask(
-            run, backend, options, [*preview, _spending(run, backend, quote, facts, survey)], facts
-        )
+        spending = _spending_section(run, quote, facts, survey)
+        _ask(run, backend, options, [*preview, spending], facts)
         if survey and not options.yes:  # Another run may have paid while the question waited.
             survey = refuse_repeat(run, angles, backend.account)
         backend.prepare_bucket()
 
     with ledger.transaction():
-        _apply(ledger, options)
+        _apply_options(ledger, options)
         ledger.add_calibration(backend.live.capabilities)
         if decision.reason and not isinstance(decision.reason, UnapprovedError):
             ledger.set_budget(min(old_budget, facts.asked.budget))
@@ -105,21 +104,12 @@ def approve_spending(
     return Approval([*controls, *orders], decision.reason, backend.price(1), survey)
 
 
-def _catch_up(run: StoredRun, backend: PaidBackend, options: JobOptions) -> bool:
+def _adopt_tasks(run: StoredRun, backend: PaidBackend, options: JobOptions) -> bool:
     """Enter the service's tasks in the ledger. Returns whether one has been cancelled unseen."""
     if run.manifest.site:
         found = backend.find(run.manifest.created_at)
     else:  # A new run, which is pinned to this site from now on.
-        found = backend.find(since=0) if options.collect else []
-        if options.collect and not found:
-            raise InputError(
-                f"This account has no task of the run {options.collect} on this device."
-            )
-        if options.collect and not backend.account.sent_the_same_circuits():
-            raise InputError(
-                f"The run {options.collect} sent other circuits than this command would. Nothing "
-                "was collected or sent. Repeat the very command that made it."
-            )
+        found = _tasks_of_lost_run(backend, options.collect) if options.collect else []
         began = min([run.manifest.created_at, *(attempt.sent_at for attempt in found)])
         run.manifest = replace(run.manifest, site=backend.site, created_at=began)
     adopt(run.ledger, found, options.dollars)
@@ -128,7 +118,18 @@ def _catch_up(run: StoredRun, backend: PaidBackend, options: JobOptions) -> bool
     return cancelled
 
 
-def _apply(ledger: Ledger, options: JobOptions) -> None:
+def _tasks_of_lost_run(backend: PaidBackend, run_id: str) -> list[Attempt]:
+    if not (found := backend.find(since=0)):
+        raise InputError(f"This account has no task of the run {run_id} on this device.")
+    if not backend.account.sent_the_same_circuits():
+        raise InputError(
+            f"The run {run_id} sent other circuits than this command would. Nothing "
+            "was collected or sent. Repeat the very command that made it."
+        )
+    return found
+
+
+def _apply_options(ledger: Ledger, options: JobOptions) -> None:
     for attempt in ledger.open_attempts() if options.resend_unsettled else ():
         ledger.release(attempt)  # It is then sent like any other, under the same token.
     if options.dollars is not None:
@@ -141,6 +142,7 @@ def _situation(
     device, purse = backend.live.device, run.ledger.purse()
     approved = run.ledger.facts()["approved"]
     keys = {order.key for order in orders}
+    # The keys of controls start with c. They hold no shots that could be paid for twice.
     foreign = [each.order for each in foreign_attempts(run.ledger) if each.order[0] != "c"]
     return Situation(
         committed=purse.committed,
@@ -164,8 +166,8 @@ def _may_be_repeat(run: StoredRun, options: JobOptions) -> bool:
     return first not in run.ledger.finished_orders()
 
 
-def _spending(
-    run: StoredRun, backend: PaidBackend, quote: Quote, facts: Situation, survey: Survey | None
+def _spending_section(
+    run: StoredRun, quote: Quote, facts: Situation, survey: Survey | None
 ) -> Section:
     work = f"{counted(quote.circuits, 'circuit')} in {counted(quote.tasks, 'task')}"
     rows = [

@@ -1,4 +1,4 @@
-"""Control circuits, whose answer is known, and the canary's verdict on them.
+"""Control circuits, whose answer is known, how many a run gets, and the verdict on them.
 
 A control makes a Bell pair, passes it along the block and takes it apart, so it reads all zeros.
 A compiler that shortened it would make a bad device look good, so each link's two CX gates have a
@@ -27,10 +27,10 @@ SLOT_HAZARD_LIMIT = 3.0
 SIGNIFICANCE = 3.0
 SLOT_SIGNIFICANCE = 4.0
 
-CONTROL_SHARE = Decimal("0.05")
+CONTROL_SHARE = Decimal("0.05")  # The most that controls may add to the price of the work.
 # Five packed circuits of four-qubit blocks, which is enough to locate one bad slot.
 CONTROL_BLOCKS = 45
-CONTROL_SHOTS = 100
+CONTROL_SHOTS = 100  # The fewest that IonQ runs.
 # Nine blocks of 100 shots put a tripled error on Forte some ten standard errors from calibration.
 CHECK_BLOCKS = 9
 # One check for about every two full tasks on Forte, and enough to date a fault to a tenth of a run.

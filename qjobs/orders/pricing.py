@@ -10,7 +10,7 @@ from qjobs.devices import TASK_GATES, Device
 from qjobs.orders.orders import Order, missing_counts
 from qjobs.orders.plan import Sharding
 
-BASELINE_SHOTS = 500
+BASELINE_SHOTS = 500  # For each entry, in Suzuki's protocol.
 # A failed task may be billed whole. This caps the loss, for about 0.1% more in task fees.
 TASK_DOLLARS = Decimal(250)
 

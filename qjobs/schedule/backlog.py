@@ -5,6 +5,7 @@ import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,6 +39,11 @@ class Backlog:
         self._orders = [*run.orders(), *new]
         self._new = set(new)
         self._need = need
+
+    @classmethod
+    def if_ordered(cls, run: StoredRun, need: Order) -> "Backlog":
+        """What `need` would still take, were it placed now."""
+        return cls(run, [replace(need, key="unplaced")], need)
 
     def canary(self) -> Iterator[Batch]:
         """The controls that must pass before anything else is sent."""

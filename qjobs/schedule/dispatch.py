@@ -28,8 +28,8 @@ from qjobs.store.run import StoredRun
 
 # Calls in a row that may meet a busy service before the run pauses.
 PATIENCE = 12
-REPLAYS = 5
-SEND_BURST = 10
+REPLAYS = 5  # Of a request with an unknown outcome, before that is left to the user.
+SEND_BURST = 10  # Tasks that may be sent at once before the rate limit applies.
 
 
 class Dispatcher:

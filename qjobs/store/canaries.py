@@ -86,11 +86,11 @@ def _read(run: StoredRun, orders: list[Order]) -> list[ControlReading]:
     readings = []
     for order in orders:
         own = [each for each in attempts if each.order == order.key]
-        if order.key in finished and not own:
-            continue  # It was dropped.
         if order.key not in finished:
             readings.append(ControlReading(order.key, not order.is_canary, None))
             continue
+        if not own:
+            continue  # It was dropped.
         sealed = run.ledger.parts(f"counts/{order.key}")
         parts: list[ZeroCounts] = [run.parts.read(*each) for each in sealed.items()]
         _, _, shots, slot = np.concatenate([part["cells"] for part in parts], axis=1)

@@ -6,7 +6,7 @@ from pathlib import Path
 from qjobs.errors import InputError
 from qjobs.files import user_path
 
-_RUN = ("run.json", "ledger.sqlite", "data.zarr", "results", "models", "emulator")
+_RUN_ENTRIES = ("run.json", "ledger.sqlite", "data.zarr", "results", "models", "emulator")
 
 
 def checked_output(out: str | Path, suffix: str, keep: object = None) -> Path:
@@ -21,9 +21,8 @@ def checked_output(out: str | Path, suffix: str, keep: object = None) -> Path:
     if isinstance(keep, str | Path) and user_path(keep).resolve() == path.resolve():
         raise InputError(f"{path} is the input. Give another name, so that it is not overwritten.")
     for folder in path.resolve().parents:
-        if (folder / "ledger.sqlite").exists() and path.resolve().relative_to(folder).parts[
-            0
-        ] in _RUN:
+        entry = path.resolve().relative_to(folder).parts[0]
+        if entry in _RUN_ENTRIES and (folder / "ledger.sqlite").exists():
             raise InputError(f"{path} is part of a run. Give another name.")
     if path.suffix.lower() != suffix and (path.suffix or path.exists()):
         raise InputError(f"This writes a {suffix} file. Give a name that ends so, not {path.name}.")
