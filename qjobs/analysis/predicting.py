@@ -1,6 +1,6 @@
 """New rows against a saved model: what they still need measured, and their answers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
@@ -8,15 +8,16 @@ import numpy as np
 from qjobs import limits
 from qjobs.analysis.matrices import Snapshot
 from qjobs.analysis.saved_models import fit_command, load_model, model_standing, restore
-from qjobs.arrays import Array, Floats, Ints, State
+from qjobs.arrays import Array, Floats, Ints
 from qjobs.errors import InputError
-from qjobs.jobs.job import Job, NewWork
+from qjobs.jobs.job import NewWork, run_job
 from qjobs.models.fitting import Model
 from qjobs.options import JobOptions
 from qjobs.orders.orders import Order
 from qjobs.schedule.backlog import Backlog
 from qjobs.store.run import StoredRun
 from qjobs.store.samples import identify
+from qjobs.store.schema import SavedModel
 from qjobs.store.staleness import EXPLANATIONS
 from qjobs.strategies import order_for
 from qjobs.strategies.fitted import FittedKernel
@@ -32,7 +33,7 @@ class RowsToPredict:
     """
 
     run: StoredRun
-    saved: State
+    saved: SavedModel
     kernel: FittedKernel
     model: Model
     outdated: bool
@@ -63,12 +64,12 @@ class RowsToPredict:
             return False
         if self.kernel.repeats(self.ids).all() or not self.need.size():
             return True
-        return Backlog(self.run, [replace(self.need, key="unplaced")], self.need).all_stored()
+        return Backlog.if_ordered(self.run, self.need).all_stored()
 
     def measure(self, options: JobOptions) -> Decimal:
         """Measure what the run lacks, and return the cost. The caller holds the run's lock."""
         before, orders = self.run.ledger.purse().spent, [self.need] if self.need.size() else []
-        Job(self.run, NewWork(orders, self.new, need=self.need), options).wait()
+        run_job(self.run, NewWork(orders, self.new, need=self.need), options)
         return self.run.ledger.purse().spent - before
 
     def answers(self) -> Array:

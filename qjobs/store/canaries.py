@@ -8,6 +8,7 @@ import numpy as np
 from qjobs.orders.controls import Canary
 from qjobs.orders.orders import Order
 from qjobs.store.run import StoredRun
+from qjobs.store.schema import ZeroCounts
 
 
 @dataclass(frozen=True)
@@ -85,12 +86,13 @@ def _read(run: StoredRun, orders: list[Order]) -> list[ControlReading]:
     readings = []
     for order in orders:
         own = [each for each in attempts if each.order == order.key]
-        if order.key in finished and not own:
-            continue  # It was dropped.
         if order.key not in finished:
             readings.append(ControlReading(order.key, not order.is_canary, None))
             continue
-        parts = run.read_parts(f"counts/{order.key}")
+        if not own:
+            continue  # It was dropped.
+        sealed = run.ledger.parts(f"counts/{order.key}")
+        parts: list[ZeroCounts] = [run.parts.read(*each) for each in sealed.items()]
         _, _, shots, slot = np.concatenate([part["cells"] for part in parts], axis=1)
         right = np.concatenate([part["zeros"] for part in parts])
         right, shots = (np.bincount(slot, weights).astype(float) for weights in (right, shots))
