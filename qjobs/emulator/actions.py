@@ -20,10 +20,7 @@ class Action:
     kind: str
     documents: list[Document]
     programs: list[BoundCircuit]
-
-    @property
-    def executables(self) -> int:
-        return sum(len(program.angles) for program in self.programs)
+    executables: int
 
 
 def check_action(text: str, shots: int, device: Device) -> Action:
@@ -35,7 +32,8 @@ def check_action(text: str, shots: int, device: Device) -> Action:
     if is_set and device.max_programs == 1:
         raise ValidationError(f"{device.arn} does not support program sets.")
     bindings = [_bindings(document, is_set) for document in documents]
-    _check_shots(shots, sum(max(map(len, each.values()), default=1) for each in bindings), device)
+    executables = sum(max(map(len, each.values()), default=1) for each in bindings)
+    _check_shots(shots, executables, device)
     programs, failures = [], []
     for index, (document, inputs) in enumerate(zip(documents, bindings, strict=True)):
         try:
@@ -50,9 +48,13 @@ def check_action(text: str, shots: int, device: Device) -> Action:
             reason="ProgramSetValidationFailed",
             programSetValidationFailures=failures,
         )
-    action = Action(kind, documents, programs)
-    _check_gate_shots(action, shots, device)
-    return action
+    gates = sum(len(program.circuit.steps) * len(program.angles) for program in programs)
+    gate_shots = gates * shots // executables
+    if device.max_gate_shots is not None and gate_shots > device.max_gate_shots:
+        raise ValidationError(
+            f"The task has {gate_shots} gates × shots; the limit is {device.max_gate_shots}."
+        )
+    return Action(kind, documents, programs, executables)
 
 
 def split_action(text: str) -> tuple[str, list[Document]]:
@@ -98,15 +100,6 @@ def _check_shots(shots: int, executables: int, device: Device) -> None:
         )
     if shots > device.max_total_shots:
         raise ValidationError(f"A task takes at most {device.max_total_shots} shots in total.")
-
-
-def _check_gate_shots(action: Action, shots: int, device: Device) -> None:
-    gates = sum(len(program.circuit.steps) * len(program.angles) for program in action.programs)
-    gate_shots = gates * shots // action.executables
-    if device.max_gate_shots is not None and gate_shots > device.max_gate_shots:
-        raise ValidationError(
-            f"The task has {gate_shots} gates × shots; the limit is {device.max_gate_shots}."
-        )
 
 
 def _program(source: str, inputs: dict[str, list[float]], device: Device) -> BoundCircuit:

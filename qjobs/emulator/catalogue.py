@@ -5,9 +5,9 @@ import re
 from dataclasses import replace
 from decimal import Decimal
 
-from qjobs.devices import PROGRAM, PROGRAM_SET, Device, known_devices, retired_devices
+from qjobs.devices import PROGRAM, PROGRAM_SET, Device, retired_devices
 from qjobs.emulator import wire
-from qjobs.emulator.faults import Faults
+from qjobs.emulator.database import Database
 from qjobs.emulator.wire import Document, HttpResponse, Request, ServiceError, ValidationError
 
 _IONQ_NATIVE_GATES = frozenset({"gpi", "gpi2", "zz"})
@@ -16,72 +16,59 @@ _PROVIDERS = {"ionq": "IonQ", "aqt": "AQT", "iqm": "IQM", "rigetti": "Rigetti"}
 _SCHEMAS_VERSION = re.compile(r"BraketSchemas/(\d{1,9})\.(\d{1,9})")
 
 
-class Catalogue:
-    """The devices on offer."""
+def live_device(database: Database, request: Request, arn: str) -> Device:
+    """The device as the faults of the moment present it."""
+    device, faults = database.devices.get(arn), request.faults
+    if device is None and arn in retired_devices().values():
+        raise ServiceError(410, "DeviceRetiredException", f"The device {arn} is retired.")
+    if device is None or not request.sees(arn):
+        raise ValidationError(f"The device {arn} is not found in the region {request.region}.")
+    if faults.no_program_sets:
+        device = replace(device, max_programs=1, max_total_shots=device.max_shots)
+    if faults.shot_price is not None:
+        device = replace(device, shot_price=Decimal(str(faults.shot_price)))
+    return device
 
-    def __init__(self) -> None:
-        self._live = {device.arn: device for device in known_devices()}
-        self._retired = [arn for arn in retired_devices().values() if arn not in self._live]
 
-    def live_device(self, request: Request, arn: str) -> Device:
-        """The device as the faults of the moment present it."""
-        if arn in self._retired:
-            raise ServiceError(410, "DeviceRetiredException", f"The device {arn} is retired.")
-        if arn not in self._live or not request.sees(arn):
-            message = f"The device {arn} is not found in the region {request.region}."
-            raise ValidationError(message)
-        device, faults = self._live[arn], request.faults
-        if faults.no_program_sets:
-            device = replace(device, max_programs=1, max_total_shots=device.max_shots)
-        if faults.shot_price is not None:
-            device = replace(device, shot_price=Decimal(str(faults.shot_price)))
-        return device
+def get(database: Database, request: Request, arn: str) -> HttpResponse:
+    answer = _summaries(database, request).get(arn)
+    if answer is None:
+        raise ServiceError(404, "ResourceNotFoundException", f"The device {arn} is not found.")
+    document = _capabilities(live_device(database, request, arn)) if arn in database.devices else {}
+    version = _SCHEMAS_VERSION.search(request.user_agent)
+    # Like Braket, hide the actions from a client that does not name schemas 1.8 or later.
+    if not version or (int(version[1]), int(version[2])) < (1, 8):
+        document["action"] = {}
+    answer["deviceQueueInfo"] = [
+        {"queue": "QUANTUM_TASKS_QUEUE", "queueSize": "0", "queuePriority": "Normal"},
+        {"queue": "QUANTUM_TASKS_QUEUE", "queueSize": "0", "queuePriority": "Priority"},
+        {"queue": "JOBS_QUEUE", "queueSize": "0"},
+    ]
+    return wire.json_response(answer | {"deviceCapabilities": json.dumps(document)})
 
-    def get(self, request: Request, arn: str) -> HttpResponse:
-        if arn not in self._arns(request):
-            raise ServiceError(404, "ResourceNotFoundException", f"The device {arn} is not found.")
-        answer = self._summary(arn, request.faults)
-        document = {} if arn in self._retired else capabilities(self.live_device(request, arn))
-        version = _SCHEMAS_VERSION.search(request.user_agent)
-        # Like Braket, hide the actions from a client that does not name schemas 1.8 or later.
-        if not version or (int(version[1]), int(version[2])) < (1, 8):
-            document["action"] = {}
-        if answer["deviceStatus"] == "PAUSED":
-            reason = {"reason": "MAINTENANCE", "updatedAt": wire.timestamp(request.now)}
-            answer["deviceStatusReason"] = reason
-        queues = [
-            {"queue": "QUANTUM_TASKS_QUEUE", "queueSize": "0", "queuePriority": priority}
-            for priority in ("Normal", "Priority")
-        ]
-        answer["deviceQueueInfo"] = [*queues, {"queue": "JOBS_QUEUE", "queueSize": "0"}]
-        return wire.json_response(answer | {"deviceCapabilities": json.dumps(document)})
 
-    def search(self, request: Request) -> HttpResponse:
-        search = request.document()
-        filters, start = wire.search_filters(search, ["deviceArn"]), wire.page_start(search)
-        matches = (
-            (position, self._summary(arn, request.faults))
-            for position, arn in enumerate(self._arns(request))
-            if position >= start and all(arn in values for _, _, values in filters)
-        )
-        return wire.page(search, "devices", matches)
+def search(database: Database, request: Request) -> HttpResponse:
+    summaries = list(_summaries(database, request).values())
+    return wire.search_by_device(request.document(), "devices", summaries)
 
-    def _arns(self, request: Request) -> list[str]:
-        return [arn for arn in [*self._live, *self._retired] if request.sees(arn)]
 
-    def _summary(self, arn: str, faults: Faults) -> Document:
+def _summaries(database: Database, request: Request) -> dict[str, Document]:
+    """Each live or retired device in the caller's region, by its ARN."""
+    faults, summaries = request.faults, {}
+    status = "OFFLINE" if faults.offline else "PAUSED" if faults.paused else "ONLINE"
+    for arn in filter(request.sees, [*database.devices, *retired_devices().values()]):
         kind, provider, name = arn.split("/")[-3:]
-        status = "OFFLINE" if faults.offline else "PAUSED" if faults.paused else "ONLINE"
-        return {
+        summaries[arn] = {
             "deviceArn": arn,
             "deviceName": name.replace("-", " ") if provider == "ionq" else name,
             "providerName": _PROVIDERS.get(provider, provider),
             "deviceType": "QPU" if kind == "qpu" else "SIMULATOR",
-            "deviceStatus": "RETIRED" if arn in self._retired else status,
+            "deviceStatus": status if arn in database.devices else "RETIRED",
         }
+    return summaries
 
 
-def capabilities(device: Device) -> Document:
+def _capabilities(device: Device) -> Document:
     """The `deviceCapabilities` of a device that is always open."""
     # IonQ's schema carries a calibration of device-wide averages, which is what the table holds.
     # AQT's cannot be filled without figures for each qubit.

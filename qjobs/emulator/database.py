@@ -1,6 +1,5 @@
 """All that the emulator remembers, in one SQLite file that is synced before each answer."""
 
-import json
 import sqlite3
 import threading
 import weakref
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from qjobs.devices import known_devices
 from qjobs.emulator.faults import Faults
 from qjobs.errors import InputError
 
@@ -94,14 +94,13 @@ class Task:
             return "CREATED"
         return "QUEUED" if waited < 0.9 * faults.queue_seconds else "RUNNING"
 
-    def tag_map(self) -> dict[str, str]:
-        return dict(json.loads(self.tags))
-
 
 class Database:
-    """One connection shared by all threads. Without a directory, the file is temporary."""
+    """One account's state, shared by all threads. Without a directory, the file is temporary."""
 
-    def __init__(self, directory: Path | None) -> None:
+    def __init__(self, directory: Path | None, account: str, seed: int) -> None:
+        self.account, self.seed = account, seed
+        self.devices = {device.arn: device for device in known_devices()}
         self._lock = threading.RLock()
         try:
             if directory:

@@ -8,13 +8,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from qjobs.emulator.catalogue import Catalogue
+from qjobs.emulator import catalogue, s3, spending, submission, tasks
 from qjobs.emulator.database import Database
-from qjobs.emulator.results import Results
-from qjobs.emulator.s3 import Buckets
-from qjobs.emulator.spending import Spending
-from qjobs.emulator.submission import Submissions
-from qjobs.emulator.tasks import Tasks
 from qjobs.emulator.wire import HttpResponse, Request, ServiceError, json_response, xml_response
 
 # Braket's quotas: requests a second, and burst.
@@ -37,8 +32,43 @@ _EXPIRED = {
 class _Route(NamedTuple):
     service: str
     operation: str
-    pattern: str  # Of "METHOD /path". Its groups are the handler's arguments after the request.
+    pattern: str  # Of "METHOD /path". The handler takes the database, the request and its groups.
     handler: Callable[..., HttpResponse]
+
+
+def _identity(database: Database, request: Request) -> HttpResponse:
+    if b"Action=GetCallerIdentity" not in request.body:
+        raise ServiceError(400, "InvalidAction", "The emulator serves only GetCallerIdentity.")
+    user = f"arn:aws:iam::{database.account}:user/emulator"
+    identity = {"Arn": user, "UserId": "EMULATOR", "Account": database.account}
+    return xml_response("GetCallerIdentityResponse", {"GetCallerIdentityResult": identity})
+
+
+def _bill(database: Database, request: Request) -> HttpResponse:
+    accepted = database.next_number() - 1
+    return json_response({"bill_usd": str(spending.bill(database)), "tasks": accepted})
+
+
+_ROUTES = [
+    _Route("emulator", "Bill", "GET /emulator/bill", _bill),
+    _Route("braket", "CreateQuantumTask", "POST /quantum-task", submission.create),
+    _Route("braket", "GetQuantumTask", "GET /quantum-task/(.+)", tasks.get),
+    _Route("braket", "SearchQuantumTasks", "POST /quantum-tasks", tasks.search),
+    _Route("braket", "CancelQuantumTask", "PUT /quantum-task/(.+)/cancel", tasks.cancel),
+    _Route("braket", "GetDevice", "GET /device/(.+)", catalogue.get),
+    _Route("braket", "SearchDevices", "POST /devices", catalogue.search),
+    _Route("braket", "CreateSpendingLimit", "POST /spending-limit", spending.create),
+    _Route("braket", "SearchSpendingLimits", "POST /spending-limits", spending.search),
+    _Route("braket", "UpdateSpendingLimit", "PATCH /spending-limit/(.+)/update", spending.update),
+    _Route("braket", "DeleteSpendingLimit", "DELETE /spending-limit/(.+)/delete", spending.delete),
+    _Route("sts", "GetCallerIdentity", "POST /", _identity),
+    _Route("s3", "CreateBucket", "PUT /([^/]+)/?", s3.create),
+    _Route("s3", "HeadBucket", "HEAD /([^/]+)/?", s3.head),
+    _Route("s3", "ListObjectsV2", "GET /([^/]+)/?", s3.list_objects),
+    _Route("s3", "GetObject", "GET /([^/]+)/(.+)", s3.get_object),
+    _Route("s3", "HeadObject", "HEAD /([^/]+)/(.+)", s3.get_object),
+    _Route("s3", "PutObject", "PUT /([^/]+)/(.+)", s3.put_object),
+]
 
 
 class _TokenBucket:
@@ -59,49 +89,19 @@ class _TokenBucket:
 class Gateway:
     """The three services behind one address."""
 
-    def __init__(self, database: Database, account: str, seed: int) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self._account = account
-        self._seed = seed
         self._lock = threading.Lock()
         self._allowances = {name: _TokenBucket(*quota) for name, quota in _QUOTAS.items()}
         self._answered: Counter[tuple[str, int]] = Counter()
         self._uses_of_key: Counter[str] = Counter()
         self._chance = random.Random()
-        catalogue = Catalogue()
-        self.results = Results(database, seed)
-        self.spending = spending = Spending(database, catalogue, account)
-        submissions = Submissions(database, catalogue, spending, account, seed)
-        tasks, buckets = Tasks(database), Buckets(database, self.results)
-        braket: list[tuple[str, str, Callable[..., HttpResponse]]] = [
-            ("CreateQuantumTask", "POST /quantum-task", submissions.create),
-            ("GetQuantumTask", "GET /quantum-task/(.+)", tasks.get),
-            ("SearchQuantumTasks", "POST /quantum-tasks", tasks.search),
-            ("CancelQuantumTask", "PUT /quantum-task/(.+)/cancel", tasks.cancel),
-            ("GetDevice", "GET /device/(.+)", catalogue.get),
-            ("SearchDevices", "POST /devices", catalogue.search),
-            ("CreateSpendingLimit", "POST /spending-limit", spending.create),
-            ("SearchSpendingLimits", "POST /spending-limits", spending.search),
-            ("UpdateSpendingLimit", "PATCH /spending-limit/(.+)/update", spending.update),
-            ("DeleteSpendingLimit", "DELETE /spending-limit/(.+)/delete", spending.delete),
-        ]
-        self._routes = [
-            _Route("emulator", "Bill", "GET /emulator/bill", self._bill),
-            *(_Route("braket", *route) for route in braket),
-            _Route("sts", "GetCallerIdentity", "POST /", self._identity),
-            _Route("s3", "CreateBucket", "PUT /([^/]+)/?", buckets.create),
-            _Route("s3", "HeadBucket", "HEAD /([^/]+)/?", buckets.head),
-            _Route("s3", "ListObjectsV2", "GET /([^/]+)/?", buckets.list_objects),
-            _Route("s3", "GetObject", "GET /([^/]+)/(.+)", buckets.get_object),
-            _Route("s3", "HeadObject", "HEAD /([^/]+)/(.+)", buckets.get_object),
-            _Route("s3", "PutObject", "PUT /([^/]+)/(.+)", buckets.put_object),
-        ]
 
     def restart_faults(self, faults_seed: int) -> None:
         """Renew all credentials, and reseed the faults so that a resumed run meets other ones."""
         with self._lock:
             self._uses_of_key.clear()
-            self._chance.seed(f"{self._seed}/{faults_seed}/{self._database.next_number()}")
+            self._chance.seed(f"{self._database.seed}/{faults_seed}/{self._database.next_number()}")
 
     def answered(self) -> Counter[tuple[str, int]]:
         with self._lock:
@@ -109,7 +109,7 @@ class Gateway:
 
     def answer(self, request: Request) -> HttpResponse | None:
         """The response, or None to drop the connection."""
-        for route in self._routes:
+        for route in _ROUTES:
             match = re.fullmatch(route.pattern, f"{request.method} {request.path}")
             if match and request.service in ("", route.service):
                 response = self._follow(route, request, match.groups())
@@ -130,7 +130,7 @@ class Gateway:
             if creates and self._happens(faults.error_before_accept):
                 raise _internal_error()
             self._database.advance(request.now, faults)
-            response = route.handler(request, *arguments)
+            response = route.handler(self._database, request, *arguments)
             if creates and self._happens(faults.error_after_accept):
                 raise _internal_error()
         except ServiceError as error:
@@ -164,17 +164,6 @@ class Gateway:
 
     def _happens(self, rate: float) -> bool:
         return rate > 0 and self._chance.random() < rate
-
-    def _identity(self, request: Request) -> HttpResponse:
-        if b"Action=GetCallerIdentity" not in request.body:
-            raise ServiceError(400, "InvalidAction", "The emulator serves only GetCallerIdentity.")
-        user = f"arn:aws:iam::{self._account}:user/emulator"
-        identity = {"Arn": user, "UserId": "EMULATOR", "Account": self._account}
-        return xml_response("GetCallerIdentityResponse", {"GetCallerIdentityResult": identity})
-
-    def _bill(self, request: Request) -> HttpResponse:
-        tasks = self._database.next_number() - 1
-        return json_response({"bill_usd": str(self.spending.bill()), "tasks": tasks})
 
 
 def _internal_error(message: str = "An internal error occurred.") -> ServiceError:

@@ -55,10 +55,12 @@ class Step(NamedTuple):
     has_angle: bool = False
 
 
-class _Measurement(NamedTuple):
-    bits: str | None
-    first_bit: int | None
-    qubits: Sequence[int]
+class _Register(NamedTuple):
+    name: str
+    size: int
+
+
+_UNDECLARED = _Register("", 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,94 +130,66 @@ def _circuit(text: str) -> Circuit:
         raise InputError(f"A semicolon is missing after {rest.strip()[:60]!r}.")
     if len(statements) > limits.GATES:
         raise InputError(f"The program has more than {limits.GATES} statements.")
-    reader = _Reader()
-    for statement in statements:
-        reader.read(statement)
-    return reader.circuit()
-
-
-class _Reader:
-    """Collects a circuit, statement by statement."""
-
-    def __init__(self) -> None:
-        self.steps: list[Step] = []
-        self.register, self.size = "", 0
-        self.measured: dict[int, int] = {}  # The bit that each qubit is read into.
-        self._bits: dict[str, int] = {}
-        self._inputs: set[str] = set()
-        self._box_edges: list[int] = []
-
-    def read(self, statement: str) -> None:
-        operation = _operation(statement, self.register, self.size)
-        if isinstance(operation, Step):
-            if self.measured and not self.measured.keys().isdisjoint(operation.qubits):
-                raise InputError(f"The gate {operation.name} acts on a qubit already measured.")
-            self.steps.append(operation)
-        elif operation:
-            self._measure(*operation)
-        else:
-            self._read_declaration(statement.strip())
-
-    def _read_declaration(self, statement: str) -> None:
-        if match := _REGISTER.fullmatch(statement):
-            self._declare(match[1], match[3], int(match[2]))
+    steps: list[Step] = []
+    measured: dict[int, int] = {}  # The bit that each qubit is read into.
+    registers: dict[str, _Register] = {}  # By kind: "qubit" or "bit".
+    inputs, box_edges = set(), []
+    for statement in filter(None, map(str.strip, statements)):
+        if step := _gate(statement, registers.get("qubit", _UNDECLARED)):
+            if measured and not measured.keys().isdisjoint(step.qubits):
+                raise InputError(f"The gate {step.name} acts on a qubit already measured.")
+            steps.append(step)
+        elif match := _MEASURE.fullmatch(statement):
+            _measure(match, registers, measured)
+        elif match := _REGISTER.fullmatch(statement):
+            if match[1] in registers:
+                raise InputError(f"Only one {match[1]} register is supported.")
+            registers[match[1]] = _Register(match[3], int(match[2]))
         elif match := _INPUT.fullmatch(statement):
-            self._inputs.add(match[1])
+            inputs.add(match[1])
         elif statement in ("{", "}"):
-            self._box_edges.append(len(self.steps))
-        elif statement and not _VERSION.fullmatch(statement):
+            box_edges.append(len(steps))
+        elif not _VERSION.fullmatch(statement):
             raise InputError(f"{statement[:60]!r} is not a supported gate or statement.")
+    if box_edges not in ([], [0, len(steps)]):
+        raise InputError("A verbatim box must enclose every gate.")
+    if not steps:
+        raise InputError("The program has no gates.")
+    distinct = set(steps)
+    used = sorted({qubit for step in distinct for qubit in step.qubits})
+    return Circuit(
+        steps=tuple(steps),
+        gate_names=frozenset(step.name for step in distinct),
+        links=links_of(distinct),
+        measured=tuple(sorted(measured, key=measured.__getitem__) or used),
+        width=max(registers.get("qubit", _UNDECLARED).size, max([*used, *measured]) + 1),
+        inputs=frozenset(inputs),
+        is_verbatim=bool(box_edges),
+    )
 
-    def circuit(self) -> Circuit:
-        if self._box_edges not in ([], [0, len(self.steps)]):
-            raise InputError("A verbatim box must enclose every gate.")
-        if not self.steps:
-            raise InputError("The program has no gates.")
-        distinct = set(self.steps)
-        used = sorted({qubit for step in distinct for qubit in step.qubits})
-        measured = sorted(self.measured, key=self.measured.__getitem__) or used
-        return Circuit(
-            steps=tuple(self.steps),
-            gate_names=frozenset(step.name for step in distinct),
-            links=links_of(distinct),
-            measured=tuple(measured),
-            width=max(self.size, used[-1] + 1, max(measured) + 1),
-            inputs=frozenset(self._inputs),
-            is_verbatim=bool(self._box_edges),
-        )
 
-    def _declare(self, kind: str, name: str, size: int) -> None:
-        already_declared = self.register if kind == "qubit" else self._bits
-        if already_declared:
-            raise InputError(f"Only one {kind} register is supported.")
-        if kind == "qubit":
-            self.register, self.size = name, size
-        else:
-            self._bits[name] = size
-
-    def _measure(self, bits: str | None, first_bit: int | None, qubits: Sequence[int]) -> None:
-        first = len(self.measured) if first_bit is None else first_bit
-        if bits and first + len(qubits) > self._bits.get(bits, 0):
-            raise InputError(f"The bit register {bits} is undeclared or too small.")
-        for bit, qubit in enumerate(qubits, first):
-            if qubit in self.measured or bit in self.measured.values():
-                raise InputError(f"The qubit {qubit} or the bit {bit} is measured twice.")
-            self.measured[qubit] = bit
+def _measure(match: re.Match[str], registers: dict[str, _Register], read: dict[int, int]) -> None:
+    """Add one statement's qubits to `read`, each with its bit."""
+    target, index, operand = match.groups()
+    register, bits = registers.get("qubit", _UNDECLARED), registers.get("bit", _UNDECLARED)
+    qubits = range(register.size) if operand == register.name else [_qubit(operand, register)]
+    first = int(index) if index else len(read)
+    if target and (target != bits.name or first + len(qubits) > bits.size):
+        raise InputError(f"The bit register {target} is undeclared or too small.")
+    for bit, qubit in enumerate(qubits, first):
+        if qubit in read or bit in read.values():
+            raise InputError(f"The qubit {qubit} or the bit {bit} is measured twice.")
+        read[qubit] = bit
 
 
 @lru_cache(maxsize=2**14)
-def _operation(statement: str, register: str, size: int) -> Step | _Measurement | None:
-    """What a statement does to qubits; None if it is another kind of statement."""
-    statement = statement.strip()
-    if match := _MEASURE.fullmatch(statement):
-        bits, index, operand = match.groups()
-        read = range(size) if operand == register else [_qubit(operand, register, size)]
-        return _Measurement(bits, int(index) if index else None, read)
+def _gate(statement: str, register: _Register) -> Step | None:
+    """The gate that a statement applies; None if it is another kind of statement."""
     match = _GATE.fullmatch(statement)
     if match is None or match[1] not in GATES or "=" in statement:
         return None
     name, has_angle = match[1], bool(match[2])
-    qubits = tuple(_qubit(operand.strip(), register, size) for operand in match[3].split(","))
+    qubits = tuple(_qubit(operand.strip(), register) for operand in match[3].split(","))
     standard, *fixed = GATES[name]
     kind = KINDS[standard]
     angles = kind.params - len(fixed)
@@ -226,10 +200,10 @@ def _operation(statement: str, register: str, size: int) -> Step | _Measurement 
     return Step(name, qubits, has_angle)
 
 
-def _qubit(operand: str, register: str, size: int) -> int:
+def _qubit(operand: str, register: _Register) -> int:
     match = _QUBIT.fullmatch(operand)
-    if match and match[1] and not register:
+    if match and match[1] and not register.name:
         return int(match[1])
-    if match and match[2] == register and int(match[3]) < size:
+    if match and match[2] == register.name and int(match[3]) < register.size:
         return int(match[3])
     raise InputError(f"{operand[:60]!r} is not one qubit of the declared register.")

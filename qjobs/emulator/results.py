@@ -8,7 +8,6 @@ import json
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -25,84 +24,69 @@ FAILURE_REASON = "The device failed to run a circuit (a fault of the emulator)."
 
 _RESULT = "braket.task_result."
 _FAILURE = {"failureReason": FAILURE_REASON, "retryable": True, "category": "DEVICE"}
+# A task always takes the same lock, so it runs once, and at most one runs on each core.
+_locks = [threading.Lock() for _ in range(CORES)]
 
 
-class _Reading(NamedTuple):
-    """One executable's outcomes: as a result document holds them, and as counts."""
-
-    fields: Document
-    counts: dict[str, int]
-
-
-def expect_results(
-    database: Database, task: Task, action: str, device: Device, faults: Faults
-) -> None:
+def expect(database: Database, task: Task, action: str, device: Device, faults: Faults) -> None:
     """Store what it takes to run the task later."""
     database.put("actions", task.number, json.dumps(device.state()), str(faults), action)
     database.put("objects", task.bucket, f"{task.directory}/", task.number, task.created, None)
 
 
-class Results:
-    """The results of all tasks."""
-
-    def __init__(self, database: Database, seed: int) -> None:
-        self._database = database
-        self._seed = seed
-        # A task always takes the same lock, so it runs once, and at most one runs on each core.
-        self._locks = [threading.Lock() for _ in range(CORES)]
-
-    def write(self, task: Task) -> None:
-        """Put the results of a task that has run into S3, unless they are there."""
-        if not self._is_written(task):
-            with self._locks[task.number % len(self._locks)]:
-                if not self._is_written(task):
-                    self._store(task, *self._run(task))
-
-    def sources(self, task: Task) -> tuple[str, ...]:
-        [(text,)] = self._database.run("SELECT action FROM actions WHERE task = ?", task.number)
-        return tuple(document["source"] for document in split_action(text)[1])
-
-    def counts(self, task: Task) -> tuple[dict[str, int] | None, ...]:
-        if not task.has_run:
-            return (None,) * len(task.failures)
-        self.write(task)
-        [(text,)] = self._database.run("SELECT counts FROM counts WHERE task = ?", task.number)
-        return tuple(json.loads(text))
-
-    def _is_written(self, task: Task) -> bool:
-        return bool(self._database.run("SELECT 1 FROM counts WHERE task = ?", task.number))
-
-    def _run(self, task: Task) -> tuple[Action, list[_Reading | None]]:
-        query = "SELECT device, faults, action FROM actions WHERE task = ?"
-        [(state, settings, text)] = self._database.run(query, task.number)
-        device, faults = Device.from_state(json.loads(state)), Faults.parse(settings)
-        action = check_action(text, task.shots, device)
-        executables = [(circuit, row) for circuit, angles in action.programs for row in angles]
-        rng = np.random.default_rng([self._seed, faults.seed, task.number])
-        outcomes = machine.run(executables, task.shots // len(executables), device, faults, rng)
-        return action, [
-            _reading(bits, circuit.measured, device, faults, rng) if failure == "0" else None
-            for bits, (circuit, _), failure in zip(
-                outcomes, executables, task.failures, strict=True
-            )
-        ]
-
-    def _store(self, task: Task, action: Action, readings: list[_Reading | None]) -> None:
-        layout = _set_files if task.kind == PROGRAM_SET else _single_files
-        files = {path: json.dumps(file).encode() for path, file in layout(task, action, readings)}
-        counts = json.dumps([reading and reading.counts for reading in readings])
-        with self._database.transaction():
-            placeholder = "DELETE FROM objects WHERE bucket = ? AND key = ? AND body IS NULL"
-            self._database.run(placeholder, task.bucket, f"{task.directory}/")
-            for path, body in files.items():
-                key = f"{task.directory}/{path}"
-                self._database.put("objects", task.bucket, key, task.number, task.ended, body)
-            self._database.put("counts", task.number, counts)
+def write(database: Database, task: Task) -> None:
+    """Put the results of a task that has run into S3, unless they are there."""
+    if not _is_written(database, task):
+        with _locks[task.number % len(_locks)]:
+            if not _is_written(database, task):
+                _run(database, task)
 
 
-def _reading(
+def sources(database: Database, task: Task) -> tuple[str, ...]:
+    [(text,)] = database.run("SELECT action FROM actions WHERE task = ?", task.number)
+    return tuple(document["source"] for document in split_action(text)[1])
+
+
+def counts(database: Database, task: Task) -> tuple[dict[str, int] | None, ...]:
+    if not task.has_run:
+        return (None,) * len(task.failures)
+    write(database, task)
+    [(text,)] = database.run("SELECT counts FROM counts WHERE task = ?", task.number)
+    return tuple(json.loads(text))
+
+
+def _is_written(database: Database, task: Task) -> bool:
+    return bool(database.run("SELECT 1 FROM counts WHERE task = ?", task.number))
+
+
+def _run(database: Database, task: Task) -> None:
+    query = "SELECT device, faults, action FROM actions WHERE task = ?"
+    [(state, settings, text)] = database.run(query, task.number)
+    device, faults = Device.from_state(json.loads(state)), Faults.parse(settings)
+    action = check_action(text, task.shots, device)
+    executables = [(circuit, row) for circuit, angles in action.programs for row in angles]
+    rng = np.random.default_rng([database.seed, faults.seed, task.number])
+    outcomes = machine.run(executables, task.shots // len(executables), device, faults, rng)
+    readings: list[Document | None] = [None] * len(executables)
+    histograms: list[dict[str, int] | None] = [None] * len(executables)
+    for index, (bits, (circuit, _)) in enumerate(zip(outcomes, executables, strict=True)):
+        if task.failures[index] == "0":
+            histograms[index], readings[index] = _read(bits, circuit.measured, device, faults, rng)
+    layout = _set_files if task.kind == PROGRAM_SET else _single_files
+    files = {path: json.dumps(file).encode() for path, file in layout(task, action, readings)}
+    with database.transaction():
+        placeholder = "DELETE FROM objects WHERE bucket = ? AND key = ? AND body IS NULL"
+        database.run(placeholder, task.bucket, f"{task.directory}/")
+        for path, body in files.items():
+            key = f"{task.directory}/{path}"
+            database.put("objects", task.bucket, key, task.number, task.ended, body)
+        database.put("counts", task.number, json.dumps(histograms))
+
+
+def _read(
     bits: Array, qubits: tuple[int, ...], device: Device, faults: Faults, rng: np.random.Generator
-) -> _Reading:
+) -> tuple[dict[str, int], Document]:
+    """One executable's outcomes: as counts, and as a result document holds them."""
     counts = _histogram(bits[:, np.argsort(qubits)])
     if faults.measurements:
         order = rng.permutation(len(qubits))
@@ -113,7 +97,7 @@ def _reading(
     else:
         seen = counts if list(qubits) == sorted(qubits) else _histogram(bits)
         fields["measurementProbabilities"] = {key: n / len(bits) for key, n in seen.items()}
-    return _Reading(fields, counts)
+    return counts, fields
 
 
 def _histogram(bits: Array) -> dict[str, int]:
@@ -133,12 +117,12 @@ def _metadata(task: Task) -> Document:
 
 
 def _single_files(
-    task: Task, action: Action, readings: list[_Reading | None]
+    task: Task, action: Action, readings: list[Document | None]
 ) -> Iterator[tuple[str, Document]]:
     if reading := readings[0]:
         result = schema(
             _RESULT + "gate_model_task_result",
-            **reading.fields,
+            **reading,
             taskMetadata=schema(_RESULT + "task_metadata", shots=task.shots, **_metadata(task)),
             additionalMetadata={"action": action.documents[0]},
         )
@@ -146,7 +130,7 @@ def _single_files(
 
 
 def _set_files(
-    task: Task, action: Action, readings: list[_Reading | None]
+    task: Task, action: Action, readings: list[Document | None]
 ) -> Iterator[tuple[str, Document]]:
     unread, statuses = iter(readings), []
     for number, (document, program) in enumerate(
@@ -179,9 +163,6 @@ def _set_files(
     yield "results.json", contents
 
 
-def _executable(index: int, reading: _Reading | None) -> Document:
-    if reading is None:
-        name, fields = "program_set_executable_failure", {"failureMetadata": _FAILURE}
-    else:
-        name, fields = "program_set_executable_result", reading.fields
-    return schema(_RESULT + name, inputsIndex=index, **fields)
+def _executable(index: int, reading: Document | None) -> Document:
+    kind, fields = ("result", reading) if reading else ("failure", {"failureMetadata": _FAILURE})
+    return schema(f"{_RESULT}program_set_executable_{kind}", inputsIndex=index, **fields)

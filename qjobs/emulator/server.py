@@ -1,5 +1,6 @@
 """The emulator as a Python object: start it, change its faults and read its bill and tasks."""
 
+import json
 import re
 import time
 from collections import Counter
@@ -8,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from qjobs.emulator import results, spending
 from qjobs.emulator.database import Database, Task
 from qjobs.emulator.faults import Faults
 from qjobs.emulator.gateway import Gateway
 from qjobs.emulator.listener import Listener
-from qjobs.emulator.results import Results
 from qjobs.errors import InputError, QjobsError
 
 _NO_FAULTS = Faults()
@@ -27,12 +28,12 @@ class TaskRecord:
         succeeded: For each executable, whether it has run and given a result.
     """
 
-    def __init__(self, task: Task, status: str, results: Results) -> None:
+    def __init__(self, task: Task, status: str, database: Database) -> None:
         self._task = task
-        self._results = results
+        self._database = database
         self.arn = task.arn
         self.token = task.token
-        self.tags = task.tag_map()
+        self.tags = json.loads(task.tags)
         self.device_arn = task.device_arn
         self.bucket = task.bucket
         self.directory = task.directory
@@ -44,12 +45,12 @@ class TaskRecord:
     @cached_property
     def sources(self) -> tuple[str, ...]:
         """The OpenQASM of each program."""
-        return self._results.sources(self._task)
+        return results.sources(self._database, self._task)
 
     @cached_property
     def counts(self) -> tuple[dict[str, int] | None, ...]:
         """Each executable's histogram, lowest measured qubit first; None without a result."""
-        return self._results.counts(self._task)
+        return results.counts(self._database, self._task)
 
     def __repr__(self) -> str:
         return f"<TaskRecord {self.token}: {self.status}, {self.shots} shots, ${self.price}>"
@@ -85,8 +86,8 @@ class Emulator:
             raise InputError(f"The seed must be 0 or more, not {seed}.")
         self._port = port
         self._listener: Listener | None = None
-        self._database = Database(Path(directory) if directory else None)
-        self._gateway = Gateway(self._database, account, seed)
+        self._database = Database(Path(directory) if directory else None, account, seed)
+        self._gateway = Gateway(self._database)
         self._faults = faults
         self._gateway.restart_faults(faults.seed)
 
@@ -126,18 +127,15 @@ class Emulator:
 
     def bill(self) -> Decimal:
         """Dollars for every accepted task, even a failed one, unless cancelled before it ran."""
-        return self._gateway.spending.bill()
+        return spending.bill(self._database)
 
     def tasks(self) -> list[TaskRecord]:
         """Every accepted task, oldest first."""
         now = time.time()
         if self._listener:
             self._database.advance(now, self._faults)
-        tasks = list(self._database.tasks_from(self._database.next_number()))
-        return [
-            TaskRecord(task, task.status(now, self._faults), self._gateway.results)
-            for task in reversed(tasks)
-        ]
+        tasks = reversed(list(self._database.tasks_from(self._database.next_number())))
+        return [TaskRecord(task, task.status(now, self._faults), self._database) for task in tasks]
 
     def requests(self) -> Counter[tuple[str, int]]:
         """How often each (operation, HTTP status) was answered; 0 is a dropped connection."""

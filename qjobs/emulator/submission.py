@@ -5,16 +5,12 @@ import json
 import random
 import re
 import uuid
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 
 from qjobs.devices import Device
-from qjobs.emulator import wire
+from qjobs.emulator import catalogue, results, spending, wire
 from qjobs.emulator.actions import Action, check_action
-from qjobs.emulator.catalogue import Catalogue
 from qjobs.emulator.database import Database, Task
-from qjobs.emulator.faults import Faults
-from qjobs.emulator.results import expect_results
-from qjobs.emulator.spending import Spending
 from qjobs.emulator.wire import Document, HttpResponse, Request, ServiceError, ValidationError
 
 _BAD_IN_PREFIX = re.compile(r"""\./|[^ -~]|[][{}"'`<>\\|^~%#]""")
@@ -24,95 +20,87 @@ _MOST_TAGS = 50  # This and the next are Braket's limits.
 _FEWEST_DEBIASED_SHOTS = 2_500
 
 
-@dataclass(frozen=True)
-class Submissions:
-    """Accepts tasks, once for each client token."""
-
-    database: Database
-    catalogue: Catalogue
-    spending: Spending
-    account: str
-    seed: int
-
-    def create(self, request: Request) -> HttpResponse:
-        body = request.document()
-        token, digest = wire.text_member(body, "clientToken", 64), _digest(body)
-        task = self._replayed(request, token, digest)
-        if task is None:
-            device, action = self._check(request, body)
-            with self.database.transaction():
-                # The same token may have arrived on another connection during the checks.
-                task = self._replayed(request, token, digest)
-                task = task or self._accept(request, body, digest, device, action)
-        return wire.json_response({"quantumTaskArn": task.arn}, 201)
-
-    def _replayed(self, request: Request, token: str, digest: str) -> Task | None:
-        task, lifetime = self.database.task("token", token), request.faults.token_lifetime
-        if task is None or (lifetime is not None and request.now - task.created >= lifetime):
-            return None
-        if task.digest != digest:
-            message = "This clientToken was already used for a different request."
-            raise ServiceError(409, "ConflictException", message)
-        return task
-
-    def _check(self, request: Request, body: Document) -> tuple[Device, Action]:
-        device = self.catalogue.live_device(request, wire.text_member(body, "deviceArn", 256))
-        if request.faults.offline:
-            raise ServiceError(424, "DeviceOfflineException", f"{device.arn} is offline.")
-        bucket = wire.text_member(body, "outputS3Bucket", 63)
-        if not self.database.has_bucket(bucket):
-            raise ValidationError(f"The S3 bucket {bucket} does not exist.")
-        if bad := _BAD_IN_PREFIX.search(wire.text_member(body, "outputS3KeyPrefix", 1024)):
-            raise ValidationError(f"outputS3KeyPrefix must not contain {bad[0]!r}.")
-        if body.get("associations"):
-            raise ValidationError("The account has no reservation.")
-        _check_tags(wire.member(body, "tags", dict, {}))
-        shots = wire.member(body, "shots", int)
-        parameters = wire.read_object(
-            wire.member(body, "deviceParameters", str, "{}"), "deviceParameters"
-        )
-        if parameters.get("errorMitigation") and shots < _FEWEST_DEBIASED_SHOTS:
-            raise ValidationError(f"Debiasing needs at least {_FEWEST_DEBIASED_SHOTS} shots.")
-        return device, check_action(wire.member(body, "action", str), shots, device)
-
-    def _accept(
-        self, request: Request, body: Document, digest: str, device: Device, action: Action
-    ) -> Task:
-        price = device.price(body["shots"])
-        self.spending.require_room(device.arn, price, request.now)
-        number, faults = self.database.next_number(), request.faults
-        name = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{self.seed}/{number}/{digest}"))
-        task = Task(
-            number=number,
-            id=name,
-            arn=f"arn:aws:braket:{device.region}:{self.account}:quantum-task/{name}",
-            token=body["clientToken"],
-            digest=digest,
-            device_arn=device.arn,
-            parameters=wire.member(body, "deviceParameters", str, "{}"),
-            shots=body["shots"],
-            price=str(price),
-            bucket=body["outputS3Bucket"],
-            directory=f"{body['outputS3KeyPrefix'].removesuffix('/')}/{name}",
-            tags=json.dumps(wire.member(body, "tags", dict, {})),
-            kind=action.kind,
-            programs=len(action.programs),
-            failures=self._failures(number, faults, action.executables),
-            created=request.now,
-        )
-        self.database.put("tasks", *astuple(task))
-        expect_results(self.database, task, body["action"], device, faults)
-        self.database.advance(request.now, faults)
-        return task
-
-    def _failures(self, number: int, faults: Faults, executables: int) -> str:
-        chance = random.Random(f"{self.seed}/{faults.seed}/task/{number}")
-        rate = 1 if chance.random() < faults.fail_task else faults.fail_program
-        return "".join("1" if chance.random() < rate else "0" for _ in range(executables))
+def create(database: Database, request: Request) -> HttpResponse:
+    """Accept a task, once for each client token."""
+    body = request.document()
+    token = wire.text_member(body, "clientToken", 64)
+    digest = hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+    task = _replayed(database, request, token, digest)
+    if task is None:
+        device, action = _check(database, request, body)
+        with database.transaction():
+            # The same token may have arrived on another connection during the checks.
+            task = _replayed(database, request, token, digest)
+            task = task or _accept(database, request, body, digest, device, action)
+    return wire.json_response({"quantumTaskArn": task.arn}, 201)
 
 
-def _digest(body: Document) -> str:
-    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+def _replayed(database: Database, request: Request, token: str, digest: str) -> Task | None:
+    task, lifetime = database.task("token", token), request.faults.token_lifetime
+    if task is None or (lifetime is not None and request.now - task.created >= lifetime):
+        return None
+    if task.digest != digest:
+        message = "This clientToken was already used for a different request."
+        raise ServiceError(409, "ConflictException", message)
+    return task
+
+
+def _check(database: Database, request: Request, body: Document) -> tuple[Device, Action]:
+    device = catalogue.live_device(database, request, wire.text_member(body, "deviceArn", 256))
+    if request.faults.offline:
+        raise ServiceError(424, "DeviceOfflineException", f"{device.arn} is offline.")
+    bucket = wire.text_member(body, "outputS3Bucket", 63)
+    if not database.has_bucket(bucket):
+        raise ValidationError(f"The S3 bucket {bucket} does not exist.")
+    if bad := _BAD_IN_PREFIX.search(wire.text_member(body, "outputS3KeyPrefix", 1024)):
+        raise ValidationError(f"outputS3KeyPrefix must not contain {bad[0]!r}.")
+    if body.get("associations"):
+        raise ValidationError("The account has no reservation.")
+    _check_tags(wire.member(body, "tags", dict, {}))
+    shots = wire.member(body, "shots", int)
+    parameters = wire.member(body, "deviceParameters", str, "{}")
+    is_debiased = wire.read_object(parameters, "deviceParameters").get("errorMitigation")
+    if is_debiased and shots < _FEWEST_DEBIASED_SHOTS:
+        raise ValidationError(f"Debiasing needs at least {_FEWEST_DEBIASED_SHOTS} shots.")
+    return device, check_action(wire.member(body, "action", str), shots, device)
+
+
+def _accept(
+    database: Database,
+    request: Request,
+    body: Document,
+    digest: str,
+    device: Device,
+    action: Action,
+) -> Task:
+    price = device.price(body["shots"])
+    spending.require_room(database, device.arn, price, request.now)
+    number, faults = database.next_number(), request.faults
+    name = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{database.seed}/{number}/{digest}"))
+    chance = random.Random(f"{database.seed}/{faults.seed}/task/{number}")
+    rate = 1 if chance.random() < faults.fail_task else faults.fail_program
+    task = Task(
+        number=number,
+        id=name,
+        arn=f"arn:aws:braket:{device.region}:{database.account}:quantum-task/{name}",
+        token=body["clientToken"],
+        digest=digest,
+        device_arn=device.arn,
+        parameters=wire.member(body, "deviceParameters", str, "{}"),
+        shots=body["shots"],
+        price=str(price),
+        bucket=body["outputS3Bucket"],
+        directory=f"{body['outputS3KeyPrefix'].removesuffix('/')}/{name}",
+        tags=json.dumps(wire.member(body, "tags", dict, {})),
+        kind=action.kind,
+        programs=len(action.programs),
+        failures="".join("1" if chance.random() < rate else "0" for _ in range(action.executables)),
+        created=request.now,
+    )
+    database.put("tasks", *astuple(task))
+    results.expect(database, task, body["action"], device, faults)
+    database.advance(request.now, faults)
+    return task
 
 
 def _check_tags(tags: Document) -> None:

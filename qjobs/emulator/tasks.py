@@ -1,5 +1,6 @@
 """GetQuantumTask, SearchQuantumTasks and CancelQuantumTask."""
 
+import json
 import operator
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -21,73 +22,70 @@ _COMPARISONS: dict[str, Callable[..., bool]] = {
 }
 
 
-class Tasks:
-    """The records of accepted tasks."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
-    def get(self, request: Request, arn: str) -> HttpResponse:
-        task = self._find(request, arn)
-        answer = _summary(task, request)
-        answer["deviceParameters"] = task.parameters
-        answer["actionMetadata"] = {
-            "actionType": task.kind,
-            "programCount": task.programs,
-            "executableCount": len(task.failures),
+def get(database: Database, request: Request, arn: str) -> HttpResponse:
+    task = _find(database, request, arn)
+    answer = _summary(task, request)
+    answer["deviceParameters"] = task.parameters
+    answer["actionMetadata"] = {
+        "actionType": task.kind,
+        "programCount": task.programs,
+        "executableCount": len(task.failures),
+    }
+    if task.has_run:
+        answer["numSuccessfulShots"] = task.successful_shots
+    if answer["status"] == "FAILED":
+        answer["failureReason"] = FAILURE_REASON
+    if request.query.get("additionalAttributeNames") == "QueueInfo":
+        answer["queueInfo"] = {
+            "queue": "QUANTUM_TASKS_QUEUE",
+            "queuePriority": "Normal",
+            "position": _position(database, task) if answer["status"] == "QUEUED" else "None",
         }
+    return wire.json_response(answer)
+
+
+def search(database: Database, request: Request) -> HttpResponse:
+    """Newest first, so that tasks created meanwhile do not shift later pages."""
+    query = request.document()
+    conditions = [_condition(*each) for each in wire.search_filters(query, _FILTER_NAMES)]
+    start = wire.page_start(query) or database.next_number()
+    summaries = (
+        (task.number, _summary(task, request))
+        for task in database.tasks_from(start)
+        if _is_on_record(task, request) and request.now - task.created >= request.faults.search_lag
+    )
+    matches = (each for each in summaries if all(holds(each[1]) for holds in conditions))
+    return wire.page(query, "quantumTasks", matches)
+
+
+def cancel(database: Database, request: Request, arn: str) -> HttpResponse:
+    wire.text_member(request.document(), "clientToken", 64)
+    with database.transaction():
+        task = _find(database, request, arn)
+        status = task.status(request.now, request.faults)
         if task.has_run:
-            answer["numSuccessfulShots"] = task.successful_shots
-        if answer["status"] == "FAILED":
-            answer["failureReason"] = FAILURE_REASON
-        if request.query.get("additionalAttributeNames") == "QueueInfo":
-            answer["queueInfo"] = {
-                "queue": "QUANTUM_TASKS_QUEUE",
-                "queuePriority": "Normal",
-                "position": self._position(task) if answer["status"] == "QUEUED" else "None",
-            }
-        return wire.json_response(answer)
+            raise ServiceError(409, "ConflictException", f"The task is already {status}.")
+        if status in ("CREATED", "QUEUED") and not request.faults.ignore_cancel:
+            change = "UPDATE tasks SET cancellation = 'CANCELLED', ended = ? WHERE number = ?"
+            database.run(change, request.now, task.number)
+        elif status != "CANCELLED":
+            change = "UPDATE tasks SET cancellation = 'CANCELLING' WHERE number = ?"
+            database.run(change, task.number)
+    # The caller learns from a later GetQuantumTask whether the cancellation came in time.
+    progress = "CANCELLED" if status == "CANCELLED" else "CANCELLING"
+    return wire.json_response({"quantumTaskArn": arn, "cancellationStatus": progress})
 
-    def search(self, request: Request) -> HttpResponse:
-        """Newest first, so that tasks created meanwhile do not shift later pages."""
-        search = request.document()
-        conditions = [_condition(*each) for each in wire.search_filters(search, _FILTER_NAMES)]
-        start = wire.page_start(search) or self._database.next_number()
-        summaries = (
-            (task.number, _summary(task, request))
-            for task in self._database.tasks_from(start)
-            if _is_on_record(task, request)
-            and request.now - task.created >= request.faults.search_lag
-        )
-        matches = (each for each in summaries if all(holds(each[1]) for holds in conditions))
-        return wire.page(search, "quantumTasks", matches)
 
-    def cancel(self, request: Request, arn: str) -> HttpResponse:
-        wire.text_member(request.document(), "clientToken", 64)
-        with self._database.transaction():
-            task = self._find(request, arn)
-            status = task.status(request.now, request.faults)
-            if task.has_run:
-                raise ServiceError(409, "ConflictException", f"The task is already {status}.")
-            if status in ("CREATED", "QUEUED") and not request.faults.ignore_cancel:
-                change = "UPDATE tasks SET cancellation = 'CANCELLED', ended = ? WHERE number = ?"
-                self._database.run(change, request.now, task.number)
-            elif status != "CANCELLED":
-                change = "UPDATE tasks SET cancellation = 'CANCELLING' WHERE number = ?"
-                self._database.run(change, task.number)
-        # The caller learns from a later GetQuantumTask whether the cancellation came in time.
-        progress = "CANCELLED" if status == "CANCELLED" else "CANCELLING"
-        return wire.json_response({"quantumTaskArn": arn, "cancellationStatus": progress})
+def _find(database: Database, request: Request, arn: str) -> Task:
+    task = database.task("id", arn.rpartition("/")[2])
+    if task is None or task.arn != arn or not _is_on_record(task, request):
+        raise ValidationError("quantumTaskArn is invalid")
+    return task
 
-    def _find(self, request: Request, arn: str) -> Task:
-        task = self._database.task("id", arn.rpartition("/")[2])
-        if task is None or task.arn != arn or not _is_on_record(task, request):
-            raise ValidationError("quantumTaskArn is invalid")
-        return task
 
-    def _position(self, task: Task) -> str:
-        query = "SELECT count(*) FROM tasks WHERE ended IS NULL AND device_arn = ? AND number <= ?"
-        return str(self._database.run(query, task.device_arn, task.number)[0][0])
+def _position(database: Database, task: Task) -> str:
+    query = "SELECT count(*) FROM tasks WHERE ended IS NULL AND device_arn = ? AND number <= ?"
+    return str(database.run(query, task.device_arn, task.number)[0][0])
 
 
 def _is_on_record(task: Task, request: Request) -> bool:
@@ -104,7 +102,7 @@ def _summary(task: Task, request: Request) -> Document:
         "outputS3Bucket": task.bucket,
         "outputS3Directory": task.directory,
         "createdAt": wire.timestamp(task.created),
-        "tags": task.tag_map(),
+        "tags": json.loads(task.tags),
     } | ({"endedAt": wire.timestamp(task.ended)} if task.ended else {})
 
 

@@ -86,9 +86,9 @@ def _xml(tag: str, value: Any) -> str:
     return f"<{tag}>{escape(str(value))}</{tag}>"
 
 
-def schema(name: str, version: int = 1, /, **content: Any) -> Document:
+def schema(name: str, /, **content: Any) -> Document:
     """A Braket document that opens with the header of the schema `name`."""
-    return {"braketSchemaHeader": {"name": name, "version": str(version)}} | content
+    return {"braketSchemaHeader": {"name": name, "version": "1"}} | content
 
 
 def timestamp(seconds: float) -> str:
@@ -124,12 +124,10 @@ def text_member(document: Any, name: str, longest: int) -> str:
     return text
 
 
-def search_filters(
-    search: Document, names: Iterable[str], default: list[Any] | None = None
-) -> list[tuple[str, str, list[str]]]:
+def search_filters(search: Document, names: Iterable[str]) -> list[tuple[str, str, list[str]]]:
     """The name, operator and values of each filter of a search."""
     filters = []
-    for entry in member(search, "filters", list, default):
+    for entry in member(search, "filters", list):
         name, values = member(entry, "name", str), member(entry, "values", list)
         if name not in names:
             raise ValidationError(f"The filter {name!r} is not one of {', '.join(names)}.")
@@ -157,3 +155,10 @@ def page(search: Document, name: str, matches: Iterable[tuple[int, Document]]) -
     found = list(islice(matches, size + 1))
     more = {"nextToken": str(found[size][0])} if len(found) > size else {}
     return json_response({name: [summary for _, summary in found[:size]]} | more)
+
+
+def search_by_device(search: Document, name: str, summaries: list[Document]) -> HttpResponse:
+    """One page of the `summaries` that pass a search whose only filter is the device."""
+    for _, _, arns in search_filters(search, ["deviceArn"]):
+        summaries = [summary for summary in summaries if summary["deviceArn"] in arns]
+    return page(search, name, islice(enumerate(summaries), page_start(search), None))
