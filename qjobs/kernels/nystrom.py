@@ -11,10 +11,10 @@ import numpy as np
 
 from qjobs.arrays import Floats, Ints, State
 from qjobs.errors import InputError
+from qjobs.kernels.eigen import at_most_unit, kernel_from_factors
 from qjobs.kernels.evidence import PairCounts
 from qjobs.kernels.repair import Repair, fit_repair
 from qjobs.kernels.repair.lowrank import shot_variances
-from qjobs.kernels.repair.spectral import at_most_unit, kernel_from_factors
 
 LEAST_DAMPING = 1e-9  # Damps rounding errors in an exact block.
 # Chosen by trial: μ is at least this share of the most negative eigenvalue, and of the shot noise

@@ -6,9 +6,8 @@ from numbers import Integral
 from qjobs.arrays import Floats
 from qjobs.errors import InputError
 from qjobs.kernels.evidence import PairCounts
-from qjobs.kernels.repair.method import Repair, repair_method
+from qjobs.kernels.repair.method import Repair, TrainingCounts, repair_method
 from qjobs.kernels.repair.survival import KnownNoise, diagonal_peak
-from qjobs.kernels.repair.training import TrainingCounts
 from qjobs.registry import REPAIRS
 from qjobs.threads import one_blas_thread
 
@@ -29,7 +28,6 @@ def fit_repair(
     trust_diagonal: bool = False,
     noiseless: Floats | None = None,
     inputs: int | None = None,
-    seed: int = 0,
 ) -> tuple[Floats, Repair]:
     """Repair the kernel between training samples.
 
@@ -45,7 +43,6 @@ def fit_repair(
             simulation; on hardware a compiler may cancel U†U.
         noiseless: The kernel without noise, for a method that chooses its rank by it.
         inputs: How many angles the feature map takes, if not one for each qubit.
-        seed: Chooses the entries that are held out.
 
     Returns:
         The repaired matrix, and the repair to apply to new rows.
@@ -55,7 +52,7 @@ def fit_repair(
     peak = diagonal_peak(train) if trust_diagonal else None
     noise = KnownNoise(qubits, inputs or qubits, readout, survival, peak, steady=trust_diagonal)
     with one_blas_thread() if size <= ONE_THREAD_SAMPLES else nullcontext():
-        return repair_method(method).fit(TrainingCounts(train, noise, rank, noiseless, seed))
+        return repair_method(method).fit(TrainingCounts(train, noise, rank, noiseless))
 
 
 def _check(name: str, rank: int | None, size: int, noiseless: Floats | None) -> None:

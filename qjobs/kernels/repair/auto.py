@@ -9,12 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from qjobs.arrays import Floats
-from qjobs.kernels.eigen import CHEAP_ROWS
+from qjobs.kernels.eigen import CHEAP_ROWS, nearby_kernel
 from qjobs.kernels.evidence import PairCounts
 from qjobs.kernels.repair.lowrank import FEWEST_SAMPLES, LowRank, rough_low_rank
-from qjobs.kernels.repair.method import Repair, RepairMethod
+from qjobs.kernels.repair.method import Repair, RepairMethod, TrainingCounts
 from qjobs.kernels.repair.rows import RowModel
-from qjobs.kernels.repair.spectral import nearby_kernel
 from qjobs.kernels.repair.survival import (
     KnownNoise,
     depolarise,
@@ -22,7 +21,6 @@ from qjobs.kernels.repair.survival import (
     estimate_survival,
     undepolarise,
 )
-from qjobs.kernels.repair.training import TrainingCounts
 from qjobs.kernels.repair.truncated import low_rank_kernel
 
 # These were all chosen by trial. Past DENSE_SAMPLES, a full eigendecomposition is paid for only

@@ -4,10 +4,9 @@ import numpy as np
 
 from qjobs.arrays import Floats
 from qjobs.kernels.repair.lowrank import LowRank
-from qjobs.kernels.repair.method import Repair, RepairMethod
+from qjobs.kernels.repair.method import Repair, RepairMethod, TrainingCounts
 from qjobs.kernels.repair.rows import RowModel
 from qjobs.kernels.repair.survival import describe_survival, estimate_survival, undepolarise
-from qjobs.kernels.repair.training import TrainingCounts
 
 
 class Depolarising(RepairMethod):

@@ -62,9 +62,9 @@ class LowRank:
         return entries
 
 
-def fit_low_rank(pairs: PairCounts, rank: int | None, seed: int) -> LowRank:
+def fit_low_rank(pairs: PairCounts, rank: int | None) -> LowRank:
     """Fit symmetric counts whose diagonal is unmeasured; `rank` None chooses it."""
-    size, rng = len(pairs.values), np.random.default_rng(seed)
+    size, rng = len(pairs.values), np.random.default_rng(0)
     one_shot, shot_noise = shot_variances(pairs)
     if size >= FEWEST_SAMPLES:
         rank, miss = _choose_rank(pairs, rank, shot_noise, rng)

@@ -3,9 +3,8 @@
 import numpy as np
 
 from qjobs.arrays import Floats
-from qjobs.kernels.repair.method import Repair, RepairMethod
+from qjobs.kernels.repair.method import Repair, RepairMethod, TrainingCounts
 from qjobs.kernels.repair.rows import RowModel
-from qjobs.kernels.repair.training import TrainingCounts
 
 
 class AsMeasured(RepairMethod):

@@ -6,9 +6,8 @@ from qjobs.arrays import Floats
 from qjobs.kernels.diagnostics import alignments
 from qjobs.kernels.eigen import leading_eigenpairs
 from qjobs.kernels.evidence import PairCounts
-from qjobs.kernels.repair.method import Repair, RepairMethod
+from qjobs.kernels.repair.method import Repair, RepairMethod, TrainingCounts
 from qjobs.kernels.repair.rows import RowModel
-from qjobs.kernels.repair.training import TrainingCounts
 
 
 class Suzuki(RepairMethod):

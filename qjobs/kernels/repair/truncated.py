@@ -3,13 +3,12 @@
 import numpy as np
 
 from qjobs.arrays import Floats
+from qjobs.kernels.eigen import at_most_unit, kernel_from_factors
 from qjobs.kernels.evidence import PairCounts
 from qjobs.kernels.repair.lowrank import LowRank
-from qjobs.kernels.repair.method import Repair, RepairMethod
+from qjobs.kernels.repair.method import Repair, RepairMethod, TrainingCounts
 from qjobs.kernels.repair.rows import RowModel
-from qjobs.kernels.repair.spectral import at_most_unit, kernel_from_factors
 from qjobs.kernels.repair.survival import depolarise
-from qjobs.kernels.repair.training import TrainingCounts
 
 
 class Truncated(RepairMethod):

@@ -22,9 +22,7 @@ _LOSSES, _FLIPS = 0.5, 2.0
 class ChainModel:
     """How well tensors, shape (n, qubits, 2, bond, bond), explain the counts of some samples.
 
-    Args:
-        readout: The probability that a bit is misread.
-        bonds: The bond dimension at each cut.
+    `readout` is the chance that a bit is misread, and `bonds` the bond dimension at each cut.
     """
 
     def __init__(self, histograms: Histograms, readout: float, bonds: tuple[int, ...]) -> None:
@@ -59,9 +57,8 @@ class ChainModel:
         count, qubits, _, bond, _ = states.shape
         left, right = self._edges(states)
         norms = left[:, -1, 0, 0].real
-        kets = (_READINGS @ states.reshape(count, qubits, 2, -1)).reshape(
-            count, qubits, 6, bond, bond
-        )
+        kets = _READINGS @ states.reshape(count, qubits, 2, -1)
+        kets = kets.reshape(count, qubits, 6, bond, bond)
         pure = _transfers(kets)
         flips = (self._readout + noise * _FLIPS / qubits).reshape(-1, 1, 1, 1, 1)
         change = pure[:, :, _FLIPPED] - pure
@@ -77,9 +74,8 @@ class ChainModel:
         by_flips = np.vecdot(pull.reshape(count, -1), change.reshape(count, -1))
         by_noise = _LOSSES * by_noise + _FLIPS / qubits * by_flips
         by_kets = _through_transfers(pull + flips * (pull[:, :, _FLIPPED] - pull), kets)
-        gradient = (_READINGS.conj().T @ by_kets.reshape(count, qubits, 6, -1)).reshape(
-            states.shape
-        )
+        gradient = _READINGS.conj().T @ by_kets.reshape(count, qubits, 6, -1)
+        gradient = gradient.reshape(states.shape)
         by_norm = left[:, :-1, None] @ states @ right[:, 1:, None].mT
         gradient -= by_norm * (2 * by_scale / norms)[:, None, None, None, None]
         return values, gradient, by_noise

@@ -18,11 +18,7 @@ _WHOLE_QUBITS = 4  # Chosen by trial: above it, a change of basis is cheaper don
 
 
 class DenseModel:
-    """How well vectors, shape (n, 2**qubits), explain the counts of some samples.
-
-    Args:
-        readout: The probability that a bit is misread.
-    """
+    """How well vectors, (n, 2**qubits), explain counts whose bits flip with chance `readout`."""
 
     def __init__(self, histograms: Histograms, readout: float) -> None:
         axes = axes_of(histograms.bases)

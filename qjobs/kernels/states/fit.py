@@ -43,10 +43,7 @@ if TYPE_CHECKING:  # Numba is slow to import.
 
 
 def fit_states(
-    histograms: Histograms,
-    *,
-    bonds: tuple[int, ...] = (),
-    readout: Floats | float = 0.0,
+    histograms: Histograms, *, bonds: tuple[int, ...] = (), readout: Floats | float = 0.0
 ) -> States:
     """Fit a pure state to each sample's counts, deterministically and independently of the rest.
 
@@ -110,9 +107,8 @@ def _fit(model: "DenseModel | ChainModel", histograms: Histograms) -> States:
     tolerance = _TOLERANCE / shots
     floor = np.minimum(_FLOOR * model.parameters / shots, _HIGHEST_FLOOR)
 
-    best = States(
-        np.empty_like(model.amplitudes(guess)), np.empty(len(guess)), np.empty(len(guess))
-    )
+    amplitudes = np.empty_like(model.amplitudes(guess))
+    best = States(amplitudes, np.empty(len(guess)), np.empty(len(guess)))
     least = np.full(len(guess), np.inf)
     doubtful = np.arange(len(guess))
     rng = np.random.default_rng(0)

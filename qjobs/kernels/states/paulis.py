@@ -5,11 +5,12 @@ disagrees with the counts, even when no outcome of the whole register is seen tw
 """
 
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import reduce
 
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
+from qjobs.circuits.gates import PAULIS
 from qjobs.kernels.evidence import Histograms
 
 WINDOW = 3  # Each further qubit would leave a third of the shots for its correlations.
@@ -19,7 +20,6 @@ _CHANCE_SHARE, _ROUNDING = 0.5, 1e-10
 # BRAS[axis, bit] is the conjugate of the eigenvector of X, Y or Z that reads as `bit`.
 BRAS = np.array([[[1, 1], [1, -1]], [[1, -1j], [1, 1j]], [[2**0.5, 0], [0, 2**0.5]]]) / 2**0.5
 
-_PAULIS = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 # What a reading, 2 * axis + bit, says of I, X, Y and Z; 0 where it says nothing.
 _SIGNS = np.column_stack([np.ones(6), np.kron(np.eye(3), [[1], [-1]])])
 
@@ -41,12 +41,6 @@ def as_number(digits: Array, base: int) -> Ints:
     for column in digits.T:
         number = number * base + column
     return number
-
-
-@cache
-def _window_paulis(width: int) -> Array:
-    """Return every Pauli matrix on `width` qubits, the identity first."""
-    return reduce(np.kron, [_PAULIS] * width)
 
 
 @dataclass(frozen=True)
@@ -100,7 +94,8 @@ class Correlations:
             Each sample's survival: the slope of its measured correlations on the fitted ones.
             And, allowing for that, each window's mean squared difference in excess of shot noise.
         """
-        paulis = _window_paulis(matrices.shape[2].bit_length() - 1)[1:]
+        width = matrices.shape[2].bit_length() - 1
+        paulis = reduce(np.kron, [PAULIS] * width)[1:]  # All but the identity.
         flat = matrices.reshape(*matrices.shape[:2], -1)
         fitted = (flat @ paulis.reshape(len(paulis), -1).conj().T).real
         means, shots, variances = (
