@@ -35,7 +35,11 @@ def model_entries(model: aer.NoiseModel) -> list[tuple[str, list[int], list[list
     transfers = {key: _transfer(error) for key, error in distinct.items()}
     matrices = {}
     for (name, qubits), error in errors.items():
-        _require_width(name, error)
+        if error.num_qubits != _WIDTHS[name]:
+            raise InputError(
+                f"The noise model has a {error.num_qubits}-qubit error on {name!r}, which acts on "
+                f"{_WIDTHS[name]}. Give each gate an error of its own width."
+            )
         matrices[name, qubits] = transfers[id(error)]
     readouts = {(): model._default_readout_error, **model._local_readout_errors}
     for qubits, error in readouts.items():
@@ -77,14 +81,6 @@ def model_of_rates(
     if readout:
         model.add_all_qubit_readout_error([[1 - readout, readout], [readout, 1 - readout]])
     return model
-
-
-def _require_width(name: str, error: Any) -> None:
-    if error.num_qubits != _WIDTHS[name]:
-        raise InputError(
-            f"The noise model has a {error.num_qubits}-qubit error on {name!r}, which acts on "
-            f"{_WIDTHS[name]}. Give each gate an error of its own width."
-        )
 
 
 def _transfer(error: Any) -> Floats:

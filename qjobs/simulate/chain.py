@@ -65,25 +65,22 @@ class ChainEngine:
         self.sample_bytes = max(plan.bytes for plan in self._plans)
         self.batch = batch_size(_BATCH_BYTES, self.sample_bytes, BATCH)
         self.sample_seconds = self._plans[0].seconds
-        self._shape = (self._plans[0].bonds, self._plans[-1].bonds, evolutions[0].dimension)
-        self.compiled = chain_overlaps.compiled_seconds(
-            pairs, *self._shape
-        ) < chain_overlaps.blas_seconds(pairs, *self._shape)
+        self._bonds = np.array([self._plans[0].bonds, self._plans[-1].bonds])
+        self._dimension = evolutions[0].dimension
+        blas, compiled = chain_overlaps.seconds(pairs, self._bonds, self._dimension)
+        self.compiled = compiled < blas
 
     def pair_seconds(self, pairs: int) -> float:
-        seconds = chain_overlaps.compiled_seconds if self.compiled else chain_overlaps.blas_seconds
-        return seconds(pairs, *self._shape)
+        blas, compiled = chain_overlaps.seconds(pairs, self._bonds, self._dimension)
+        return compiled if self.compiled else blas
 
     def evolve(self, side: int, inputs: Floats) -> Array:
         plan = self._plans[side]
         evolution, upcoming = plan.evolution, iter(plan.splits)
         sites = [start.reshape(1, -1, 1, 1) for start in evolution.start]
         for block in evolution.blocks:
-            matrix, lower, upper = (
-                evolution.matrix(block, inputs),
-                block.qubits[0],
-                block.qubits[-1],
-            )
+            matrix = evolution.matrix(block, inputs)
+            lower, upper = block.qubits[0], block.qubits[-1]
             if lower == upper:
                 sites[lower] = act(matrix, sites[lower])
             else:
@@ -95,7 +92,7 @@ class ChainEngine:
     def overlaps(self, states: Array, effects: Array) -> Floats:
         first, second = self._plans[0], self._plans[-1]
         if self.compiled:
-            values = chain_overlaps.compiled(states, effects, *self._shape)
+            values = chain_overlaps.compiled(states, effects, self._bonds, self._dimension)
         else:
             values = chain_overlaps.blas(first.tensors(states), second.tensors(effects.conj()))
         return np.asarray(values.real**2 + values.imag**2 if first.evolution.pure else values)

@@ -1,13 +1,14 @@
 """Inner products of chains, every row with every column, from left to right.
 
 BLAS suits small jobs and wide bonds. Many pairs of narrow chains repay Numba's import.
+`bonds` has shape (2, qubits + 1): those of the rows, and those of the columns.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from qjobs.arrays import Array
+from qjobs.arrays import Array, Ints
 from qjobs.simulate.engine import batch_size
 
 # Sizes and times in this file come from trial. They affect speed, and results only by rounding.
@@ -34,16 +35,13 @@ def blas(rows: Sequence[Array], columns: Sequence[Array]) -> Array:
     return result
 
 
-def compiled(
-    rows: Array, columns: Array, row_bonds: list[int], column_bonds: list[int], dimension: int
-) -> Array:
+def compiled(rows: Array, columns: Array, bonds: Ints, dimension: int) -> Array:
     """(R, C), from flattened chains (R or C, entries). The columns are conjugated."""
     from qjobs.simulate.chain_compiled import contract
 
-    bonds = np.array([row_bonds, column_bonds])
     result = np.empty((len(rows), len(columns)), rows.dtype)
     by_row = _planes(rows, 1)
-    width = batch_size(_COMPILED_ENTRIES, max(row_bonds) * max(column_bonds), 256)
+    width = batch_size(_COMPILED_ENTRIES, int(bonds.max(axis=1).prod()), 256)
     for left in range(0, len(columns), width):
         part = _planes(columns[left : left + width], -1)
         planes = contract(by_row, part, part.any(axis=(1, 2)), bonds, dimension)
@@ -52,27 +50,15 @@ def compiled(
     return result
 
 
-def blas_seconds(
-    pairs: int, row_bonds: list[int], column_bonds: list[int], dimension: int
-) -> float:
-    products, moved = _work(row_bonds, column_bonds, dimension)
-    return pairs * (1e-10 * products + 3e-9 * moved)
-
-
-def compiled_seconds(
-    pairs: int, row_bonds: list[int], column_bonds: list[int], dimension: int
-) -> float:
-    if max(*row_bonds, *column_bonds) > _WIDEST_COMPILED:
-        return np.inf
-    return _NUMBA_IMPORT_SECONDS + pairs * 6e-11 * _work(row_bonds, column_bonds, dimension)[0]
-
-
-def _work(row_bonds: list[int], column_bonds: list[int], dimension: int) -> tuple[float, float]:
-    """The real multiplications for one pair, and the real numbers in its partial results."""
-    a, b = np.array([row_bonds, column_bonds], float)
+def seconds(pairs: int, bonds: Ints, dimension: int) -> tuple[float, float]:
+    """The predicted times of `blas` and of `compiled`."""
+    a, b = bonds.astype(float)
     middle = dimension * a[1:] * b[:-1]
     parts = 2 if dimension == 2 else 1
-    return float(parts**2 * middle @ (a[:-1] + b[1:])), float(parts * middle.sum())
+    # The real multiplications for one pair, and the real numbers in its partial results.
+    products, moved = float(parts**2 * middle @ (a[:-1] + b[1:])), float(parts * middle.sum())
+    start = np.inf if bonds.max() > _WIDEST_COMPILED else _NUMBA_IMPORT_SECONDS
+    return pairs * (1e-10 * products + 3e-9 * moved), start + pairs * 6e-11 * products
 
 
 def _planes(chains: Array, sign: int) -> Array:

@@ -1,14 +1,18 @@
 """What the simulator asks of an engine, and what the engines share."""
 
+import threading
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
 
 from qjobs import limits
-from qjobs.arrays import Array, Floats
+from qjobs.arrays import Array, Floats, Ints
 
 # The most that one sample's state may take: 24 qubits when dense, or 12 with noise.
 STATE_BYTES = 2**28
+CACHE_BYTES = 2**30  # For all the evolved vectors of one engine.
 DISTRIBUTION_QUBITS = 14  # A listed distribution then takes at most 128 KiB a sample.
 BATCH = 512  # The most samples that are evolved together; chosen by trial.
 
@@ -45,6 +49,44 @@ class Engine(Protocol):
 
     def sample(self, states: Array, readers: Array, shots: int, rng: np.random.Generator) -> Array:
         """(states, shots, qubits): independent outcomes."""
+
+
+class Vectors:
+    """A thread-safe cache of one engine's evolved vectors.
+
+    Samples are always evolved in the same batches of consecutive ids, so that not even rounding
+    depends on what was asked before.
+    """
+
+    def __init__(self, engine: Engine, angles: Floats) -> None:
+        self.engine = engine
+        size = engine.batch
+
+        @lru_cache(maxsize=max(1, CACHE_BYTES // (size * engine.sample_bytes)))
+        def evolved(side: int, batch: int) -> Array:
+            inputs = np.ascontiguousarray(angles[batch * size : (batch + 1) * size].T)
+            return engine.evolve(side, inputs)
+
+        self._evolved = evolved
+        self._locks = [threading.Lock() for _ in range(64)]
+
+    def parts(self, count: int, budget: int = 2**26) -> Iterator[slice]:
+        """Slices of `count` samples, each within `budget` bytes if one sample is."""
+        size = batch_size(budget, self.engine.sample_bytes, 2048)
+        return (slice(first, first + size) for first in range(0, count, size))
+
+    def take(self, side: int, ids: Ints) -> Array:
+        """The rows of `ids` under evolution `side`. They may be the cache's own: do not write."""
+        batches, rows = np.divmod(ids, self.engine.batch)
+        starts = np.flatnonzero(np.diff(batches, prepend=-1))
+        pieces = []
+        for batch, wanted in zip(batches[starts].tolist(), np.split(rows, starts[1:]), strict=True):
+            # A second thread waits for a batch instead of evolving it again.
+            with self._locks[(2 * batch + side) % len(self._locks)]:
+                vectors = self._evolved(side, batch)
+            consecutive = (np.diff(wanted) == 1).all()
+            pieces.append(vectors[wanted[0] : wanted[-1] + 1] if consecutive else vectors[wanted])
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
 
 def require_listable(qubits: int) -> None:

@@ -8,7 +8,7 @@ that, an `Evolution`.
 """
 
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache, partial, reduce
 
 import numpy as np
 
@@ -64,13 +64,11 @@ def evolutions(feature_map: FeatureMap, noise: Noise) -> tuple[Evolution, ...]:
             "simulator takes only errors that are local to a gate or a qubit. Use the aer backend."
         )
 
-    def forwards(gate: Gate, inputs: Array) -> Array:
-        return _noisy(gate, inputs, noise)
-
     def backwards(gate: Gate, inputs: Array) -> Array:
         return _noisy(gate, inputs, noise).transpose(1, 0, 2)
 
     zeros = np.array([noise.detector(qubit)[0] for qubit in range(qubits)])
+    forwards = partial(_noisy, noise=noise)
     undoing = fuse(gate.inverse() for gate in feature_map.gates)
     return (
         Evolution(np.tile([1.0, 0, 0, 1], (qubits, 1)), blocks, forwards, noise.uniform),

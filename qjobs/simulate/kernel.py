@@ -23,13 +23,7 @@ def kernel_matrix(
 
     Noise makes that depend slightly on which sample goes first. Without `Y` the earlier row goes
     first, and the matrix is symmetric. It uses as many threads as BLAS would.
-
-    Args:
-        X: Angles, (rows, features).
-        Y: Angles, (columns, features).
-
-    Returns:
-        (rows, columns), or (rows, rows) without `Y`.
+    Angles have shape (rows, features), and the result (rows of `X`, rows of `Y`).
     """
     X = feature_map.checked_angles(X)
     if Y is None:

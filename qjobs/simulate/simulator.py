@@ -1,6 +1,7 @@
 """Exact probabilities and measured outcomes for a fixed set of samples."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,10 +12,9 @@ from qjobs.circuits import FeatureMap
 from qjobs.errors import InputError
 from qjobs.simulate.chain import ChainEngine
 from qjobs.simulate.dense import DenseEngine
-from qjobs.simulate.engine import STATE_BYTES, Engine, memory, require_listable
+from qjobs.simulate.engine import STATE_BYTES, Engine, Vectors, memory, require_listable
 from qjobs.simulate.evolution import Evolution, evolutions, readers
 from qjobs.simulate.noise import Noise
-from qjobs.simulate.vectors import Vectors
 
 # A dense vector this short is never worth planning a chain for (by trial).
 _ALWAYS_DENSE = 256
@@ -87,13 +87,9 @@ class Simulator:
 
     def sample(self, ids: ArrayLike, basis: str, shots: int, rng: np.random.Generator) -> Array:
         """uint8 (ids, shots, qubits): independent outcomes of measuring U(x) in `basis`."""
-        engine = self._for_outcomes.engine
-        return self._measure(
-            lambda states, reading: engine.sample(states, reading, shots, rng),
-            ids,
-            basis,
-            np.empty((0, shots, self.feature_map.qubits), np.uint8),
-        )
+        measure = partial(self._for_outcomes.engine.sample, shots=shots, rng=rng)
+        empty = np.empty((0, shots, self.feature_map.qubits), np.uint8)
+        return self._measure(measure, ids, basis, empty)
 
     def distribution(self, ids: ArrayLike, basis: str) -> Floats:
         """(ids, 2**qubits): each outcome's probability, with qubit 0 the most significant bit."""

@@ -37,7 +37,7 @@ def test_bits_do_not_depend_on_order_threads_or_cache(engine, pairs, noise, monk
         expected = [ask(forwards, tile) for tile in tiles]
         with ThreadPoolExecutor(4) as pool:
             assert list(pool.map(ask, [shared] * 16, tiles[::-1]))[::-1] == expected
-        monkeypatch.setattr("qjobs.simulate.vectors.CACHE_BYTES", 1)
+        monkeypatch.setattr("qjobs.simulate.engine.CACHE_BYTES", 1)
         forgetful = fresh()
         assert [ask(forgetful, tile) for tile in tiles[::5]] == expected[::5]
 
@@ -57,7 +57,7 @@ def test_kernel_matrix_is_tiled_correctly(noise):
 def test_states_too_large_to_hold_together_are_taken_in_parts(monkeypatch):
     simulator = Simulator(named_map("zz", 3), NOISY, angles(7, 3))
     expected = simulator.pairs(range(7), range(1, 6)), simulator.marginals(range(7), "XYZ")
-    monkeypatch.setattr("qjobs.simulate.vectors.batch_size", lambda *_: 2)
+    monkeypatch.setattr("qjobs.simulate.engine.batch_size", lambda *_: 2)
     np.testing.assert_allclose(simulator.pairs(range(7), range(1, 6)), expected[0], atol=1e-14)
     np.testing.assert_allclose(simulator.marginals(range(7), "XYZ"), expected[1], atol=1e-14)
 
