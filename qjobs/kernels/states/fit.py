@@ -14,6 +14,7 @@ would no longer be positive semidefinite with a unit diagonal.
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from math import ceil
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -67,6 +68,7 @@ def fit_states(
     is_chain = bool(bonds) and qubits > _SPLIT_QUBITS
     outcomes = len(histograms.bases) * 2**qubits
     size = _CHAINS_AT_ONCE if is_chain else 1 + _OUTCOMES_AT_ONCE // outcomes
+    size = min(size, ceil(histograms.samples / CORES))  # So that a small set uses every core.
     readouts = np.broadcast_to(readout, histograms.samples)
     order = np.argsort(histograms.sample, kind="stable")
     records = np.split(order, np.searchsorted(histograms.sample[order], range(1, len(readouts))))
