@@ -53,52 +53,40 @@ class Watcher:
         """Yield a function to call whenever the reading may have changed."""
         if self._quiet:
             yield lambda: None
-        elif self._console.is_terminal or self._console.is_jupyter:
-            with self._bar(read) as refresh:
-                yield refresh
-        else:
-            describe = _Describer(read)
-            yield _at_most_every(LOG_SECONDS, lambda: self.note(describe()[2]))
+            return
+        started, done_before = time.monotonic(), read()[0]
 
-    @contextmanager
-    def _bar(self, read: ProgressReader) -> Iterator[Callable[[], None]]:
-        describe = _Describer(read)
+        def describe(done: int, total: int, remark: str) -> str:
+            parts = [f"{done:,} of {total:,} circuits"]
+            if done > done_before:
+                rate = (done - done_before) / (time.monotonic() - started)
+                parts.append(f"{rate:,.{0 if rate >= 10 else 2}f}/s")
+                if done < total:
+                    parts.append(f"{timedelta(seconds=round((total - done) / rate))} left")
+            return ", ".join(filter(None, [*parts, remark]))
+
         if self._console.is_jupyter:
             # rich's live display needs ipywidgets, which many notebooks lack.
             from IPython.display import Pretty, display
 
-            line = display(Pretty(describe()[2]), display_id=True)
-            yield _at_most_every(5 * BAR_SECONDS, lambda: line.update(Pretty(describe()[2])))
-            line.update(Pretty(describe()[2]))
-            return
-        from rich.progress import BarColumn, Progress, TextColumn
+            line = display(Pretty(describe(*read())), display_id=True)
+            yield _at_most_every(5 * BAR_SECONDS, lambda: line.update(Pretty(describe(*read()))))
+            line.update(Pretty(describe(*read())))
+        elif self._console.is_terminal:
+            from rich.progress import BarColumn, Progress, TextColumn
 
-        columns = (BarColumn(20), TextColumn("{task.description}", markup=False))
-        with Progress(*columns, console=self._console, transient=True) as bar:
-            task = bar.add_task("")
+            columns = (BarColumn(20), TextColumn("{task.description}", markup=False))
+            with Progress(*columns, console=self._console, transient=True) as bar:
+                task = bar.add_task("")
 
-            def draw() -> None:
-                done, total, text = describe()
-                bar.update(task, completed=done, total=total, description=text)
+                def draw() -> None:
+                    done, total, _ = reading = read()
+                    bar.update(task, completed=done, total=total, description=describe(*reading))
 
-            draw()
-            yield _at_most_every(BAR_SECONDS, draw)
-
-
-class _Describer:
-    def __init__(self, read: ProgressReader) -> None:
-        self._read = read
-        self._started = time.monotonic()
-        self._done_before = read()[0]
-
-    def __call__(self) -> tuple[int, int, str]:
-        done, total, remark = self._read()
-        parts = [f"{done:,} of {total:,} circuits"]
-        if done > self._done_before:
-            rate = (done - self._done_before) / (time.monotonic() - self._started)
-            left = timedelta(seconds=round((total - done) / rate))
-            parts += [f"{rate:,.{0 if rate >= 10 else 2}f}/s", f"{left} left" * (done < total)]
-        return done, total, ", ".join(filter(None, [*parts, remark]))
+                draw()
+                yield _at_most_every(BAR_SECONDS, draw)
+        else:
+            yield _at_most_every(LOG_SECONDS, lambda: self.note(describe(*read())))
 
 
 def _at_most_every(seconds: float, action: Callable[[], object]) -> Callable[[], None]:
