@@ -14,11 +14,9 @@ if TYPE_CHECKING:
 
 
 def custom_map(source: "Path | str | QuantumCircuit") -> FeatureMap:
-    """A user's own map.
+    """A user's own map, from an OpenQASM 3 file or a Qiskit circuit.
 
-    Args:
-        source: An OpenQASM 3 file, whose inputs take the columns in the order of their
-            declarations, or a Qiskit circuit, whose `parameters` take them in that order.
+    The columns go to the file's inputs as they are declared, or to `circuit.parameters` in order.
     """
     from qiskit import QuantumCircuit
 

@@ -58,15 +58,11 @@ class FeatureMap:
     def from_canonical(cls, qasm: str, name: str = "custom") -> "FeatureMap":
         """Read back what `qasm` wrote. Any other text is refused: `custom_map` reads that."""
         if register := _REGISTER.search(qasm):
-            gates = tuple(
-                Gate(
-                    gate,
-                    (int(first), int(second)) if second else (int(first),),
-                    tuple(params.split(", ")) if params else (),
-                )
-                for gate, params, first, second in _GATE_LINE.findall(qasm)
-            )
-            feature_map = cls(int(register[1]), qasm.count("\ninput "), gates, name)
+            gates = []
+            for gate, params, *operands in _GATE_LINE.findall(qasm):
+                qubits = tuple(int(operand) for operand in operands if operand)
+                gates.append(Gate(gate, qubits, tuple(params.split(", ")) if params else ()))
+            feature_map = cls(int(register[1]), qasm.count("\ninput "), tuple(gates), name)
             if feature_map.qasm() == qasm:
                 return feature_map
         raise InputError("The feature map's text is not the OpenQASM that qjobs writes.")

@@ -128,8 +128,7 @@ def _check_statements(statements: list[Any]) -> None:
 def _set_aside_functions(program: ast.Program) -> dict[str, str]:
     """Swap each gate argument with a function or a power, which Qiskit cannot read, for an input.
 
-    Returns:
-        The new inputs' names, by the text that each stands for.
+    Returns the new inputs' names, by the text that each stands for.
     """
     names: dict[str, str] = {}
     for gate in program.statements:

@@ -85,13 +85,10 @@ def inputs_per_qubit(name: str) -> int:
 def named_map(
     name: str, features: int, *, reps: int | None = None, entanglement: str | None = None
 ) -> FeatureMap:
-    """A built-in map.
+    """The built-in map `name`, one of `MAP_NAMES`, for samples of `features` angles.
 
-    Args:
-        name: One of `MAP_NAMES`.
-        features: The number of angles in a sample.
-        reps: How many times the map's layer is applied: by default 1, and 2 for `reupload`.
-        entanglement: One of `ENTANGLEMENTS`, in place of the map's own pattern.
+    Its layer is applied `reps` times: by default once, and twice for `reupload`. `entanglement`
+    is one of `ENTANGLEMENTS`, in place of the map's own pattern.
 
     >>> named_map("suzuki", 4)
     <FeatureMap 'suzuki': 4 qubits, 4 inputs, 19 gates>

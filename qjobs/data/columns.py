@@ -64,11 +64,8 @@ def read_column(
 ) -> Column:
     """Read a column as `kind`, by default the kind that most of its cells have.
 
-    Args:
-        date_order: How to read 01/02/2024 when neither the column nor the user says.
-
-    Raises:
-        InputError: A cell of a numeric or date column is neither that nor missing.
+    `date_order` reads 01/02/2024 when neither the column nor the user says how. A cell of a
+    numeric or date column that is neither that nor missing raises `InputError`.
     """
     name, cells = table.headers[index], table.cells[index]
     kind = kind or _usual_kind(table, index)

@@ -52,9 +52,9 @@ def read_labels(
     table = read_table(path, replace(options, target=options.target or "label"))
     numbering = _first_of(table, _SAMPLE_NAMES)
     others = [index for index in range(len(table.headers)) if index != numbering]
-    index = table.index(options.target, "--target") if options.target else None
-    if index is None:
-        index = others[0] if len(others) == 1 else _first_of(table, _LABEL_NAMES)
+    index = others[0] if len(others) == 1 else _first_of(table, _LABEL_NAMES)
+    if options.target:
+        index = table.index(options.target, "--target")
     if index is None:
         raise InputError(
             f"Cannot tell which column of {table.name!r} holds the labels: "

@@ -34,13 +34,10 @@ def describe(found: Findings) -> dict[str, Any]:
         if "verdict" in fit.diagnostics:
             quality.append(("Concentration", fit.diagnostics["verdict"]))
         classes = fit.per_class()
-        tables |= {
-            "comparison": fit.comparison(),
-            "classes": replace(
-                classes, rows=[(short(name, 60), *rest) for name, *rest in classes.rows]
-            ),
-            "quality": Section(quality),
-        }
+        named = [(short(name, 60), *rest) for name, *rest in classes.rows]
+        tables["comparison"] = fit.comparison()
+        tables["classes"] = replace(classes, rows=named)
+        tables["quality"] = Section(quality)
     subject = [
         f"Quantum kernel of {manifest.table['name'] if manifest.table else 'given angles'}",
         counted(manifest.qubits, "qubit"),
@@ -81,10 +78,8 @@ def _headline(found: Findings) -> list[tuple[str, str]]:
             figures.append((number(fit.diagnostics["rmse"]), "Kernel error (RMSE)"))
     figures.append((f"{status.done:,}", "Circuits"))
     if status.budget_usd is not None:
-        label = {"hardware": "Spent", "emulated": "Emulated cost"}.get(
-            status.source, "At list prices"
-        )
-        figures.append((dollars(status.spent_usd), label))
+        labels = {"hardware": "Spent", "emulated": "Emulated cost"}
+        figures.append((dollars(status.spent_usd), labels.get(status.source, "At list prices")))
     return figures
 
 
@@ -116,7 +111,7 @@ def _measurement(found: Findings) -> Section:
 def _noise(noise: Noise) -> str:
     if noise.noiseless:
         return "none"
-    if noise.state().get("model"):
+    if noise.model:
         return "an Aer noise model"
     relaxation = f"; T1 {noise.t1:g} s" if noise.t1 else ""
     relaxation += f"; T2 {noise.t2:g} s" if noise.t2 else ""

@@ -43,7 +43,6 @@ def _model_plots(found: Findings) -> dict[str, Plot | None]:
     if fit.test and fit.task == "classify":
         drawn["confusion"] = models.confusion(fit.test["confusion"], list(fit.test["per_class"]))
     elif fit.test:
-        drawn["parity"] = models.parity(
-            analysis.kernel.test.targets, analysis.predictions, fit.target
-        )
+        truth = analysis.kernel.test.targets
+        drawn["parity"] = models.parity(truth, analysis.predictions, fit.target)
     return drawn

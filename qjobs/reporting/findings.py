@@ -106,9 +106,8 @@ def _kernels(run: StoredRun, analysis: Analysis | None) -> Kernels | None:
         estimate: Floats | None = _block(own.matrix, own.samples, shown)
     else:
         estimate = _estimate(snapshot, shown)
-    plain, repaired = (
-        (estimate, None) if run.plan.bases else (snapshot.entries(shown, shown), estimate)
-    )
+    plain = estimate if run.plan.bases else snapshot.entries(shown, shown)
+    repaired = None if run.plan.bases else estimate
     if plain is None or (np.isnan(plain).all() and repaired is None):
         return None
 

@@ -1,8 +1,7 @@
 """The report's one file. Text is escaped, and plots are embedded as images, which run nothing."""
 
 import base64
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from importlib.resources import files
 from typing import Any
 
@@ -14,11 +13,9 @@ from qjobs.reporting.canvas import Plot
 from qjobs.show.sections import plain
 
 
-@contextmanager
-def page_style() -> Iterator[None]:
+def page_style() -> AbstractContextManager[None]:
     """Draw alike whatever style the user has set, and leave text for the browser to set."""
-    with style.context(["default", {"svg.fonttype": "none", "svg.hashsalt": "qjobs"}]):
-        yield
+    return style.context(["default", {"svg.fonttype": "none", "svg.hashsalt": "qjobs"}])
 
 
 def render(**content: Any) -> str:

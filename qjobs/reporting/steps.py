@@ -26,9 +26,8 @@ def reproduction(found: Findings) -> tuple[list[str], list[str]]:
         fit = found.analysis.fit
         partial = fit.measured_share < 1 and manifest.source != "imported"
         name = {} if fit.model_name == "default" else {"name": fit.model_name}
-        steps.append(
-            f"qjobs fit {run.name} {as_flags(found.options | {'partial': partial} | name)}"
-        )
+        flags = as_flags(found.options | {"partial": partial} | name)
+        steps.append(f"qjobs fit {run.name} {flags}")
     return [step.strip() for step in steps], caveats
 
 

@@ -42,9 +42,8 @@ def read_table(
 ) -> Table:
     """Read a file, a DataFrame, or the bundled set of that name.
 
-    Args:
-        every_row: Keep a file's empty rows, and nearly empty first ones that could be a title,
-            so that answers line up with the user's table.
+    `every_row` keeps a file's empty rows, and nearly empty first ones that could be a title, so
+    that answers line up with the user's table.
 
     >>> table = read_table("iris")
     >>> len(table), table.headers[-1]
