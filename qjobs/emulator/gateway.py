@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from qjobs.emulator import catalogue, s3, spending, submission, tasks
 from qjobs.emulator.database import Database
+from qjobs.emulator.faults import Faults
 from qjobs.emulator.wire import HttpResponse, Request, ServiceError, json_response, xml_response
 
 # Braket's quotas: requests a second, and burst.
@@ -89,19 +90,21 @@ class _TokenBucket:
 class Gateway:
     """The three services behind one address."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, faults: Faults) -> None:
         self._database = database
         self._lock = threading.Lock()
         self._allowances = {name: _TokenBucket(*quota) for name, quota in _QUOTAS.items()}
         self._answered: Counter[tuple[str, int]] = Counter()
         self._uses_of_key: Counter[str] = Counter()
         self._chance = random.Random()
+        self.set_faults(faults)
 
-    def restart_faults(self, faults_seed: int) -> None:
+    def set_faults(self, faults: Faults) -> None:
         """Renew all credentials, and reseed the faults so that a resumed run meets other ones."""
         with self._lock:
+            self.faults = faults
             self._uses_of_key.clear()
-            self._chance.seed(f"{self._database.seed}/{faults_seed}/{self._database.next_number()}")
+            self._chance.seed(f"{self._database.seed}/{faults.seed}/{self._database.next_number()}")
 
     def answered(self) -> Counter[tuple[str, int]]:
         with self._lock:

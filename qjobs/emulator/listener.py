@@ -6,14 +6,13 @@ import socketserver
 import sys
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-from qjobs.emulator.faults import Faults
-from qjobs.emulator.wire import HttpResponse, Request
+from qjobs.emulator.gateway import Gateway
+from qjobs.emulator.wire import Request
 
 _SIGNATURE = re.compile(r"Credential=([^/]*)/\d+/([^/]*)/([^/]*)/")
 _LARGEST_BODY = 32 * 2**20  # Room for the largest action, escaped as JSON.
@@ -27,14 +26,8 @@ class Listener(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 256
 
-    def __init__(
-        self,
-        port: int,
-        answer: Callable[[Request], HttpResponse | None],
-        faults: Callable[[], Faults],
-    ) -> None:
-        self.answer = answer
-        self.faults = faults
+    def __init__(self, port: int, gateway: Gateway) -> None:
+        self.gateway = gateway
         self.closing = threading.Event()
         self._connections: set[socket.socket] = set()
         super().__init__(("127.0.0.1", port), _Handler)
@@ -75,9 +68,9 @@ class _Handler(BaseHTTPRequestHandler):
             return
         body = self.rfile.read(int(length))
         # Half of the latency falls on the way in, and half on the way out.
-        delay, closing = self.server.faults().latency / 2, self.server.closing
+        delay, closing = self.server.gateway.faults.latency / 2, self.server.closing
         has_arrived = len(body) == int(length) and not closing.wait(delay)
-        response = self.server.answer(self._request(body)) if has_arrived else None
+        response = self.server.gateway.answer(self._request(body)) if has_arrived else None
         if response is None or closing.wait(delay):
             self.close_connection = True
             return
@@ -104,7 +97,7 @@ class _Handler(BaseHTTPRequestHandler):
             region=region,
             service=service,
             now=time.time(),
-            faults=self.server.faults(),
+            faults=self.server.gateway.faults,
             only_if_new=self.headers.get("If-None-Match") == "*",
         )
 

@@ -87,13 +87,11 @@ class Emulator:
         self._port = port
         self._listener: Listener | None = None
         self._database = Database(Path(directory) if directory else None, account, seed)
-        self._gateway = Gateway(self._database)
-        self._faults = faults
-        self._gateway.restart_faults(faults.seed)
+        self._gateway = Gateway(self._database, faults)
 
     def __enter__(self) -> Self:
         try:
-            self._listener = Listener(self._port, self._gateway.answer, lambda: self._faults)
+            self._listener = Listener(self._port, self._gateway)
         except OSError as error:
             raise InputError(
                 f"The emulator cannot listen on port {self._port}: {error.strerror}. "
@@ -117,13 +115,12 @@ class Emulator:
     @property
     def faults(self) -> Faults:
         """The faults in force. Assigning new ones also renews expired credentials."""
-        return self._faults
+        return self._gateway.faults
 
     @faults.setter
     def faults(self, faults: Faults) -> None:
-        self._database.advance(time.time(), self._faults)
-        self._faults = faults
-        self._gateway.restart_faults(faults.seed)
+        self._database.advance(time.time(), self.faults)
+        self._gateway.set_faults(faults)
 
     def bill(self) -> Decimal:
         """Dollars for every accepted task, even a failed one, unless cancelled before it ran."""
@@ -133,9 +130,9 @@ class Emulator:
         """Every accepted task, oldest first."""
         now = time.time()
         if self._listener:
-            self._database.advance(now, self._faults)
+            self._database.advance(now, self.faults)
         tasks = reversed(list(self._database.tasks_from(self._database.next_number())))
-        return [TaskRecord(task, task.status(now, self._faults), self._database) for task in tasks]
+        return [TaskRecord(task, task.status(now, self.faults), self._database) for task in tasks]
 
     def requests(self) -> Counter[tuple[str, int]]:
         """How often each (operation, HTTP status) was answered; 0 is a dropped connection."""

@@ -1,7 +1,6 @@
 """From measured counts to a kernel matrix that a model can use. See `docs/repair.md`."""
 
 from contextlib import nullcontext
-from numbers import Integral
 
 from qjobs.arrays import Floats
 from qjobs.errors import InputError
@@ -68,7 +67,7 @@ def _check(name: str, rank: int | None, size: int, noiseless: Floats | None) -> 
     elif not method.takes_rank:
         ranked = ", ".join(other for other in REPAIRS if repair_method(other).takes_rank)
         raise InputError(f"--rank applies to {ranked}; the {name} repair has none.")
-    elif not isinstance(rank, Integral) or not 1 <= rank <= size:
+    elif not 1 <= rank <= size:
         raise InputError(
             f"--rank must be a whole number from 1 to {size}, the number of distinct training "
             f"samples, not {rank!r}."
