@@ -1,4 +1,4 @@
-"""What the scheduler needs from a backend. Every method blocks, and is thread-safe."""
+"""What the scheduler and the jobs need from a backend. Every method blocks, and is thread-safe."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Protocol, TypeAlias
 
-from qjobs.arrays import Ints, State
+from qjobs.arrays import Ints
+from qjobs.devices import LiveDevice
 from qjobs.errors import QjobsError
 from qjobs.orders.batches import Batch
 from qjobs.store.ledger import Attempt
+from qjobs.store.schema import CountsPart, Site
 
 Keep: TypeAlias = Callable[[dict[str, Any]], None]
 
@@ -28,6 +30,10 @@ class MissingResultsError(BusyError):
 
 class RefusedError(BackendError):
     """Nothing happened, and nothing will until the user acts."""
+
+
+class DeniedError(RefusedError):
+    """The credentials are good but lack a permission."""
 
 
 class UnknownOutcomeError(BackendError):
@@ -77,14 +83,58 @@ class Reply:
 
     state: str
     measured: Ints
-    counts: State | None
+    counts: CountsPart | None
     failure: str | None = None
     retryable: bool = True
     ran_at: float | None = None
 
 
+@dataclass(frozen=True)
+class Twin:
+    """Another run of the same experiment, which keeps its results in the folder `s3`."""
+
+    run_id: str
+    name: str
+    since: float
+    s3: str
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the account holds.
+
+    Attributes:
+        twin: A run that has paid, or is about to.
+        searched: False if the credentials may not search, so that a twin may have been missed.
+        claims: How many claims there are. All this holds for whoever makes the next.
+        own_tasks: How many of this run's tasks were found.
+    """
+
+    twin: Twin | None
+    searched: bool
+    claims: int
+    own_tasks: int
+
+
+class Account(Protocol):
+    """One run's view of the other runs that are billed to the same account."""
+
+    def survey(self) -> Survey:
+        """Look for another run that has paid for most of this one's samples."""
+
+    def claim(self, survey: Survey) -> Twin | None:
+        """Take the claim that `survey` left open. Returns any run that took it first."""
+
+    def sent_the_same_circuits(self) -> bool:
+        """Whether the tasks under this run's id turn a batch into the circuits that we would."""
+
+
 class Backend(Protocol):
     pace: Pace
+
+    @property
+    def account(self) -> Account | None:
+        """None if the backend is free."""
 
     def max_circuits(self, shots: int) -> int | None:
         """The most circuits of this many shots that one task may hold today, or None."""
@@ -109,3 +159,17 @@ class Backend(Protocol):
 
     def collect(self, attempt: Attempt, batch: Batch, keep: Keep) -> Reply | str:
         """The reply, or `queued` or `running`. A paid reply goes to `keep` before it is read."""
+
+
+class PaidBackend(Backend, Protocol):
+    site: Site
+    live: LiveDevice
+
+    @property
+    def account(self) -> Account: ...
+
+    def prepare_bucket(self) -> None:
+        """Make the place for results if need be. Raises if they could not be collected there."""
+
+    def cancel(self, attempt: Attempt) -> None:
+        """Ask for a task to be cancelled. Only collecting it tells whether that worked."""

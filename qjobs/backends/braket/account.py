@@ -12,15 +12,14 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from qjobs.backends.braket.results import Document
-from qjobs.backends.braket.service import DeniedError, MissingError, Service
-from qjobs.backends.braket.site import Site
-from qjobs.backends.protocol import RefusedError
+from qjobs.backends.braket.service import MissingError, Service
+from qjobs.backends.protocol import DeniedError, RefusedError, Survey, Twin
 from qjobs.backends.simulated import Experiment
 from qjobs.digest import digest
+from qjobs.store.schema import Site
 
 # How far this machine's clock may be from the service's.
 CLOCK_SKEW = 24 * 3600
@@ -28,33 +27,6 @@ CLOCK_SKEW = 24 * 3600
 SKETCH_MARKS = 20
 # Seconds within which a run that has made a claim has sent a task that search can find.
 CLAIM_SECONDS = 300
-
-
-@dataclass(frozen=True)
-class Twin:
-    """Another run of the same experiment, which keeps its results in the folder `s3`."""
-
-    run_id: str
-    name: str
-    since: float
-    s3: str
-
-
-@dataclass(frozen=True)
-class Survey:
-    """What the account holds.
-
-    Attributes:
-        twin: A run that has paid, or is about to.
-        searched: False if the credentials may not search, so that a twin may have been missed.
-        claims: How many claims there are. All this holds for whoever makes the next.
-        own_tasks: How many of this run's tasks were found.
-    """
-
-    twin: Twin | None
-    searched: bool
-    claims: int
-    own_tasks: int
 
 
 class Account:
@@ -107,14 +79,12 @@ class Account:
             paging = {"nextToken": page["nextToken"]}
 
     def sent_the_same_circuits(self) -> bool:
-        """Whether the tasks under this run's id turn a batch into the circuits that we would."""
         tags = (task["tags"] for task in self.tasks(since=0))
         marks = {each.get("qjobs-plan") for each in tags if each["qjobs-run"] == self._run_id}
         marks |= {claim["plan"] for claim in self._claims() if claim["run"] == self._run_id}
         return marks == {self._plan_mark}
 
     def survey(self) -> Survey:
-        """Look for another run that has paid for most of this one's samples."""
         claims, searched = self._claims(), True
         by_run = defaultdict(list)
         try:
@@ -138,7 +108,6 @@ class Account:
         return Survey(earliest, searched, len(claims), own_tasks)
 
     def claim(self, survey: Survey) -> Twin | None:
-        """Take the claim that `survey` left open. Returns any run that took it first."""
         ours = {
             "run": self._run_id,
             "name": self._run_name,
