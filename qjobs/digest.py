@@ -2,7 +2,10 @@
 
 import hashlib
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from qjobs.arrays import Floats
 
 
 def digest(*values: Any) -> str:
@@ -13,3 +16,8 @@ def digest(*values: Any) -> str:
             value if isinstance(value, bytes) else json.dumps(value, sort_keys=True).encode()
         )
     return hashed.hexdigest()
+
+
+def rounded(values: "Floats") -> "Floats":
+    """`values` without the last bits, which differ between machines."""
+    return values.round(6) + 0.0  # Adding 0 turns -0 into 0.

@@ -27,22 +27,27 @@ def angle_table(rows, qubits=4, seed=0):
     return table.assign(y=np.sin(2 * angles[:, 0]) + angles[:, -1] + 3)
 
 
-def suzuki_circuit(x):
-    circuit = QuantumCircuit(len(x))
-    for qubit, angle in enumerate(x):
+def untied_circuit(x):
+    first, middle, last = np.reshape(x, (3, -1))
+    circuit = QuantumCircuit(len(first))
+    for qubit in range(len(first)):
         circuit.h(qubit)
-        circuit.rz(angle, qubit)
-        circuit.ry(angle, qubit)
-    for qubit in range(len(x) - 1):
+        circuit.rz(first[qubit], qubit)
+        circuit.ry(middle[qubit], qubit)
+    for qubit in range(len(first) - 1):
         circuit.cx(qubit, qubit + 1)
-    for qubit, angle in enumerate(x):
+    for qubit, angle in enumerate(last):
         circuit.rz(angle, qubit)
     return circuit
 
 
-def qiskit_kernel(rows, columns):
+def suzuki_circuit(x):
+    return untied_circuit(np.tile(x, 3))
+
+
+def qiskit_kernel(rows, columns, circuit=suzuki_circuit):
     left, right = (
-        np.array([Statevector(suzuki_circuit(x)).data for x in each]) for each in (rows, columns)
+        np.array([Statevector(circuit(x)).data for x in each]) for each in (rows, columns)
     )
     return np.abs(left.conj() @ right.T) ** 2
 

@@ -25,7 +25,7 @@ DRAW_BYTES = 2**25
 
 @dataclass(frozen=True)
 class Experiment:
-    """All that a backend needs to turn a batch into circuits."""
+    """All that a backend needs to turn a batch into circuits, and the manifest's `training`."""
 
     feature_map: FeatureMap
     noise: Noise
@@ -33,6 +33,7 @@ class Experiment:
     plan: Plan
     sharding: Sharding
     seed: int
+    training: str | None = None
 
     @property
     def exact(self) -> bool:
@@ -121,5 +122,5 @@ class SimulatedBackend:
 
 
 def experiment_of(run: StoredRun, angles: Floats) -> Experiment:
-    feature_map, noise = run.feature_map, run.noise
-    return Experiment(feature_map, noise, angles, run.plan, run.sharding, run.manifest.seed)
+    seed, training = run.manifest.seed, run.manifest.training
+    return Experiment(run.feature_map, run.noise, angles, run.plan, run.sharding, seed, training)

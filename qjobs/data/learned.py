@@ -7,6 +7,7 @@ import numpy as np
 
 from qjobs.arrays import Floats, Ints, State
 from qjobs.data.conditioning import Conditioner, Scaler
+from qjobs.digest import digest, rounded
 
 # Two angles within ±π/2 are at most half a turn apart, so moving further never comes back.
 QUARTER_TURN = np.pi / 2
@@ -105,6 +106,15 @@ class Trained:
         """Every input of the circuit, shape (rows, features). A weight is the same in each row."""
         angles = self.encoding.apply(matrix) if self.encoding else matrix
         return np.insert(angles, self.places - np.arange(len(self.places)), self.weights, axis=1)
+
+    def origin(self) -> str:
+        """A digest of the rows and the aim of the training.
+
+        Its angles cannot tell a repeated experiment: they move with the shots that were planned,
+        and a little from machine to machine.
+        """
+        aim = {name: self.settings[name] for name in self.settings.keys() - {"error", "seed"}}
+        return digest(rounded(self.rows).tobytes(), self.targets.tobytes(), aim)
 
     def state(self) -> State:
         return asdict(self)

@@ -43,9 +43,14 @@ def _refuse_repeat_in_store(run: StoredRun, angles: Floats) -> None:
             shared = len(angles) - len(identify(other.angles(), angles)[1])
         except QjobsError:
             continue  # A run that does not open holds nothing that could be used instead.
-        if 2 * shared > len(angles):  # Over half: most of the money would be spent twice.
-            raise InputError(
-                f"The run {name!r} has already paid for this experiment ({shared:,} of these "
-                f"{len(angles):,} samples). Nothing was sent. Fit, resume or extend that run "
-                f"(`{command(other, 'status')}`), or add --repeat to pay again."
-            )
+        if run.manifest.training and run.manifest.training == other.manifest.training:
+            evidence = "angles trained on the same rows"
+        elif 2 * shared > len(angles):  # Over half: most of the money would be spent twice.
+            evidence = f"{shared:,} of these {len(angles):,} samples"
+        else:
+            continue
+        raise InputError(
+            f"The run {name!r} has already paid for this experiment ({evidence}). Nothing was "
+            f"sent. Fit, resume or extend that run (`{command(other, 'status')}`), or add "
+            "--repeat to pay again."
+        )

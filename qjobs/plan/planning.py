@@ -10,6 +10,7 @@ import numpy as np
 
 from qjobs import limits
 from qjobs.devices import Device
+from qjobs.digest import digest
 from qjobs.errors import InputError
 from qjobs.keywords import declarations
 from qjobs.options import DataOptions
@@ -121,6 +122,8 @@ class Planned:
                 notes=dataset.notes,
                 defaults=setup.defaults,
             )
+            if trained := dataset.preprocessor.trained:
+                table["training"] = digest(trained.origin(), design.feature_map.qasm())
         return Manifest(
             identity=design.identity(),
             backend=setup.backend,

@@ -47,6 +47,11 @@ class Manifest:
         return digest(self.identity)
 
     @property
+    def training(self) -> str | None:
+        """Equal for runs whose angles were trained on the same rows for the same circuit."""
+        return self.table.get("training") if self.table else None
+
+    @property
     def paid(self) -> bool:
         return self.device is not None
 

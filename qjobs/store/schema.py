@@ -42,6 +42,7 @@ class StoredTable(TypedDict):
     options: State
     notes: list[str]
     defaults: NotRequired[State]
+    training: NotRequired[str]  # Of a run whose angles were trained: `Trained.origin`.
 
 
 class SamplesPart(TypedDict):

@@ -139,3 +139,15 @@ def test_another_circuit_or_packing_cannot_collect_a_runs_tasks(braket, tmp_path
     with pytest.raises(qjobs.InputError, match="other circuits"):
         submit(TABLE[:8], **lost | change)
     assert len(braket.tasks()) == 1
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_learned_angles_are_a_repeat_although_other_shots_move_them(braket, tmp_path, elsewhere):
+    learned = {"backend": "forte-1", "strategy": "states", "bases": 4, "budget": 500, "yes": True}
+    learned |= {"qubits": 2, "train": 12, "test": 2, "quiet": True}
+    qjobs.submit("wine", name="first", shots=100, **learned)
+    again = learned | {"name": "second", "shots": 200, "store": tmp_path if elsewhere else None}
+    with pytest.raises(qjobs.InputError, match=r"'first'.*--repeat"):
+        qjobs.submit("wine", **again)
+    qjobs.submit("wine", **again | {"seed": 1})
+    assert runs_billed(braket) == 2

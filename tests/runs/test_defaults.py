@@ -15,20 +15,22 @@ COMMAND = {"train": 12, "test": 4, "quiet": True}
 @pytest.mark.parametrize("name", [None, "named"])
 def test_repeating_a_command_resumes_its_run_under_later_defaults(monkeypatch, name):
     first = qjobs.submit("iris", name=name, **COMMAND)
-    monkeypatch.setattr(options, "LATER_DEFAULTS", {"feature_map": "zz", "bandwidth": 0.5})
+    monkeypatch.setattr(
+        options, "later_defaults", lambda _: {"feature_map": "zz", "bandwidth": 0.5}
+    )
     assert qjobs.submit("iris", name=name, shots=800, **COMMAND).name == first.name
     assert first.status().shots == 800
 
     second = qjobs.submit("wine", name=name and "other", **COMMAND)
     assert np.abs(second.export()["X_train"]).max() == 0.5
-    monkeypatch.setattr(options, "LATER_DEFAULTS", {"bandwidth": 2})
+    monkeypatch.setattr(options, "later_defaults", lambda _: {"bandwidth": 2})
     assert qjobs.submit("wine", name=name and "other", **COMMAND).name == second.name
     assert len(qjobs.list_runs().runs) == 2
 
 
 def test_another_command_is_still_another_experiment(monkeypatch):
     qjobs.submit("iris", name="run", bandwidth=0.5, **COMMAND)
-    monkeypatch.setattr(options, "LATER_DEFAULTS", {"bandwidth": 0.5})
+    monkeypatch.setattr(options, "later_defaults", lambda _: {"bandwidth": 0.5})
     with pytest.raises(qjobs.InputError, match=r"bandwidth was 0\.5"):
         qjobs.submit("iris", name="run", **COMMAND)
 

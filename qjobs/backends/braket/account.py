@@ -18,7 +18,7 @@ from qjobs.backends.braket.results import Document
 from qjobs.backends.braket.service import MissingError, Service
 from qjobs.backends.protocol import DeniedError, RefusedError, Survey, Twin
 from qjobs.backends.simulated import Experiment
-from qjobs.digest import digest
+from qjobs.digest import digest, rounded
 from qjobs.store.schema import Site
 
 # How far this machine's clock may be from the service's.
@@ -135,11 +135,11 @@ class Account:
 
     @functools.cached_property
     def _marks(self) -> set[str]:
-        """A short digest of each sample in this circuit."""
+        """A short digest of each sample in this circuit, or of the training that made them all."""
+        if self._experiment.training:
+            return {self._experiment.training[:32]}
         circuit = digest(self._experiment.feature_map.qasm()).encode()
-        # Rounded, because the last bits differ between machines. Adding 0 turns -0 into 0.
-        angles = self._experiment.angles.round(6) + 0.0
-        return {digest(circuit, row.tobytes())[:10] for row in angles}
+        return {digest(circuit, row.tobytes())[:10] for row in rounded(self._experiment.angles)}
 
     def _shares_most(self, tags: dict[str, str]) -> bool:
         """Whether a task's run has over half of our samples, judging by its sketch."""
