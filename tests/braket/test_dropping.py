@@ -50,7 +50,8 @@ def test_a_pilot_is_usable_after_dropping_a_huge_extension(braket, plan):
     arrays = run.export(repair="none")
     assert arrays["K_test"].shape == (fit.test_rows + 2, fit.train_rows + 6)
     assert not np.isnan(arrays["K_test"]).any()
-    assert rmse(arrays["K_test"], qiskit_kernel(arrays["X_test"], arrays["X_train"])) < 0.1
+    # Six landmarks leave an error of about 0.1. Rows out of line would give three times that.
+    assert rmse(arrays["K_test"], qiskit_kernel(arrays["X_test"], arrays["X_train"])) < 0.15
     assert max(shots_by_block(braket).values()) == 200
     assert_balanced(braket)
     assert run.verify().ok

@@ -168,4 +168,4 @@ def test_a_huge_encoding_is_refused_before_it_is_built(prepared):
 
 def test_options_survive_json():
     options = DataOptions(features=["a"], classes=[0, 1], train=np.int64(5), bandwidth=2)
-    assert DataOptions(**json.loads(json.dumps(asdict(options)))) == options
+    assert asdict(DataOptions(**json.loads(json.dumps(asdict(options))))) == asdict(options)
