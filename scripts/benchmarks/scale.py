@@ -10,7 +10,7 @@ from timing import Finished, best_of, command, finish, peak_megabytes, row, star
 import qjobs
 from qjobs.models.tuning import C_GRID, EPSILON_GRID
 
-NOISY = "--target y --noise 0.001,0.005 --json"
+NOISY = "--target y --feature-map suzuki --noise 0.001,0.005 --json"
 
 
 def large():

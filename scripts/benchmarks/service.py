@@ -14,7 +14,10 @@ from timing import command, finish, peak_megabytes, row, start, table
 
 from qjobs.devices import find_device
 
-PAID = "--target y --test 0 --backend forte-1 --strategy pairs --shots 100 --no-controls --yes"
+PAID = (
+    "--target y --test 0 --feature-map suzuki --backend forte-1 --strategy pairs --shots 100 "
+    "--no-controls --yes"
+)
 
 
 @contextmanager

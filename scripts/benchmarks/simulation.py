@@ -18,7 +18,7 @@ from timing import best_of, command, row, table
 import qjobs
 from qjobs.circuits import named_map
 
-NOISY = "--target y --noise 0.001,0.005 --shots 500 --json"
+NOISY = "--target y --feature-map suzuki --noise 0.001,0.005 --shots 500 --json"
 
 
 def circuit(name, qubits, label="x"):

@@ -10,7 +10,7 @@ import numpy as np
 
 import qjobs
 from qjobs.arrays import Array
-from tests.support import qiskit_kernel
+from tests.support import qiskit_kernel, untied_circuit
 
 EMULATOR = "emulator:forte-1"
 SIZES = ((40, 40), (300, 100))
@@ -46,7 +46,8 @@ def submitted(backend: str = EMULATOR, **options: Any) -> Iterator[qjobs.Run]:
 
 def kernel_error(arrays: dict[str, Array]) -> float:
     """The RMSE of an exported kernel against the noiseless one, over both of its blocks."""
-    noiseless = qiskit_kernel(np.vstack([arrays["X_train"], arrays["X_test"]]), arrays["X_train"])
+    angles = np.vstack([arrays["X_train"], arrays["X_test"]])
+    noiseless = qiskit_kernel(angles, arrays["X_train"], untied_circuit)
     measured = np.vstack([arrays["K_train"], arrays["K_test"]])
     return float(np.sqrt(np.mean((measured - noiseless) ** 2)))
 

@@ -57,7 +57,7 @@ def comparison(cars: pd.DataFrame) -> Iterator[dict[str, Any]]:
 
 
 def all_columns(cars: pd.DataFrame) -> Iterator[dict[str, Any]]:
-    """qjobs' defaults with a tuned bandwidth, over five different splits."""
+    """`suzuki` on principal components with a tuned bandwidth, over five different splits."""
     for seed in REPEATS:
         exact, sampled = (
             measure(cars, target="price", bandwidth="auto", seed=seed, shots=shots).fit().to_dict()
