@@ -9,7 +9,6 @@ def digest(*values: Any) -> str:
     """SHA-256, in hexadecimal, of bytes and JSON values."""
     hashed = hashlib.sha256()
     for value in values:
-        hashed.update(
-            value if isinstance(value, bytes) else json.dumps(value, sort_keys=True).encode()
-        )
+        data = value if isinstance(value, bytes) else json.dumps(value, sort_keys=True).encode()
+        hashed.update(data)
     return hashed.hexdigest()

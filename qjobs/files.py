@@ -10,7 +10,7 @@ from typing import BinaryIO
 from qjobs.errors import InputError
 
 
-def user_path(given: str | Path) -> Path:
+def user_path(given: str | os.PathLike[str]) -> Path:
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"A path must be text, not {given!r}.")
     return Path(os.path.expanduser(given))  # noqa: PTH111  Path's own raises on an unknown user.

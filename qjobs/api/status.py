@@ -48,7 +48,7 @@ def list_runs(store: "Location" = None) -> Listing:
     runs, unreadable = [], {}
     for name in run_names(store):
         try:
-            runs.append(read_status(StoredRun.open(name, store)))
+            runs.append(run_status(name, store))
         except QjobsError as error:
             unreadable[name] = str(error)
     return Listing(str(store_folder(store)), runs, unreadable)

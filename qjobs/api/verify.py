@@ -70,9 +70,8 @@ def verify(options: VerifyOptions) -> Verification:
         for model, standing in standings(run).items()
         if standing == "outdated" and f"models/{model}.npz" not in problems
     ]
-    return Verification(
-        run.name, not problems, len(run.ledger.parts()), problems, rebuilt, outdated
-    )
+    checked = len(run.ledger.parts())
+    return Verification(run.name, not problems, checked, problems, rebuilt, outdated)
 
 
 def _problems(run: StoredRun, parts: ZarrParts) -> Iterator[tuple[str, str]]:

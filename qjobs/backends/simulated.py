@@ -121,5 +121,4 @@ class SimulatedBackend:
 
 
 def experiment_of(run: StoredRun, angles: Floats) -> Experiment:
-    feature_map, noise = run.feature_map, run.noise
-    return Experiment(feature_map, noise, angles, run.plan, run.sharding, run.manifest.seed)
+    return Experiment(run.feature_map, run.noise, angles, run.plan, run.sharding, run.manifest.seed)

@@ -73,9 +73,8 @@ def command(
                 show(result)
 
         lines = "\n".join(f"  {example}" for example in examples)
-        return main.command(name, cls=DeclaredCommand, epilog=f"\b\nExample:\n{lines}", **settings)(
-            run
-        )
+        epilog = f"\b\nExample:\n{lines}"
+        return main.command(name, cls=DeclaredCommand, epilog=epilog, **settings)(run)
 
     return register
 

@@ -37,9 +37,8 @@ class DeclaredCommand(click.Command):
     def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {COMMON: []}
         for parameter in self.get_params(context):
-            if isinstance(parameter, click.Option) and (
-                record := parameter.get_help_record(context)
-            ):
+            record = parameter.get_help_record(context)
+            if record and isinstance(parameter, click.Option):
                 groups.setdefault(self._declared.get(parameter, OTHER), []).append(record)
         groups[OTHER] = groups.pop(OTHER)
         if sum(map(len, groups.values())) <= 12:  # Few enough to take in at once.

@@ -34,10 +34,8 @@ class Encoding:
             median = float(np.median(column.known))
             return cls(column.name, column.kind, median, date_order=column.date_order)
         codes, counts = np.unique(column.known.astype(int), return_counts=True)
-        advice = "Leave the column out with --drop."
-        limits.require_at_most(
-            len(codes), limits.CATEGORIES, f"categories in {column.name!r}", advice
-        )
+        what, advice = f"categories in {column.name!r}", "Leave the column out with --drop."
+        limits.require_at_most(len(codes), limits.CATEGORIES, what, advice)
         categories = tuple(column.labels[code] for code in codes)
         return cls(column.name, column.kind, float(counts.argmax()), categories)
 

@@ -89,9 +89,8 @@ def _tells_rows_apart(column: Column, name: str) -> bool:
     if len(values) < _ENOUGH_ROWS:
         return False
     if column.kind == "category":
-        return len(column.labels) >= 0.9 * len(
-            values
-        )  # A rule of thumb: names may repeat a little.
+        # A rule of thumb: names may repeat a little.
+        return len(column.labels) >= 0.9 * len(values)
     if _TIME_OR_PLACE.fullmatch(name):
         return False
     start, count = values.min(), len(column.values)

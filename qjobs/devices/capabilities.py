@@ -1,6 +1,7 @@
 """Reads GetDevice's capability documents, whichever provider wrote them."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -68,10 +69,8 @@ def _calibration(capabilities: Document) -> Calibration | None:
         ("standardized", _from_device_averages),
         ("standardized", _from_each_qubit),
     ):
-        try:
+        with suppress(*_UNREADABLE):  # Another provider's schema, or figures missing from this one.
             return read(capabilities[section])
-        except _UNREADABLE:
-            continue  # Another provider's schema, or figures missing from this one.
     return None
 
 

@@ -143,7 +143,6 @@ class Device:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        """Restore what `state` gave."""
         calibration = state.get("calibration")
         typed: dict[str, Any] = {name: Decimal(str(state[name])) for name in _PRICES}
         typed["gates"] = frozenset(state["gates"])

@@ -28,7 +28,9 @@ def known_devices() -> list[Device]:
         return _devices(entries)
     try:
         for name, change in _read_changes(Path(path)).items():
-            entries[name] = _changed(entries.get(name, defaults), change)
+            entry = entries.get(name, defaults)
+            calibration = entry.get("calibration", {}) | change.get("calibration", {})
+            entries[name] = entry | change | {"calibration": calibration}
         return _devices(entries)
     except (OSError, ValueError) as error:
         raise InputError(
@@ -94,11 +96,6 @@ def _require_table(value: Any, what: str, keys: list[str]) -> None:
 def _require_keys(entry: dict[str, Any], keys: Iterable[str]) -> None:
     if missing := [key for key in keys if key not in entry]:
         raise InputError(f"give its {', '.join(missing)}")
-
-
-def _changed(entry: dict[str, Any], change: dict[str, Any]) -> dict[str, Any]:
-    calibration = entry.get("calibration", {}) | change.get("calibration", {})
-    return entry | change | {"calibration": calibration}
 
 
 def _devices(entries: dict[str, dict[str, Any]]) -> list[Device]:

@@ -16,21 +16,14 @@ from qjobs import limits
 from qjobs.arrays import Floats
 from qjobs.circuits.expressions import formula
 from qjobs.circuits.gates import KINDS
+from qjobs.devices import BRAKET_NAMES
 from qjobs.errors import InputError
 
 # Qiskit's name for each of Braket's gates, and any parameter that comes before the gate's angle.
 GATES: dict[str, tuple[str, ...]] = {
-    **{name: (name,) for name in ("x", "y", "z", "h", "s", "t", "rx", "ry", "rz")},
-    **{name: (name,) for name in ("cy", "cz", "swap", "iswap")},
-    **{name: (f"r{name}",) for name in ("xx", "yy", "zz")},
+    **{theirs: (ours,) for ours, theirs in BRAKET_NAMES.items()},
     "i": ("id",),
-    "si": ("sdg",),
-    "ti": ("tdg",),
-    "v": ("sx",),
-    "vi": ("sxdg",),
-    "cnot": ("cx",),
-    "phaseshift": ("p",),
-    "cphaseshift": ("cp",),
+    "iswap": ("iswap",),
     "gpi": ("r", "pi"),
     "gpi2": ("r", "pi/2"),
 }

@@ -133,9 +133,7 @@ def _set_files(
     task: Task, action: Action, readings: list[Document | None]
 ) -> Iterator[tuple[str, Document]]:
     unread, statuses = iter(readings), []
-    for number, (document, program) in enumerate(
-        zip(action.documents, action.programs, strict=True)
-    ):
+    for number, program in enumerate(action.programs):
         folder = f"programs/{number}"
         own = {f"executables/{index}.json": next(unread) for index in range(len(program.angles))}
         for index, (path, reading) in enumerate(own.items()):
@@ -144,7 +142,7 @@ def _set_files(
         paths = {"executableResults": list(own), "source": "program.json"}
         result = schema(_RESULT + "program_result", **paths, additionalMetadata={})
         yield f"{folder}/results.json", result
-        yield f"{folder}/program.json", document
+        yield f"{folder}/program.json", action.documents[number]
     metadata = schema(
         _RESULT + "program_set_task_metadata",
         requestedShots=task.shots,

@@ -38,11 +38,9 @@ def create_run(
     design, dataset = planned.design, planned.design.dataset
     segments: dict[str, Part] = {}
     if dataset:
-        splits = (
-            StoredRows.of(dataset.train, design.train),
-            StoredRows.of(dataset.test, design.test),
-        )
-        segments = {"rows": rows_state(*splits), "preprocessing": dataset.preprocessor.state()}
+        train = StoredRows.of(dataset.train, design.train)
+        test = StoredRows.of(dataset.test, design.test)
+        segments = {"rows": rows_state(train, test), "preprocessing": dataset.preprocessor.state()}
     work = NewWork(orders, design.angles, segments, preview=preview)
     manifest = planned.manifest(command)
     # An emulator keeps its files in the run's folder, so it stops while the draft is renamed.
@@ -102,9 +100,7 @@ def _other_defaults(design: Design, store: Location) -> list[dict[str, Any]]:
     for name in run_names(store):
         with suppress(QjobsError):
             if name.rpartition("-")[0] == stem:
-                found.append(_defaults_of(name, store))
-    return [
-        defaults
-        for at, defaults in enumerate(found)
-        if defaults != design.setup.defaults and defaults not in found[:at]
-    ]
+                defaults = _defaults_of(name, store)
+                if defaults != design.setup.defaults and defaults not in found:
+                    found.append(defaults)
+    return found

@@ -29,7 +29,7 @@ from qjobs.strategies import table_order
 
 if TYPE_CHECKING:
     from qjobs.data.preprocessor import Preprocessor
-    from qjobs.data.read.sources import Table
+    from qjobs.data.table import Table
 
 
 def resume_run(options: ResumeOptions) -> StoredRun:

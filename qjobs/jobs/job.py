@@ -131,10 +131,8 @@ class Job:
             return *ledger.progress(), ""
         tasks = ledger.task_counts()
         waiting = tasks.get("queued", 0) + tasks.get("running", 0)
-        return (
-            *ledger.progress(),
-            f"{counted(waiting, 'task')} waiting, {dollars(ledger.purse().spent)} spent",
-        )
+        remark = f"{counted(waiting, 'task')} waiting, {dollars(ledger.purse().spent)} spent"
+        return *ledger.progress(), remark
 
 
 @contextmanager

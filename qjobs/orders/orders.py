@@ -132,10 +132,9 @@ class Order:
 
     def covers(self, first: Ints, second: Ints) -> Bools:
         """Which of the cells (first, second), broadcast together, this order asks for."""
-        covered: Bools
         if self.listed:
             return np.isin((first << 32) + second, (self.rows << 32) + self.columns)
-        covered = _among(first, self.rows) & _among(second, self.columns)
+        covered: Bools = _among(first, self.rows) & _among(second, self.columns)
         if self.kind == "pairs":
             covered |= _among(first, self.columns) & _among(second, self.rows)
             covered &= first <= second if self.diagonal else first < second

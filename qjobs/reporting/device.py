@@ -49,9 +49,8 @@ def canary(readings: Canary) -> Plot:
     axes.bar(range(len(wrong)), wrong, 0.6, color=colours, yerr=errors, ecolor=GREY)
     axes.axhline(readings.expected, color=INK, linestyle="--", label="Predicted by calibration")
     axes.set_xlim(-1, len(wrong))
-    axes.set_xticks(
-        [t for t in MaxNLocator(integer=True).tick_values(0, len(wrong)) if t < len(wrong)]
-    )
+    ticks = MaxNLocator(integer=True).tick_values(0, len(wrong))
+    axes.set_xticks([tick for tick in ticks if tick < len(wrong)])
     axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.margins(y=0.2)
     axes.legend(frameon=False, fontsize=9, loc="upper left", borderaxespad=0)

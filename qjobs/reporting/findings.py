@@ -24,6 +24,7 @@ from qjobs.keywords import read_options
 from qjobs.options import AnalysisOptions, GammaOption, KernelOptions
 from qjobs.plan.exact import SimulatedStates
 from qjobs.reporting.kernels import Kernels
+from qjobs.store.counts import positions
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import SavedModel
 from qjobs.store.staleness import EXPLANATIONS
@@ -141,7 +142,5 @@ def _thinned(rows: Ints) -> Ints:
 
 def _block(matrix: Floats, held: Ints, wanted: Ints) -> Floats:
     """The samples `wanted` from a square `matrix` of the samples `held`; NaN for any not there."""
-    position = np.full(max(held.max(), wanted.max()) + 1, -1)
-    position[held] = np.arange(len(held))
-    at = position[wanted]
+    at = positions(wanted, held)
     return np.where((at[:, None] >= 0) & (at >= 0), matrix[np.ix_(at, at)], np.nan)

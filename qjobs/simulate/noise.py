@@ -122,11 +122,7 @@ class Noise:
 
         if self.model:
             return model_of_errors(self.model_errors)
-        rates = {
-            1: (self.one_qubit, self.one_qubit_seconds),
-            2: (self.two_qubit, self.two_qubit_seconds),
-        }
-        return model_of_rates(rates, self.relaxation_times, self.readout)
+        return model_of_rates(self._rates(), self.relaxation_times, self.readout)
 
     def state(self) -> State:
         return asdict(self)
@@ -142,12 +138,15 @@ class Noise:
         errors = self.model_errors
         return errors.get((name, qubits), errors.get((name, ()), otherwise))
 
+    def _rates(self) -> dict[int, tuple[float, float]]:
+        return {
+            1: (self.one_qubit, self.one_qubit_seconds),
+            2: (self.two_qubit, self.two_qubit_seconds),
+        }
+
     @cached_property
     def _channels(self) -> dict[int, Floats]:
-        return {
-            1: self._gate_channel(1, self.one_qubit, self.one_qubit_seconds),
-            2: self._gate_channel(2, self.two_qubit, self.two_qubit_seconds),
-        }
+        return {width: self._gate_channel(width, *rate) for width, rate in self._rates().items()}
 
     def _gate_channel(self, qubits: int, depolarising: float, seconds: float) -> Floats:
         energy, phase = (math.exp(-seconds / time) for time in self.relaxation_times)

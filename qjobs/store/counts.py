@@ -33,7 +33,7 @@ class Counts:
             first, second, taken, _ = part["cells"]
             seen, taken = part["zeros"].astype(float), taken.astype(float)
             for one, other, counted in ((first, second, True), (second, first, first != second)):
-                row, column = _positions(one, rows), _positions(other, columns)
+                row, column = positions(one, rows), positions(other, columns)
                 wanted = np.flatnonzero((row >= 0) & (column >= 0) & counted)
                 flat = row[wanted] * len(columns) + column[wanted]
                 np.add.at(zeros, flat, seen[wanted])
@@ -56,7 +56,7 @@ class Counts:
         for name, part in zip(self._sealed[prefix], parts, strict=True):
             first, second, taken, _ = part["cells"]
             # A pair counts for the sample that came later, so later rows leave earlier ones alone.
-            row = _positions(first if self._plan.bases else np.maximum(first, second), samples)
+            row = positions(first if self._plan.bases else np.maximum(first, second), samples)
             weights = np.bincount(row[row >= 0], taken[row >= 0], len(samples))
             shots += weights
             errors += weights * by_part[name]
@@ -68,7 +68,7 @@ class Counts:
         records = []
         for part in self._basis_parts:
             sample, basis = part["cells"][:2, part["cell"]].astype(np.int64)
-            row = _positions(sample, samples)
+            row = positions(sample, samples)
             columns = (row, basis, part["outcome"], part["count"].astype(float))
             records.append([column[row >= 0] for column in columns])
         row, basis, packed, count = map(np.concatenate, zip(*records, strict=True))
@@ -81,7 +81,7 @@ class Counts:
         ones = np.zeros((*shots.shape, self._run.manifest.qubits))
         for part in self._basis_parts:
             sample, basis, taken, _ = part["cells"]
-            row = _positions(sample, samples)
+            row = positions(sample, samples)
             # A batch holds each cell once, so plain indexing adds them all.
             shots[row[row >= 0], basis[row >= 0]] += taken[row >= 0]
             ones[row[row >= 0], basis[row >= 0]] += part["ones"][row >= 0]
@@ -96,7 +96,7 @@ class Counts:
         return [self._run.parts.read(*sealed) for sealed in self._sealed[_BASES].items()]
 
 
-def _positions(ids: Array, wanted: Ints) -> Ints:
+def positions(ids: Array, wanted: Ints) -> Ints:
     """Where each id stands in `wanted`, or -1."""
     table = np.full(wanted.max(initial=0) + 2, -1)
     table[wanted] = np.arange(len(wanted))
@@ -110,10 +110,8 @@ def readout_errors(run: StoredRun) -> tuple[dict[str, float], float]:
         return {}, run.noise.readout
     seen_at, errors = [], []
     for when, text in run.ledger.calibrations():
-        # A retired device describes nothing.
-        if (document := json.loads(text)) and (
-            calibration := with_capabilities(device, document).calibration
-        ):
+        document = json.loads(text)  # Empty for a retired device.
+        if document and (calibration := with_capabilities(device, document).calibration):
             seen_at.append(when)
             errors.append(1 - calibration.readout_fidelity)
     if not errors:

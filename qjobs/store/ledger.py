@@ -149,9 +149,8 @@ class Ledger:
         self.query("INSERT INTO orders VALUES (?, ?, ?, ?, ?)", *row)
 
     def orders(self) -> "list[OrderDocument]":
-        return [
-            json.loads(row[0]) for row in self.query("SELECT document FROM orders ORDER BY rowid")
-        ]
+        rows = self.query("SELECT document FROM orders ORDER BY rowid")
+        return [json.loads(document) for (document,) in rows]
 
     def cut_orders_short(self) -> None:
         """Count every order as finished with the circuits that it has."""
@@ -187,9 +186,8 @@ class Ledger:
         return [Attempt(*row) for row in rows]
 
     def open_attempts(self) -> list[Attempt]:
-        return [
-            Attempt(*row) for row in self.query("SELECT * FROM attempts WHERE ended_at IS NULL")
-        ]
+        rows = self.query("SELECT * FROM attempts WHERE ended_at IS NULL")
+        return [Attempt(*row) for row in rows]
 
     def reserve(self, attempt: Attempt, request: str = "") -> None:
         """Record an attempt, its request and its full price. Nothing is sent before this."""

@@ -60,10 +60,8 @@ class Manifest:
         if self.backend.startswith("emulator:"):
             return "emulated"
         endpoint = self.site.endpoint if self.site else ""
-        at_aws = endpoint.startswith("https://") and endpoint.endswith(
-            (".amazonaws.com", ".api.aws")
-        )
-        return "hardware" if at_aws else "another endpoint"
+        at_aws = endpoint.endswith((".amazonaws.com", ".api.aws"))
+        return "hardware" if at_aws and endpoint.startswith("https://") else "another endpoint"
 
     def to_bytes(self) -> bytes:
         head = {"format_version": FORMAT_VERSION, "fingerprint": self.fingerprint}

@@ -12,6 +12,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from qjobs.backends.braket.results import Document
@@ -29,32 +30,24 @@ SKETCH_MARKS = 20
 CLAIM_SECONDS = 300
 
 
+@dataclass(eq=False)
 class Account:
     """One run's view of all the qjobs tasks that its account has sent to one device."""
 
-    def __init__(
-        self,
-        service: Service,
-        site: Site,
-        device_arn: str,
-        run_id: str,
-        run_name: str,
-        experiment: Experiment,
-    ) -> None:
-        self._service = service
-        self._site = site
-        self._device_arn = device_arn
-        self._run_id = run_id
-        self._run_name = run_name
-        self._experiment = experiment
+    service: Service
+    site: Site
+    device_arn: str
+    run_id: str
+    run_name: str
+    experiment: Experiment
 
     @functools.cached_property
     def tags(self) -> dict[str, str]:
         """What each of the run's tasks is tagged with."""
         sketch = [str(len(self._marks)), *sorted(self._marks)[:SKETCH_MARKS]]
         return {
-            "qjobs-run": self._run_id,
-            "qjobs-name": self._run_name,
+            "qjobs-run": self.run_id,
+            "qjobs-name": self.run_name,
             "qjobs-samples": ".".join(sketch),
             "qjobs-plan": self._plan_mark,
         }
@@ -63,25 +56,24 @@ class Account:
         """The summary of every task that qjobs has made since then."""
         start = datetime.fromtimestamp(max(0, since - CLOCK_SKEW), UTC)
         filters = [
-            {"name": "deviceArn", "operator": "EQUAL", "values": [self._device_arn]},
+            {"name": "deviceArn", "operator": "EQUAL", "values": [self.device_arn]},
             {"name": "createdAt", "operator": "GTE", "values": [f"{start:%Y-%m-%dT%H:%M:%S}Z"]},
         ]
         paging: dict[str, str] = {}
         while True:
-            page = self._service.ask(
+            page = self.service.ask(
                 "braket", "search_quantum_tasks", filters=filters, maxResults=100, **paging
             )
-            yield from (
-                task for task in page["quantumTasks"] if "qjobs-run" in task.get("tags", {})
-            )
+            tasks = page["quantumTasks"]
+            yield from (task for task in tasks if "qjobs-run" in task.get("tags", {}))
             if not page.get("nextToken"):
                 return
             paging = {"nextToken": page["nextToken"]}
 
     def sent_the_same_circuits(self) -> bool:
         tags = (task["tags"] for task in self.tasks(since=0))
-        marks = {each.get("qjobs-plan") for each in tags if each["qjobs-run"] == self._run_id}
-        marks |= {claim["plan"] for claim in self._claims() if claim["run"] == self._run_id}
+        marks = {each.get("qjobs-plan") for each in tags if each["qjobs-run"] == self.run_id}
+        marks |= {claim["plan"] for claim in self._claims() if claim["run"] == self.run_id}
         return marks == {self._plan_mark}
 
     def survey(self) -> Survey:
@@ -92,7 +84,7 @@ class Account:
                 by_run[task["tags"]["qjobs-run"]].append(task)
         except DeniedError:
             searched = False
-        own_tasks = len(by_run.pop(self._run_id, ()))
+        own_tasks = len(by_run.pop(self.run_id, ()))
         twins = [
             _twin_of(task)
             for tasks in by_run.values()
@@ -102,43 +94,43 @@ class Account:
         twins += [
             self._claimant(claim)
             for claim in claims
-            if claim["run"] != self._run_id and self._stands(claim, len(by_run[claim["run"]]))
+            if claim["run"] != self.run_id and self._stands(claim, len(by_run[claim["run"]]))
         ]
         earliest = min(twins, key=lambda twin: twin.since, default=None)
         return Survey(earliest, searched, len(claims), own_tasks)
 
     def claim(self, survey: Survey) -> Twin | None:
         ours = {
-            "run": self._run_id,
-            "name": self._run_name,
+            "run": self.run_id,
+            "name": self.run_name,
             "at": time.time(),
             "tasks": survey.own_tasks,
             "plan": self._plan_mark,
         }
         place = self._claim_place(survey.claims)
         try:
-            self._service.ask("s3", "put_object", **place, Body=json.dumps(ours), IfNoneMatch="*")
+            self.service.ask("s3", "put_object", **place, Body=json.dumps(ours), IfNoneMatch="*")
         except DeniedError:
             return None  # Search alone serves where the bucket cannot be written to.
         except RefusedError:
             # It may be our own, if the answer to a first try was lost.
-            first = json.loads(self._service.ask("s3", "get_object", **place))
-            return None if first["run"] == self._run_id else self._claimant(first)
+            first = json.loads(self.service.ask("s3", "get_object", **place))
+            return None if first["run"] == self.run_id else self._claimant(first)
         return None
 
     @functools.cached_property
     def _plan_mark(self) -> str:
         """A digest of what an order's key leaves out."""
-        experiment = self._experiment
+        experiment = self.experiment
         sharding = vars(experiment.sharding)
         return digest(experiment.feature_map.qasm(), experiment.plan.bases, sharding)[:16]
 
     @functools.cached_property
     def _marks(self) -> set[str]:
         """A short digest of each sample in this circuit."""
-        circuit = digest(self._experiment.feature_map.qasm()).encode()
+        circuit = digest(self.experiment.feature_map.qasm()).encode()
         # Rounded, because the last bits differ between machines. Adding 0 turns -0 into 0.
-        angles = self._experiment.angles.round(6) + 0.0
+        angles = self.experiment.angles.round(6) + 0.0
         return {digest(circuit, row.tobytes())[:10] for row in angles}
 
     def _shares_most(self, tags: dict[str, str]) -> bool:
@@ -152,13 +144,13 @@ class Account:
         with suppress(MissingError, DeniedError):
             while True:
                 place = self._claim_place(len(claims))
-                claims.append(json.loads(self._service.ask("s3", "get_object", **place)))
+                claims.append(json.loads(self.service.ask("s3", "get_object", **place)))
         return claims
 
     def _claim_place(self, number: int) -> dict[str, str]:
-        experiment = digest(self._device_arn, self.tags["qjobs-samples"])[:32]
-        key = f"{self._site.prefix}/claims/{experiment}/{number}.json"
-        return {"Bucket": self._site.bucket, "Key": key}
+        experiment = digest(self.device_arn, self.tags["qjobs-samples"])[:32]
+        key = f"{self.site.prefix}/claims/{experiment}/{number}.json"
+        return {"Bucket": self.site.bucket, "Key": key}
 
     def _stands(self, claim: Document, tasks_found: int) -> bool:
         """Whether a claim tells of payment that search cannot show: not yet, or no longer."""
@@ -166,17 +158,16 @@ class Account:
             return False
         if abs(time.time() - claim["at"]) < CLAIM_SECONDS:
             return True
-        results = self._service.folders(self._site.bucket, f"{self._site.prefix}/{claim['run']}")
+        results = self.service.folders(self.site.bucket, f"{self.site.prefix}/{claim['run']}")
         return not tasks_found and any(results)
 
     def _claimant(self, claim: Document) -> Twin:
-        folder = f"s3://{self._site.bucket}/{self._site.prefix}"
+        folder = f"s3://{self.site.bucket}/{self.site.prefix}"
         return Twin(claim["run"], claim["name"], claim["at"], folder)
 
 
 def _twin_of(task: Document) -> Twin:
     run_id, name = task["tags"]["qjobs-run"], task["tags"]["qjobs-name"]
     prefix = task["outputS3Directory"].partition(f"/{run_id}/")[0]
-    return Twin(
-        run_id, name, task["createdAt"].timestamp(), f"s3://{task['outputS3Bucket']}/{prefix}"
-    )
+    folder = f"s3://{task['outputS3Bucket']}/{prefix}"
+    return Twin(run_id, name, task["createdAt"].timestamp(), folder)

@@ -27,7 +27,7 @@ from qjobs.backends.braket.results import (
 from qjobs.backends.braket.service import MissingError, Service
 from qjobs.backends.braket.site import ensure_bucket, live_device, locate
 from qjobs.backends.protocol import Keep, MissingResultsError, Pace, RefusedError, Reply
-from qjobs.backends.simulated import Experiment, experiment_of
+from qjobs.backends.simulated import experiment_of
 from qjobs.devices import Device, known_devices
 from qjobs.options import JobOptions
 from qjobs.orders.batches import Batch
@@ -35,7 +35,6 @@ from qjobs.orders.blocks import Blocks
 from qjobs.orders.orders import Kind
 from qjobs.store.ledger import Attempt
 from qjobs.store.run import StoredRun
-from qjobs.store.schema import Site
 
 if TYPE_CHECKING:
     from qjobs.backends.braket.programs import Programs
@@ -60,25 +59,16 @@ EMPTY_RESULT_GRACE = 5
 
 
 class BraketBackend:
-    def __init__(
-        self,
-        service: Service,
-        site: Site,
-        listed: Device,
-        run_id: str,
-        run_name: str,
-        experiment: Experiment,
-        pace: Pace,
-    ) -> None:
-        self.service = service
-        self.site = site
-        self.live = live_device(service, listed)
+    def __init__(self, account: Account, listed: Device, pace: Pace) -> None:
+        self.account = account
+        self.service = account.service
+        self.site = account.site
+        self.live = live_device(self.service, listed)
         self.pace = pace
-        self.account = Account(service, site, listed.arn, run_id, run_name, experiment)
         self._listed = listed
-        self._run_id = run_id
-        self._experiment = experiment
-        self._prefix = f"{site.prefix}/{run_id}"
+        self._run_id = account.run_id
+        self._experiment = account.experiment
+        self._prefix = f"{self.site.prefix}/{self._run_id}"
         self._stopped_in_queue: set[str] = set()
 
     @functools.cached_property
@@ -227,7 +217,6 @@ def _label(attempt: Attempt) -> str:
 
 @contextmanager
 def open_braket(run: StoredRun, angles: Floats, options: JobOptions) -> Iterator[BraketBackend]:
-
     manifest, listed = run.manifest, _listed_device(run)
     with ExitStack() as stack:
         url, pace = None, AWS_PACE
@@ -242,7 +231,8 @@ def open_braket(run: StoredRun, angles: Floats, options: JobOptions) -> Iterator
         stack.callback(service.close)
         site = locate(service, listed.region, options.s3, manifest.site, emulated=url is not None)
         experiment = experiment_of(run, angles)
-        yield BraketBackend(service, site, listed, manifest.uuid, run.name, experiment, pace)
+        account = Account(service, site, listed.arn, manifest.uuid, run.name, experiment)
+        yield BraketBackend(account, listed, pace)
 
 
 def _listed_device(run: StoredRun) -> Device:

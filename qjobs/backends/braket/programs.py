@@ -12,7 +12,6 @@ from braket.circuits.serialization import IRType, OpenQASMSerializationPropertie
 from braket.ir.openqasm import Program, ProgramSet
 
 from qjobs.arrays import Floats
-from qjobs.circuits import FeatureMap
 from qjobs.devices import BRAKET_NAMES
 from qjobs.errors import InputError
 from qjobs.orders.batches import Batch
@@ -68,15 +67,9 @@ class Programs:
         return self._template(stage, slot).format(*values[0].tolist())
 
     def _spell(self, stage: int, slot: int) -> str:
-        circuit: FeatureMap = self._stages[stage]
-        offset = slot * self._qubits
-        gates = [
-            (_SDK_GATES[BRAKET_NAMES[gate.name]](*[_BLANK] * len(gate.params)), gate.qubits)
-            for gate in circuit.gates
-        ]
-        style = OpenQASMSerializationProperties()
-        lines = (
-            Instruction(gate, [offset + qubit for qubit in qubits]).to_ir(IRType.OPENQASM, style)
-            for gate, qubits in gates
-        )
+        style, lines = OpenQASMSerializationProperties(), []
+        for gate in self._stages[stage].gates:
+            operator = _SDK_GATES[BRAKET_NAMES[gate.name]](*[_BLANK] * len(gate.params))
+            qubits = [slot * self._qubits + qubit for qubit in gate.qubits]
+            lines.append(Instruction(operator, qubits).to_ir(IRType.OPENQASM, style))
         return "".join(f"{line}\n" for line in lines).replace(_BLANK.name, "{}")

@@ -20,13 +20,12 @@ from qjobs.data.read.layout import HEAD_ROWS, Line, find_layout, gather
 from qjobs.data.spelling import fold_name
 from qjobs.data.table import TEXT, Table, name_columns, require_size
 from qjobs.errors import InputError
+from qjobs.files import user_path
 from qjobs.options import DataOptions
 from qjobs.text import listing
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-__all__ = ["Table", "read_table"]
 
 BUNDLED = ("iris", "wine", "breast-cancer", "digits", "diabetes")
 _DECOMPRESSORS: dict[str, Callable[..., Any]] = {
@@ -52,7 +51,7 @@ def read_table(
     options = options or DataOptions()
     if not isinstance(source, str | os.PathLike):
         return _from_frame("table", source, options)
-    path = Path(os.path.expanduser(source))  # noqa: PTH111  (Path's raises on an unknown user)
+    path = user_path(source)
     try:
         bundled = str(source).lower().replace("_", "-")
         if bundled in BUNDLED and not path.is_file():

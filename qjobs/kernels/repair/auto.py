@@ -82,9 +82,8 @@ def _denoise(
         return low_rank_kernel(fit, survival, qubits)
     kernel = fit.rows()
     if not noise.steady and size <= DENSE_SAMPLES:
-        drift = rows.detail * min(
-            DRIFT_FACTOR * _drift_share(pairs, fit, kernel, survival, qubits), MOST_DRIFT
-        )
+        share = _drift_share(pairs, fit, kernel, survival, qubits)
+        drift = rows.detail * min(DRIFT_FACTOR * share, MOST_DRIFT)
         rows = replace(rows, detail=rows.detail - drift, drift=drift)
     rows.blend(pairs, kernel)
     kernel += kernel.T

@@ -132,7 +132,6 @@ class RepairMethod(ABC):
 
 
 def repair_method(name: str) -> RepairMethod:
-    """The repair of that name."""
     if name not in REPAIRS:
         raise InputError(f"Unknown repair {name!r}. Choose from {', '.join(REPAIRS)}.")
     method: RepairMethod = resolve_name(REPAIRS[name])(name)

@@ -72,10 +72,8 @@ class RowModel:
         per_shot = measured / np.maximum(rows.shots, 1, dtype=np.float64)
         midway = np.clip(smooth + rest / 2, 0, 1)
         scatter = midway * (1 - midway)
-        one_shot = np.maximum(
-            (scatter * measured).sum(axis=1, keepdims=True) / count, self.one_shot
-        )
-        noise = one_shot * per_shot + self.drift
+        one_shot = (scatter * measured).sum(axis=1, keepdims=True) / count
+        noise = np.maximum(one_shot, self.one_shot) * per_shot + self.drift
         squares = rest**2
 
         # A row unlike the training rows has more detail than they do.

@@ -22,9 +22,8 @@ class Suzuki(RepairMethod):
             how = ", chosen against the noiseless kernel"
         values, vectors = values[:rank], vectors[:, :rank]
         kernel = (vectors * values) @ vectors.T
-        repair = self.record(
-            train, f"rank {rank}{how}", rank=len(values), rows=RowModel.around(fit)
-        )
+        rows = RowModel.around(fit)
+        repair = self.record(train, f"rank {rank}{how}", rank=len(values), rows=rows)
         return (kernel + kernel.T) / 2, repair
 
     def finish_rows(
