@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from qjobs.errors import RunBusyError as RunBusyError
     from qjobs.errors import RunStoppedError as RunStoppedError
     from qjobs.estimators.kernel import QuantumKernel as QuantumKernel
+    from qjobs.estimators.learned import LearnedAngles as LearnedAngles
     from qjobs.estimators.svm import QSVC as QSVC
     from qjobs.estimators.svm import QSVR as QSVR
     from qjobs.jobs.status import Status as Status
@@ -67,6 +68,7 @@ _NAMES = {
         *("QjobsError", "RunBusyError", "RunStoppedError"),
     ),
     "estimators.kernel": ("QuantumKernel",),
+    "estimators.learned": ("LearnedAngles",),
     "estimators.svm": ("QSVC", "QSVR"),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}

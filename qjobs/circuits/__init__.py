@@ -3,7 +3,7 @@
 from qjobs.circuits.custom import custom_map, translate
 from qjobs.circuits.feature_map import FeatureMap
 from qjobs.circuits.gates import Gate, basis_gates
-from qjobs.circuits.named import ENTANGLEMENTS, MAP_NAMES, inputs_per_qubit, named_map
+from qjobs.circuits.named import ENTANGLEMENTS, MAP_NAMES, most_inputs, named_map
 
 __all__ = [
     "ENTANGLEMENTS",
@@ -12,7 +12,7 @@ __all__ = [
     "Gate",
     "basis_gates",
     "custom_map",
-    "inputs_per_qubit",
+    "most_inputs",
     "named_map",
     "translate",
 ]

@@ -1,16 +1,21 @@
 """Feature maps that go through Qiskit, which is imported only when it is needed."""
 
+import re
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qjobs.circuits.expressions import inputs_of
 from qjobs.circuits.feature_map import FeatureMap
 from qjobs.circuits.gates import KINDS
+from qjobs.circuits.named import named_map
 from qjobs.errors import InputError
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
+
+_CALL = re.compile(r"\w\(")
 
 
 def custom_map(source: "Path | str | QuantumCircuit") -> FeatureMap:
@@ -23,6 +28,8 @@ def custom_map(source: "Path | str | QuantumCircuit") -> FeatureMap:
     from qjobs.circuits.from_qiskit import from_qiskit
 
     if isinstance(source, QuantumCircuit):
+        if _is_raw_feature_vector(source):
+            return named_map("amplitude", source.num_parameters)
         # Qiskit numbers unnamed circuits afresh in each process, so their names are not used.
         circuit, inputs, name = source, list(source.parameters), "custom"
     elif isinstance(source, str | Path):
@@ -41,7 +48,17 @@ def custom_map(source: "Path | str | QuantumCircuit") -> FeatureMap:
             "The feature map has no parameters in its gates, so every sample would give the same "
             "state. Give it a Parameter (in OpenQASM, an `input float`) for each feature."
         )
-    return feature_map
+    return replace(feature_map, input_names=tuple(parameter.name for parameter in inputs))
+
+
+def _is_raw_feature_vector(circuit: "QuantumCircuit") -> bool:
+    """Whether this is qiskit-machine-learning's amplitude encoding, which has no gates to read."""
+    from qjobs.circuits.from_qiskit import RAW_FEATURE_VECTOR
+
+    if [step.name for step in circuit.data] != [RAW_FEATURE_VECTOR]:
+        return False
+    (step,) = circuit.data
+    return list(step.params) == list(circuit.parameters) and list(step.qubits) == circuit.qubits
 
 
 def translate(feature_map: FeatureMap, gate_names: Collection[str]) -> FeatureMap:
@@ -56,7 +73,8 @@ def translate(feature_map: FeatureMap, gate_names: Collection[str]) -> FeatureMa
 
     # Without any names, Qiskit would take every gate to be allowed.
     basis = sorted({"id", *gate_names} & KINDS.keys())
-    source = feature_map.to_qiskit()
+    plain, meanings = _without_functions(feature_map)
+    source = plain.to_qiskit()
     try:
         circuit = transpile(source, basis_gates=basis, optimization_level=0)
     except QiskitError:
@@ -67,4 +85,21 @@ def translate(feature_map: FeatureMap, gate_names: Collection[str]) -> FeatureMa
     if "id" not in gate_names:
         circuit.data = [step for step in circuit.data if step.name != "id"]
     columns = {parameter: parameter.index for parameter in source.parameters}
-    return from_qiskit(circuit, columns, feature_map.features, feature_map.name)
+    translated = from_qiskit(circuit, columns, plain.features, feature_map.name)
+    return translated.with_inputs(meanings, feature_map.features)
+
+
+def _without_functions(feature_map: FeatureMap) -> tuple[FeatureMap, list[str]]:
+    """The map with a new input for each parameter that calls a function, and what each input means.
+
+    Qiskit then has no long formula to rearrange, which it does slowly and not always rightly.
+    """
+    inputs = {f"x{index}": f"x{index}" for index in range(feature_map.features)}
+    gates = []
+    for gate in feature_map.gates:
+        params = tuple(
+            inputs.setdefault(f"({param})", f"x{len(inputs)}") if _CALL.search(param) else param
+            for param in gate.params
+        )
+        gates.append(replace(gate, params=params))
+    return FeatureMap(feature_map.qubits, len(inputs), tuple(gates)), list(inputs)

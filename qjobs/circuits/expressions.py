@@ -4,7 +4,7 @@ import ast
 import math
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -46,6 +46,11 @@ def formula(expression: str) -> Formula:
 def inputs_of(expression: str) -> list[int]:
     """The indices of the inputs that `expression` reads."""
     return [int(index) for index in _INPUT.findall(expression)]
+
+
+def substituted(expression: str, inputs: Sequence[str]) -> str:
+    """The expression with `inputs[i]` in the place of each input i."""
+    return _INPUT.sub(lambda found: inputs[int(found[1])], expression)
 
 
 def negated(expression: str) -> str:

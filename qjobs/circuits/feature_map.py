@@ -1,14 +1,15 @@
 """A feature map: a list of gates whose parameters are functions of a sample's angles."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qjobs import limits
 from qjobs.arrays import Floats
-from qjobs.circuits.expressions import formula, inputs_of
+from qjobs.circuits.expressions import formula, inputs_of, substituted
 from qjobs.circuits.fusion import fuse, splits, unitary, widen
 from qjobs.circuits.gates import KINDS, Gate
 from qjobs.errors import InputError
@@ -22,12 +23,17 @@ _GATE_LINE = re.compile(r"^(\w+)(?:\((.*)\))? q\[(\d{1,9})\](?:, q\[(\d{1,9})\])
 
 @dataclass(frozen=True, repr=False)
 class FeatureMap:
-    """The circuit U(x) on `qubits` qubits, for samples of `features` angles."""
+    """The circuit U(x) on `qubits` qubits, for samples of `features` angles.
+
+    Attributes:
+        input_names: What a user's circuit called its inputs. They are not stored with a run.
+    """
 
     qubits: int
     features: int
     gates: tuple[Gate, ...]
     name: str = "custom"
+    input_names: tuple[str, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         require_size(self.qubits, len(self.gates))
@@ -99,6 +105,23 @@ class FeatureMap:
         for row, param in enumerate(params):
             values[row] = formula(param)(inputs)
         return values.T
+
+    def bound(self, values: Mapping[int, float]) -> "FeatureMap":
+        """The map of the other inputs, in their order, when these have fixed values."""
+        if not values:
+            return self
+        free = [index for index in range(self.features) if index not in values]
+        texts = {index: f"x{at}" for at, index in enumerate(free)}
+        texts |= {index: f"({float(value)!r})" for index, value in values.items()}
+        return self.with_inputs([texts[index] for index in range(self.features)], len(free))
+
+    def with_inputs(self, inputs: Sequence[str], features: int) -> "FeatureMap":
+        """The map with `inputs[i]`, an expression of `features` new inputs, as its input i."""
+        gates = tuple(
+            replace(gate, params=tuple(substituted(param, inputs) for param in gate.params))
+            for gate in self.gates
+        )
+        return FeatureMap(self.qubits, features, gates, self.name)
 
     def inverse(self) -> "FeatureMap":
         """U(x)†, gate by gate."""

@@ -19,6 +19,7 @@ from qjobs.errors import InputError
 _STANDARD = get_standard_gate_name_mapping()
 _WITHOUT_EFFECT = ("barrier", "global_phase")
 _NOT_GATES = ("reset", "initialize", "delay", "store")
+RAW_FEATURE_VECTOR = "ParameterizedInitialize"  # The one instruction of `raw_feature_vector`.
 _LONGEST_PRODUCT = 8  # Arbitrary: higher powers stay powers, to keep the text short.
 
 
@@ -73,6 +74,11 @@ def _is_standard(operation: Any) -> bool:
 
 
 def _definition(operation: Any) -> QuantumCircuit:
+    if operation.name == RAW_FEATURE_VECTOR:
+        raise InputError(
+            "raw_feature_vector can be used only by itself, as the built-in map 'amplitude'. "
+            "Leave out the other gates, or load the columns with rotations."
+        )
     not_unitary = operation.num_clbits or operation.name in _NOT_GATES
     if not_unitary or isinstance(operation, circuit.ControlFlowOp):
         raise InputError(

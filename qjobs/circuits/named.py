@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, cycle, islice
 from numbers import Integral
 from typing import TypeAlias
 
+from qjobs.circuits.amplitude import amplitude_gates, amplitude_qubits
 from qjobs.circuits.feature_map import FeatureMap, require_size
 from qjobs.circuits.gates import Gate
 from qjobs.errors import InputError
@@ -72,13 +73,41 @@ def _dense(x: list[str], pairs: _Pairs) -> Iterator[Gate]:
 
 @dataclass(frozen=True)
 class _BuiltInMap:
+    """A map whose qubits each take a few angles."""
+
     layer: Callable[[list[str], _Pairs], Iterator[Gate]]
     entanglement: str | None
     reps: int = 1
     inputs_per_qubit: int = 1
 
+    def inputs(self, qubits: int) -> int:
+        return qubits * self.inputs_per_qubit
 
-_MAPS = {
+    def least_qubits(self, features: int) -> int:
+        return (features - 1) // self.inputs_per_qubit + 1  # Rounded up.
+
+    def gates(self, x: list[str], qubits: int, pairs: _Pairs) -> Iterator[Gate]:
+        if qubits > self.least_qubits(len(x)):
+            x = list(islice(cycle(x), self.inputs(qubits)))
+        return self.layer(x, pairs)
+
+
+class _AmplitudeMap:
+    """The map that takes a value for each amplitude."""
+
+    entanglement, reps = None, 1
+
+    def inputs(self, qubits: int) -> int:
+        return 1 << qubits
+
+    def least_qubits(self, features: int) -> int:
+        return amplitude_qubits(features)
+
+    def gates(self, x: list[str], qubits: int, pairs: _Pairs) -> Iterator[Gate]:
+        return amplitude_gates(x, qubits)
+
+
+_MAPS: dict[str, _BuiltInMap | _AmplitudeMap] = {
     "suzuki": _BuiltInMap(_suzuki, "linear"),
     "untied": _BuiltInMap(_untied, "linear", inputs_per_qubit=3),
     "z": _BuiltInMap(_pauli, None),
@@ -87,22 +116,29 @@ _MAPS = {
     "ring": _BuiltInMap(_ring, "circular"),
     "reupload": _BuiltInMap(_ring, "circular", reps=2),
     "dense": _BuiltInMap(_dense, "circular", inputs_per_qubit=2),
+    "amplitude": _AmplitudeMap(),
 }
 MAP_NAMES = tuple(_MAPS)
 
 
-def inputs_per_qubit(name: str) -> int:
-    """How many angles each qubit of a built-in map takes."""
-    return _built_in(name).inputs_per_qubit
+def most_inputs(name: str, qubits: int) -> int:
+    """How many angles a built-in map can take on so many qubits."""
+    return _built_in(name).inputs(qubits)
 
 
 def named_map(
-    name: str, features: int, *, reps: int | None = None, entanglement: str | None = None
+    name: str,
+    features: int,
+    *,
+    qubits: int | None = None,
+    reps: int | None = None,
+    entanglement: str | None = None,
 ) -> FeatureMap:
     """The built-in map `name`, one of `MAP_NAMES`, for samples of `features` angles.
 
     Its layer is applied `reps` times: by default once, and twice for `reupload`. `entanglement`
-    is one of `ENTANGLEMENTS`, in place of the map's own pattern.
+    is one of `ENTANGLEMENTS`, in place of the map's own pattern. With more `qubits` than the
+    features need, they are repeated in turn; `amplitude` pads them with zeros.
 
     >>> named_map("suzuki", 4)
     <FeatureMap 'suzuki': 4 qubits, 4 inputs, 19 gates>
@@ -113,17 +149,24 @@ def named_map(
         if not isinstance(count, Integral) or count < 1:
             raise InputError(f"The number of {what} must be a whole number from 1, not {count!r}.")
     if entanglement is not None and built_in.entanglement is None:
-        raise InputError(f"The {name!r} map has no two-qubit gates. Leave out the entanglement.")
-    qubits = (int(features) - 1) // built_in.inputs_per_qubit + 1  # Rounded up.
+        raise InputError(
+            f"The {name!r} map has no two-qubit gates to arrange. Leave out the entanglement."
+        )
+    least = built_in.least_qubits(int(features))
+    qubits = least if qubits is None else qubits
+    if qubits < least:
+        raise InputError(
+            f"qubits is {qubits}, but {features} angles need {least} in the {name!r} map."
+        )
     require_size(qubits, 0)
     pattern = built_in.entanglement if entanglement is None else entanglement
     pairs = [] if pattern is None else _pairs(pattern, qubits)
-    layer = tuple(built_in.layer([f"x{index}" for index in range(features)], pairs))
+    layer = tuple(built_in.gates([f"x{index}" for index in range(features)], qubits, pairs))
     require_size(qubits, len(layer) * int(reps))
     return FeatureMap(qubits, int(features), layer * reps, name)
 
 
-def _built_in(name: str) -> _BuiltInMap:
+def _built_in(name: str) -> _BuiltInMap | _AmplitudeMap:
     if name not in _MAPS:
         raise InputError(
             f"Unknown feature map {name!r}. Choose one of {', '.join(MAP_NAMES)}, or give a "

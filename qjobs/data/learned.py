@@ -78,6 +78,11 @@ class LearnedEncoding:
         return cls(**(state | parts))
 
 
+def with_weights(angles: Floats, places: Ints, weights: Floats) -> Floats:
+    """`angles` with a constant column for each weight, at the ascending `places` of the result."""
+    return np.insert(angles, places - np.arange(len(places)), weights, axis=1)
+
+
 @dataclass(frozen=True, eq=False)
 class Trained:
     """What was trained, with what it takes to train it again inside each fold.
@@ -104,7 +109,7 @@ class Trained:
     def apply(self, matrix: Floats) -> Floats:
         """Every input of the circuit, shape (rows, features). A weight is the same in each row."""
         angles = self.encoding.apply(matrix) if self.encoding else matrix
-        return np.insert(angles, self.places - np.arange(len(self.places)), self.weights, axis=1)
+        return with_weights(angles, self.places, self.weights)
 
     def state(self) -> State:
         return asdict(self)

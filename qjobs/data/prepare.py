@@ -47,6 +47,7 @@ def prepare(
     *,
     width: int,
     fixed_width: bool,
+    may_be_fewer: bool = False,
     trainer: Train | None = None,
 ) -> Dataset:
     """Split a table, fit the preprocessing on its training rows, and apply it to both sets.
@@ -55,6 +56,7 @@ def prepare(
         width: How many angles the feature map takes.
         fixed_width: Whether it takes exactly that many. Otherwise a narrow table gives fewer, and
             `reduce="none"` gives all its columns.
+        may_be_fewer: Whether a map of fixed width can repeat or pad too few columns.
         trainer: What learns the angles, or a circuit's weights.
 
     >>> from qjobs.data.read.sources import read_table
@@ -90,6 +92,7 @@ def prepare(
         notes,
         width=width,
         fixed_width=fixed_width,
+        may_be_fewer=may_be_fewer,
         train=trainer,
     )
     by_name = {column.name: column for column in columns}

@@ -174,6 +174,7 @@ def fit_preprocessor(
     *,
     width: int,
     fixed_width: bool,
+    may_be_fewer: bool,
     train: Train | None,
 ) -> Preprocessor:
     """Fit every step, and add to `notes` what was done. `prepare` explains the widths."""
@@ -190,6 +191,9 @@ def fit_preprocessor(
     )
     is_learned = options.reduce == "learned"
     fixed_width = fixed_width and not is_learned  # One column can feed any number of angles.
+    if fixed_width and may_be_fewer and encoded_width(columns) < width:
+        notes.append(f"The feature map could take {width} columns, and is given fewer.")
+        fixed_width = False
     enough = encoded_width(varying) >= (width if fixed_width else 1)
     if len(varying) < len(columns) and enough and not as_given:
         constant = [column.name for column in columns if np.ptp(column.known) == 0]

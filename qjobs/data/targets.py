@@ -66,13 +66,17 @@ def read_targets(table: Table, index: int, target: Target) -> Floats:
 
 
 def _infer_task(column: Column) -> str:
+    return "classify" if column.kind == "category" else task_of_numbers(column.known)
+
+
+def task_of_numbers(numbers: Floats) -> str:
     """Numbers are labels when there are two, or a few whole ones that are small or recur."""
-    values = np.unique(column.known)
-    if column.kind == "category" or len(values) <= 2:
+    values = np.unique(numbers)
+    if len(values) <= 2:
         return "classify"
     if len(values) > _MOST_INFERRED_CLASSES or np.any(values != np.round(values)):
         return "regress"
-    recurrence = len(column.known) / len(values)
+    recurrence = len(numbers) / len(values)
     small = np.abs(values).max() <= _MOST_INFERRED_CLASSES
     return "classify" if recurrence >= (1.5 if small else 5) else "regress"
 

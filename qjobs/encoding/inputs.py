@@ -36,6 +36,13 @@ def input_limits(feature_map: FeatureMap) -> Floats:
     )
 
 
+def ignores_length(feature_map: FeatureMap) -> bool:
+    """Whether only the direction of the inputs matters, as in amplitude encoding."""
+    probe = np.linspace(_PROBE / 2, _PROBE, feature_map.features)
+    whole, half = feature_map.parameter_values(np.array([probe, probe / 2]))
+    return feature_map.features > 1 and np.array_equal(whole, half)  # Halving loses no digit.
+
+
 def distinct_inputs(feature_map: FeatureMap) -> Ints:
     """The inputs, less those that move the state at zero just as an earlier one does.
 

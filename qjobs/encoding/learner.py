@@ -10,22 +10,14 @@ from qjobs.data.learned import QUARTER_TURN, Curves, LearnedEncoding
 from qjobs.encoding.angles import AngleFunction
 from qjobs.encoding.inputs import distinct_inputs, input_limits
 from qjobs.encoding.losses import LOSSES
+from qjobs.encoding.sampling import training_rows
 from qjobs.encoding.start import screen, starting_weights
 from qjobs.encoding.targets import target_columns
-from qjobs.encoding.training import Objective, Posterior, train
+from qjobs.encoding.training import Objective, Posterior, least_noise, train
 from qjobs.kernels import kernel_kind
-from qjobs.models.folds import tuning_rows
 
 # What the default plan's kernel errs by, with the margin that the planner leaves.
 DEFAULT_ERROR = 0.027
-# An entry's error acts on a model like noise on the targets. The factor on its square was chosen by
-# test scores. Even exact kernels get a little, or the angles are bent to fit the training rows.
-_NOISE_PER_SQUARED_ERROR, _EXACT_NOISE = 70.0, 0.02
-# A step's time grows with the cube of the rows. At this many, training takes under a second.
-_MOST_ROWS = 500
-# Gates × amplitudes × rows in one simulation, which keeps training to a few seconds. A map that
-# this leaves with fewer rows than the least is not trained.
-_MOST_WORK, _LEAST_ROWS = 4_000_000, 50
 
 
 def learn_encoding(
@@ -53,11 +45,7 @@ def learn_encoding(
     """
     table = np.ascontiguousarray(matrix)
     units = input_limits(feature_map) / QUARTER_TURN
-    affordable = _MOST_WORK // (max(len(feature_map.gates), 1) * 2**feature_map.qubits)
-    too_large = affordable < min(len(table), _LEAST_ROWS)
-    most = _MOST_ROWS if too_large else min(affordable, _MOST_ROWS)
-    strata = targets.astype(np.int64) if task == "classify" else targets
-    rows = tuning_rows(strata, most, ordered=False, seed=seed)
+    rows, too_large = training_rows(feature_map, targets, task, seed)
 
     conditioner = Conditioner.fit(table)
     scores = conditioner.apply(table[rows])
@@ -87,8 +75,7 @@ def learn_encoding(
     else:
         inputs = distinct_inputs(feature_map)
         objective = Objective(feature_map, kernel_kind(kernel).of_states, LOSSES[loss], coded)
-        least_noise = _EXACT_NOISE + _NOISE_PER_SQUARED_ERROR * error**2
-        posterior = Posterior(objective, starting(coded, inputs), units, least_noise)
+        posterior = Posterior(objective, starting(coded, inputs), units, least_noise(error))
         function, parameters = train(posterior, inputs)
 
     weights = function.weights(parameters)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 from scipy.optimize import minimize
@@ -21,6 +22,14 @@ _NOISE, _NOISE_SD, _NOISE_STEP = 0.2, 2.0, 0.5
 # Evaluations in each of the two rounds. Stopping early is part of the regularisation: twice as
 # many scored lower on new rows.
 _EVALUATIONS = 11
+# An entry's error acts on a model like noise on the targets. The factor on its square was chosen by
+# test scores. Even exact kernels get a little, or the angles are bent to fit the training rows.
+_NOISE_PER_SQUARED_ERROR, _EXACT_NOISE = 70.0, 0.02
+
+
+def least_noise(error: float) -> float:
+    """The noise on the targets that stands for a kernel measured with this RMSE."""
+    return _EXACT_NOISE + _NOISE_PER_SQUARED_ERROR * error**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +53,16 @@ class Objective:
         return value, input_gradient(self.feature_map, inputs, final, pullback(by_kernel)), by_noise
 
 
+class Trainable(Protocol):
+    def angles(self, parameters: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """The angles (rows, inputs), and the way from a gradient at them to the parameters'."""
+
+
+_Function = TypeVar("_Function", bound=Trainable)
+
+
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class Posterior(Generic[_Function]):
     """The objective plus the prior, at a point: the noise's parameter, then the function's.
 
     Attributes:
@@ -54,7 +71,7 @@ class Posterior:
     """
 
     objective: Objective
-    function: AngleFunction
+    function: _Function
     units: Floats
     least_noise: float
 
@@ -71,7 +88,7 @@ class Posterior:
         return value + float(point @ pull) / 2, gradient + pull
 
 
-def train(posterior: Posterior, inputs: Ints) -> tuple[AngleFunction, Floats]:
+def train(posterior: Posterior[AngleFunction], inputs: Ints) -> tuple[AngleFunction, Floats]:
     """Return the function and its trained parameters.
 
     The start's few directions are chosen before any column is known to matter. So there is a
@@ -87,6 +104,6 @@ def train(posterior: Posterior, inputs: Ints) -> tuple[AngleFunction, Floats]:
     return function, point[1:]
 
 
-def _descend(posterior: Posterior, point: Floats) -> Floats:
+def _descend(posterior: Posterior[AngleFunction], point: Floats) -> Floats:
     options = {"maxfun": _EVALUATIONS}
     return np.asarray(minimize(posterior, point, jac=True, method="L-BFGS-B", options=options).x)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from qjobs import options as declared
-from qjobs.circuits import MAP_NAMES, FeatureMap, custom_map, inputs_per_qubit, named_map
+from qjobs.circuits import MAP_NAMES, FeatureMap, custom_map, most_inputs, named_map
+from qjobs.circuits.weights import weight_names, weight_places
 from qjobs.devices import Device, find_device
 from qjobs.digest import digest
 from qjobs.errors import InputError
@@ -18,9 +19,11 @@ from qjobs.options import ExperimentOptions, PlanOptions
 from qjobs.simulate import Noise
 from qjobs.strategies import free_plan, open_strategies
 from qjobs.strategies.strategy import Problem
+from qjobs.text import listing
 from qjobs.values import split_list
 
 if TYPE_CHECKING:
+    from qjobs.data.learned import Trained
     from qjobs.data.prepare import Dataset
     from qjobs.data.table import Table
     from qjobs.encoding.trainer import Trainer
@@ -37,6 +40,7 @@ class Setup:
     Attributes:
         defaults: The later defaults that went into `options`.
         feature_map: The name of a built-in map, which fits any width, or a user's own.
+        places: Which of its inputs are weights, ascending.
     """
 
     options: ExperimentOptions
@@ -45,12 +49,15 @@ class Setup:
     backend: str
     device: Device | None
     noise: Noise
+    places: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> Self:
         """Resolve what the user gave, over today's later defaults or a stored run's `defaults`."""
         own = declarations(ExperimentOptions)
         given = {name: v for name, v in keywords.items() if name in own and v is not None}
+        if "weights" in given:
+            given["weights"] = weight_names(given["weights"])
         defaults = dict(declared.later_defaults(given) if defaults is None else defaults)
         options = read_options(ExperimentOptions, defaults | given)
         options.given = given
@@ -66,27 +73,52 @@ class Setup:
             raise InputError("reps and entanglement shape the built-in feature maps only.")
         if options.reduce == "learned" and options.scale == given.get("scale") == "minmax":
             raise InputError("Learned angles find their own scale. Leave out --scale.")
-        return cls(options, defaults, feature_map, backend, device, noise)
+        places = _places(feature_map, options)
+        return cls(options, defaults, feature_map, backend, device, noise, places)
 
     def width(self) -> tuple[int, bool]:
-        """How many angles the map takes, and whether it takes exactly that many."""
+        """How many angles a row gives the map at most, and whether the user has fixed that."""
         if isinstance(self.feature_map, FeatureMap):
-            return self.feature_map.features, True
+            return self.feature_map.features - len(self.places), True
         qubits = self.options.qubits
-        return (qubits or DEFAULT_QUBITS) * inputs_per_qubit(self.feature_map), qubits is not None
+        return most_inputs(self.feature_map, qubits or DEFAULT_QUBITS), qubits is not None
 
     def prepare(self, table: "Table") -> "Dataset":
         """The table's rows as this experiment's angles, before any bandwidth is tuned."""
         from qjobs.data.prepare import prepare
 
         width, fixed = self.width()
-        return prepare(table, self.options, width=width, fixed_width=fixed, trainer=self.trainer())
+        dataset = prepare(
+            table,
+            self.options,
+            width=width,
+            fixed_width=fixed,
+            may_be_fewer=isinstance(self.feature_map, str),
+            trainer=self.trainer(),
+        )
+        if weights := self.weights(dataset.preprocessor.trained):
+            values = [f"{name} = {value:.4g}" for name, value in weights.items()]
+            dataset.notes.append(f"Weights trained on the training rows: {listing(values)}.")
+        return dataset
+
+    def weights(self, trained: "Trained | None") -> dict[str, float]:
+        """The trained value of each of the user's weights, by its name."""
+        if trained is None or isinstance(self.feature_map, str):
+            return {}
+        values = dict(zip(trained.places.tolist(), trained.weights.tolist(), strict=True))
+        return {self.feature_map.input_names[place]: values[place] for place in self.places}
 
     def circuit(self, features: int) -> FeatureMap:
         """The feature map for rows of this many angles."""
         built, options = self.feature_map, self.options
         if isinstance(built, str):
-            built = named_map(built, features, reps=options.reps, entanglement=options.entanglement)
+            built = named_map(
+                built,
+                features,
+                qubits=options.qubits,
+                reps=options.reps,
+                entanglement=options.entanglement,
+            )
         if built.features != features:
             raise InputError(
                 f"The feature map takes {built.features} angles a sample, and got {features}."
@@ -96,13 +128,14 @@ class Setup:
         return built
 
     def trainer(self) -> "Trainer | None":
-        """What trains the angles on the targets, if anything does."""
+        """What trains the angles or the weights on the targets, if anything does."""
         options = self.options
-        if options.reduce != "learned":
+        learns_angles = options.reduce == "learned"
+        if not (learns_angles or self.places):
             return None
         from qjobs.encoding.trainer import Trainer
 
-        feature_map = self.circuit(self.width()[0])
+        feature_map = self.circuit(self.width()[0] + len(self.places))
         return Trainer(
             feature_map,
             kernel=options.kernel,
@@ -111,6 +144,8 @@ class Setup:
             seed=options.seed,
             bandwidth=options.angle_factor,
             ordered=options.split == "ordered",
+            places=self.places,
+            learns_angles=learns_angles,
         )
 
     def _expected_error(self, feature_map: FeatureMap) -> float:
@@ -169,6 +204,21 @@ def _feature_map(value: Any) -> str | FeatureMap:
             "or an OpenQASM 3 file."
         )
     return custom_map(value)
+
+
+def _places(feature_map: str | FeatureMap, options: ExperimentOptions) -> tuple[int, ...]:
+    if not options.weights:
+        return ()
+    if isinstance(feature_map, str) or not feature_map.input_names:
+        raise InputError(
+            "--weights names parameters of your own circuit. Give it as --feature-map."
+        )
+    if options.bandwidth == "auto" and options.reduce != "learned":
+        raise InputError(
+            "Weights are trained at one bandwidth, so it cannot be auto. Give a number, or "
+            "multiply the circuit's inputs by a weight."
+        )
+    return weight_places(feature_map, options.weights)
 
 
 def _noise(options: ExperimentOptions) -> Noise:

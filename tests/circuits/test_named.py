@@ -8,10 +8,11 @@ from qiskit import qasm3
 from qiskit.circuit.library import z_feature_map, zz_feature_map
 from qiskit.quantum_info import Statevector, partial_trace
 
-from qjobs.circuits import ENTANGLEMENTS, MAP_NAMES, FeatureMap, Gate, named_map
+from qjobs.circuits import ENTANGLEMENTS, MAP_NAMES, FeatureMap, Gate, most_inputs, named_map
 from qjobs.errors import InputError
 
 X = np.random.default_rng(0).uniform(-1, 1, 6)
+ANGLE_MAPS = [name for name in MAP_NAMES if name != "amplitude"]
 
 
 def listing(circuit):
@@ -54,7 +55,7 @@ def test_suzuki_text():
 
 
 @pytest.mark.parametrize("features", [1, 2, 5, 6])
-@pytest.mark.parametrize("name", MAP_NAMES)
+@pytest.mark.parametrize("name", ANGLE_MAPS)
 def test_every_feature_affects_both_kernels(name, features):
     feature_map = named_map(name, features)
     before = state(feature_map, X[:features])
@@ -68,7 +69,7 @@ def test_every_feature_affects_both_kernels(name, features):
         assert np.abs(np.subtract(*reduced)).max() > 1e-3
 
 
-@pytest.mark.parametrize("name", MAP_NAMES)
+@pytest.mark.parametrize("name", ANGLE_MAPS)
 def test_text_round_trips_and_loads_in_qiskit(name):
     feature_map = named_map(name, 5)
     assert FeatureMap.from_canonical(feature_map.qasm(), name) == feature_map
@@ -83,6 +84,14 @@ def test_bonds_bound_the_schmidt_ranks(name):
     cuts = range(1, feature_map.qubits)
     ranks = [np.linalg.matrix_rank(amplitudes.reshape(2**cut, -1), tol=1e-12) for cut in cuts]
     assert all(rank <= bond for rank, bond in zip(ranks, feature_map.bonds(), strict=True))
+
+
+@pytest.mark.parametrize("name", ANGLE_MAPS)
+def test_more_qubits_repeat_the_features(name):
+    wide = named_map(name, 2, qubits=3)
+    full = named_map(name, most_inputs(name, 3))
+    assert (wide.qubits, wide.features) == (3, 2)
+    assert state(wide, X[:2]) == state(full, np.resize(X[:2], full.features))
 
 
 def test_bonds_of_chains_stay_small():
@@ -102,6 +111,9 @@ def test_parameter_values_follow_gate_order():
     [
         ({"name": "zzz"}, "Choose one of suzuki"),
         ({"features": 0}, "whole number"),
+        ({"qubits": 2}, "3 angles need 3"),
+        ({"name": "amplitude", "features": 1}, "needs two columns"),
+        ({"name": "amplitude", "features": 257}, "at most 256 columns"),
         ({"reps": 1.5}, "whole number"),
         ({"entanglement": "star"}, "Choose one of linear"),
         ({"name": "z", "entanglement": "full"}, "no two-qubit gates"),

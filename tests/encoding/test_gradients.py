@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from encoding import untied_map
 from qiskit.quantum_info import Statevector
 
 from qjobs.circuits import MAP_NAMES, FeatureMap, Gate, named_map
@@ -20,7 +19,8 @@ EXPRESSIONS = [
     "tan(x1)", "arcsin(x0) - arccos(x1)", "arctan(x2)", "exp(x0)", "log(1 + x1)", "sqrt(1 + x2)",
 ]  # fmt: skip
 PARAMS = ("x0*x1", "x2", "pi/3", "2*x1")
-MAPS = {name: named_map(name, 3) for name in MAP_NAMES} | {"untied": untied_map(4)}
+MAPS = {name: named_map(name, 3) for name in MAP_NAMES} | {"wide": named_map("untied", 12)}
+MAPS["wide amplitude"] = named_map("amplitude", 7)
 MAPS |= {text: between_rotations("ry", (text,)) for text in EXPRESSIONS}
 for name, kind in KINDS.items():
     MAPS[f"gate {name}"] = between_rotations(name, PARAMS[: kind.params])
@@ -53,4 +53,4 @@ def test_gradient_matches_differences(name, samples, rng, differences):
 def test_untied_with_tied_angles_is_suzuki(rng):
     angles = rng.normal(size=(5, 4))
     expected = states(named_map("suzuki", 4), angles)
-    np.testing.assert_allclose(states(untied_map(4), np.tile(angles, 3)), expected)
+    np.testing.assert_allclose(states(named_map("untied", 12), np.tile(angles, 3)), expected)

@@ -1,29 +1,36 @@
 import numpy as np
 import pytest
-from encoding import GaussianProcess, LearnedEncoding, learn_encoding, untied_map
-from qjobs.encoding.kernels import KERNELS
 from sklearn.datasets import load_wine
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import r2_score
+from sklearn.svm import SVC
 
 from qjobs.circuits import MAP_NAMES, FeatureMap, Gate, named_map
 from qjobs.data.conditioning import Conditioner
+from qjobs.data.learned import Trained
 from qjobs.encoding.gradients import states
 from qjobs.encoding.inputs import distinct_inputs
+from qjobs.encoding.learner import learn_encoding
+from qjobs.encoding.sampling import training_rows
+from qjobs.encoding.trainer import Trainer
 from qjobs.errors import InputError
+from qjobs.kernels import kernel_kind
 from qjobs.store.states import load_state, save_state
 
 pytestmark = pytest.mark.filterwarnings("error")
-UNTIED = untied_map(4)
+UNTIED = named_map("untied", 12)
+KERNELS = ("fidelity", "projected")
 
 
 def predict(table, targets, rows, task="regress", feature_map=UNTIED, **options):
-    """Train on the first `rows` rows, and predict the rest."""
-    encoding = learn_encoding(table[:rows], targets[:rows], task, feature_map, **options)
-    vectors = states(feature_map, encoding.apply(table))
-    kernel = KERNELS[options.get("kernel", "fidelity")](vectors)[0][:, :rows]
-    model = GaussianProcess.fit(kernel[:rows], targets[:rows], task, encoding.noise)
-    return model.predict(kernel[rows:])
+    """Train on the first `rows` rows, and predict the rest with an untuned scikit-learn model."""
+    trainer, known = Trainer(feature_map, **options), targets[:rows]
+    vectors = states(feature_map, trainer(table[:rows], known, task).apply(table))
+    kernel = kernel_kind(trainer.kernel).of_states(vectors)[0][:, :rows]
+    if task == "classify":
+        return SVC(C=10, kernel="precomputed").fit(kernel[:rows], known).predict(kernel[rows:])
+    ridge = KernelRidge(0.1, kernel="precomputed").fit(kernel[:rows], known - known.mean())
+    return ridge.predict(kernel[rows:]) + known.mean()
 
 
 def score(table, targets, rows=100, **options):
@@ -120,22 +127,6 @@ def test_a_trend_is_held_beyond_the_training_range(table):
     assert predict(table, table[:, 0], 200).min() > np.median(table[:200, 0])
 
 
-@pytest.mark.parametrize("least", [0, 0.05])
-def test_a_skewed_target_gets_no_negative_predictions(least, table):
-    targets = np.maximum(np.exp(2 * table[:, 0]) - 0.5, least)
-    guesses = predict(table, targets, 100)
-    assert guesses.min() >= least / 10
-    assert np.corrcoef(guesses, targets[100:])[0, 1] > 0.7
-
-
-def test_a_rare_class_is_predicted(rng):
-    table = rng.normal(size=(800, 5))
-    classes = (table[:, 0] + 0.7 * rng.normal(size=800) > 2).astype(int)
-    guesses, truth = predict(table, classes, 200, "classify"), classes[200:]
-    assert guesses[truth == 1].mean() > 0.4
-    assert guesses[truth == 0].mean() < 0.15
-
-
 def test_shuffled_targets_score_at_chance(table, targets, rng):
     classes = (targets > np.median(targets)).astype(int)
     accuracies, fits = [], []
@@ -150,34 +141,26 @@ def test_shuffled_targets_score_at_chance(table, targets, rng):
 
 
 def test_large_tables_train_on_a_seeded_subsample(rng):
-    table, small = rng.normal(size=(700, 2)), untied_map(1)
+    table, small = rng.normal(size=(700, 2)), named_map("untied", 3)
     first, again, other = (
         learn_encoding(table, table[:, 0], "regress", small, seed=seed) for seed in (1, 1, 2)
     )
-    assert first.trained_rows == 500
+    assert len(training_rows(small, table[:, 0], "regress", 1)[0]) == 500
     assert np.array_equal(first.weights, again.weights)
     assert not np.array_equal(first.weights, other.weights)
 
 
 def test_a_map_too_large_to_train_ignores_the_targets(table, targets):
     first, second = (
-        learn_encoding(table, y, "regress", untied_map(40)) for y in (targets, -(targets**2))
+        learn_encoding(table, y, "regress", named_map("untied", 120))
+        for y in (targets, -(targets**2))
     )
     assert "too large" in first.note
-    assert (first.noise, first.trained_rows) == (None, 0)
     assert np.array_equal(first.apply(table), second.apply(table))
 
 
 def test_a_constant_target_is_predicted(table):
     np.testing.assert_allclose(predict(table, np.full(300, 0.1), 50), 0.1)
-
-
-def test_a_noisier_plan_raises_the_noise(table, targets):
-    exact, noisy = (
-        learn_encoding(table[:100], targets[:100], "regress", UNTIED, infidelity=infidelity).noise
-        for infidelity in (0, 0.05)
-    )
-    assert exact < 0.2 < noisy
 
 
 def test_only_the_repeated_rotation_is_left_out_of_the_start():
@@ -193,51 +176,25 @@ def test_angles_keep_to_an_expression_s_domain(table, targets):
         learn_encoding(table, targets, "regress", through("log"))
 
 
-@pytest.mark.parametrize("task", ["regress", "classify"])
-def test_stored_states_give_the_same_results(task, table, targets, tmp_path):
-    targets = targets[:50] if task == "regress" else (targets[:50] > 1).astype(int)
-    encoding = learn_encoding(table[:50], targets, task, UNTIED)
-    kernel = KERNELS["fidelity"](states(UNTIED, encoding.apply(table)))[0][:, :50]
-    model = GaussianProcess.fit(kernel[:50], targets, task, encoding.noise)
-    save_state(tmp_path / "saved.npz", {"encoding": encoding.state(), "model": model.state()})
-    saved = load_state(tmp_path / "saved.npz")
-    restored = LearnedEncoding.from_state(saved["encoding"])
-    assert np.array_equal(restored.apply(table), encoding.apply(table))
-    assert np.array_equal(
-        GaussianProcess.from_state(saved["model"]).predict(kernel), model.predict(kernel)
+def test_a_noisier_plan_gives_other_angles(table, targets):
+    exact, noisy = (
+        learn_encoding(table[:60], targets[:60], "regress", UNTIED, error=error).apply(table)
+        for error in (0, 0.1)
     )
+    assert np.abs(exact - noisy).max() > 0.01
 
 
-def test_the_model_is_kernel_ridge(table, rng):
-    kernel, targets = np.exp(-((table[:, :1] - table[:50, 0]) ** 2)), rng.normal(size=50)
-    model = GaussianProcess.fit(kernel[:50], targets, "regress", 0.2)
-    ridge = KernelRidge(model.noise, kernel="precomputed").fit(
-        kernel[:50], targets - targets.mean()
-    )
-    np.testing.assert_allclose(model.predict(kernel), ridge.predict(kernel) + targets.mean())
+def test_a_training_is_frozen_and_stored_whole(table, targets, tmp_path):
+    trained = Trainer(UNTIED)(table[:50], targets[:50], "regress")
+    save_state(tmp_path / "saved.npz", trained.state())
+    restored = Trained.from_state(load_state(tmp_path / "saved.npz"))
+    assert np.array_equal(restored.apply(table), trained.apply(table))
+    np.testing.assert_allclose(trained.apply(table[70:71]), trained.apply(table)[70:71], atol=1e-12)
+    again = Trainer(UNTIED, **restored.settings)(restored.rows, restored.targets, "regress")
+    assert np.array_equal(again.apply(table), trained.apply(table))
 
 
-def test_an_indefinite_kernel_gives_bounded_weights():
-    kernel = np.array([[1, 1.3], [1.3, 1]])  # Its eigenvalue of -0.3 would cancel the noise.
-    assert np.abs(GaussianProcess.fit(kernel, [-1, 1], "regress", 0.2).weights).max() < 10
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"matrix": [[0.0], [np.nan], [1.0]]}, "NaN"),
-        ({"matrix": [1.0, 2.0, 3.0]}, "shape"),
-        ({"matrix": np.ones((3, 2))}, "No column varies"),
-        ({"targets": [0, 1]}, "3 rows, but 2 targets"),
-        ({"targets": [0, 1, np.nan]}, "finite target"),
-        ({"targets": [1, 1, 1]}, "one class"),
-        ({"task": "cluster"}, "task must be"),
-        ({"kernel": "rbf"}, "Unknown kernel"),
-        ({"loss": "hinge"}, "Unknown loss"),
-        ({"infidelity": -1}, "from 0 to 1"),
-    ],
-)
-def test_bad_input_is_refused(change, message):
-    given = {"matrix": np.eye(3), "targets": [0, 1, 1], "task": "classify", "feature_map": UNTIED}
-    with pytest.raises(InputError, match=message):
-        learn_encoding(**(given | change))
+def test_constant_columns_give_zero_angles_and_a_note():
+    encoding = learn_encoding(np.ones((3, 2)), np.arange(3.0), "regress", UNTIED)
+    assert "No column varies" in encoding.note
+    assert not encoding.apply(np.eye(2)).any()

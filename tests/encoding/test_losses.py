@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
-from encoding import untied_map
 from qiskit.quantum_info import Statevector, partial_trace
-from qjobs.encoding.kernels import KERNELS, PROJECTED_GAMMA, fidelity, projected
 from scipy.stats import multivariate_normal
 from sklearn.preprocessing import KernelCenterer
 
@@ -12,9 +10,14 @@ from qjobs.encoding.angles import AngleFunction
 from qjobs.encoding.gradients import states
 from qjobs.encoding.losses import LOSSES, marginal_likelihood, target_alignment
 from qjobs.encoding.training import Objective, Posterior
+from qjobs.encoding.weights import WeightFunction
+from qjobs.kernels import kernel_kind
+from qjobs.kernels.projected import TRAINING_GAMMA
 from qjobs.simulate import Noise, Simulator
 
-UNTIED = untied_map(3)
+UNTIED = named_map("untied", 9)
+KERNELS = {name: kernel_kind(name).of_states for name in ("fidelity", "projected")}
+fidelity, projected = KERNELS.values()
 
 
 @pytest.fixture
@@ -39,7 +42,7 @@ def test_projected_matches_partial_traces(angles):
         np.array([partial_trace(Statevector(v), rest).data for rest in ([0, 1], [0, 2], [1, 2])])
         for v in vectors
     )
-    expected = np.exp(-PROJECTED_GAMMA * np.sum(np.abs(first - second) ** 2))
+    expected = np.exp(-TRAINING_GAMMA * np.sum(np.abs(first - second) ** 2))
     assert projected(vectors)[0][0, 1] == pytest.approx(expected)
 
 
@@ -70,5 +73,15 @@ def test_whole_gradient_matches_differences(feature_map, kernel, loss, targets, 
     objective = Objective(feature_map, KERNELS[kernel], LOSSES[loss], targets)
     posterior = Posterior(objective, function, rng.uniform(0.5, 1, width), 0.07)
     point = rng.normal(size=1 + len(function.zeros()))
+    expected = differences(lambda p: posterior(p)[0], point)
+    np.testing.assert_allclose(posterior(point)[1], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_weights_gradient_matches_differences(kernel, loss, angles, targets, rng, differences):
+    function = WeightFunction(angles[:, :6], np.array([0, 4, 5]))
+    objective = Objective(UNTIED, KERNELS[kernel], LOSSES[loss], targets)
+    posterior, point = Posterior(objective, function, np.ones(9), 0.07), rng.normal(size=4)
     expected = differences(lambda p: posterior(p)[0], point)
     np.testing.assert_allclose(posterior(point)[1], expected, atol=1e-5)

@@ -1,0 +1,30 @@
+"""Which inputs of a user's circuit are weights, to be trained and not filled with columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from qjobs.circuits.feature_map import FeatureMap
+from qjobs.errors import InputError
+from qjobs.text import listing
+from qjobs.values import split_list
+
+
+def weight_names(given: Any) -> tuple[str, ...]:
+    """Names from text with commas, Qiskit parameters or vectors, or a list of any of those."""
+    return tuple(str(getattr(each, "name", each)) for each in split_list(given))
+
+
+def weight_places(feature_map: FeatureMap, names: Sequence[str]) -> tuple[int, ...]:
+    """The inputs that `names` mean, ascending. A vector's name means all its elements."""
+    known, places = feature_map.input_names, set()
+    for name in names:
+        meant = {at for at, each in enumerate(known) if name in (each, each.partition("[")[0])}
+        if not meant:
+            raise InputError(
+                f"The circuit has no parameter {name!r} to train. Its parameters are "
+                f"{listing(known)}."
+            )
+        places |= meant
+    if len(places) == len(known):
+        raise InputError("Every parameter of the circuit is a weight: none is left for the data.")
+    return tuple(sorted(places))
