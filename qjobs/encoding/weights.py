@@ -19,8 +19,8 @@ from qjobs.errors import InputError
 FIRST_WEIGHT = 1.0
 # The prior's standard deviation about that. It allows any rotation, but keeps factors in bounds.
 _SD = np.pi
-# These keep a training to about a hundred steps, four times those of the angles.
-_RANDOM_STARTS, _DESCENTS, _EVALUATIONS = 20, 3, 25
+# These keep a training to about 130 steps, five times those of the angles.
+_RANDOM_STARTS, _DESCENTS, _EVALUATIONS = 30, 5, 20
 # The loss where a gate is undefined: above any other, yet finite so that a line search backs off.
 _UNDEFINED = 1e10
 
@@ -57,8 +57,8 @@ def train_weights(
         except InputError:
             return _UNDEFINED, np.zeros_like(point)
 
-    # From close to zero, where rotations do little, out to a whole turn.
-    reach = np.geomspace(0.1, np.pi, _RANDOM_STARTS)[:, None]
+    # From close to zero, where rotations do little, out to a whole turn either way.
+    reach = np.linspace(0.1, 2 * np.pi, _RANDOM_STARTS)[:, None]
     drawn = reach * np.random.default_rng(seed).uniform(-1, 1, (len(reach), len(function.places)))
     starts = [np.append(0, row) for row in (drawn - FIRST_WEIGHT) / _SD]
     starts.append(np.zeros(1 + len(function.places)))

@@ -14,12 +14,13 @@ import conftest  # noqa: F401  Sets dummy AWS keys and a loopback endpoint, befo
 import scale
 import service
 import simulation
+import training
 
 SECTIONS = {
     section.__name__: section
     for section in (
         *(simulation.noisy, simulation.wide, simulation.exact, simulation.aer),
-        *(scale.fit, scale.large, service.braket, scale.commands),
+        *(training.training, scale.fit, scale.large, service.braket, scale.commands),
     )
 }
 

@@ -74,4 +74,4 @@ def test_a_table_is_padded():
     table = pd.DataFrame(rows(5), columns=list("abcde")).assign(y=np.arange(8) / 3)
     options = {"target": "y", "scale": "none", "split": "ordered", "test": 0, "shots": "exact"}
     run = qjobs.submit(table, feature_map="amplitude", quiet=True, **options)
-    np.testing.assert_allclose(run.export()["train"], cosine_similarity(rows(5)) ** 2, atol=1e-9)
+    np.testing.assert_allclose(run.export()["K_train"], cosine_similarity(rows(5)) ** 2, atol=1e-9)

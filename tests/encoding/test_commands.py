@@ -70,5 +70,5 @@ def test_a_narrow_table_fills_more_qubits_by_repeating(table):
     options = {"target": "y", "split": "ordered", "test": 0, "shots": "exact", "quiet": True}
     options |= {"feature_map": "suzuki", "qubits": 5}
     repeated = table.assign(age_again=table.age, dose_again=table.dose)
-    narrow, wide = (qjobs.submit(t, **options).export()["train"] for t in (table, repeated))
+    narrow, wide = (qjobs.submit(t, **options).export()["K_train"] for t in (table, repeated))
     np.testing.assert_allclose(narrow, wide, atol=1e-12)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_wine
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
 from sklearn.svm import SVC
 
@@ -50,7 +51,8 @@ def targets(table):
 @pytest.mark.parametrize("loss", ["likelihood", "alignment"])
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_every_kernel_and_loss_learns(kernel, loss, table, targets):
-    assert score(table, targets, kernel=kernel, loss=loss) > 0.75  # A line's best is 0.73.
+    line = LinearRegression().fit(table[:100], targets[:100]).score(table[100:], targets[100:])
+    assert score(table, targets, kernel=kernel, loss=loss) > line
 
 
 @pytest.mark.parametrize("name", MAP_NAMES)

@@ -15,7 +15,7 @@ W, X = ParameterVector("w", 2), ParameterVector("x", 2)
 GAINS = QuantumCircuit(2)
 for qubit in range(2):
     GAINS.ry(W[qubit] * X[qubit], qubit)
-GAINS.cx(0, 1)
+GAINS.cx(1, 0)
 OPTIONS = {"target": "y", "feature_map": GAINS, "weights": "w", "split": "ordered", "test": 10}
 
 
@@ -46,7 +46,7 @@ def test_a_run_measures_the_circuit_with_its_weights_bound(table):
     learner = LearnedAngles(GAINS, weights=W, reduce="none")
     weights = learner.fit(table[["a", "b"]][:30], table.y[:30]).weights_
     theirs = FidelityStatevectorKernel(feature_map=GAINS.assign_parameters(weights))
-    np.testing.assert_allclose(run.export()["train"], theirs.evaluate(inputs[:, 2:]), atol=1e-6)
+    np.testing.assert_allclose(run.export()["K_train"], theirs.evaluate(inputs[:, 2:]), atol=1e-6)
     run.fit()
     assert np.corrcoef(run.predict(table[30:]).iloc[:, -1], table.y[30:])[0, 1] > 0.95
 
