@@ -26,6 +26,7 @@ from qjobs.text import counted, listing
 # Trains on a matrix, its targets and the task.
 Train: TypeAlias = Callable[[Floats, Floats, str], Trained]
 LEANED_ON = 5  # Columns named in a note.
+_LEAST_SHARE = 0.02  # Of the first column's share. One with less is not worth naming.
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,7 +193,7 @@ def fit_preprocessor(
     is_learned = options.reduce == "learned"
     fixed_width = fixed_width and not is_learned  # One column can feed any number of angles.
     if fixed_width and may_be_fewer and encoded_width(columns) < width:
-        notes.append(f"The feature map could take {width} columns, and is given fewer.")
+        notes.append(f"The table has fewer columns than the {width} that these qubits could take.")
         fixed_width = False
     enough = encoded_width(varying) >= (width if fixed_width else 1)
     if len(varying) < len(columns) and enough and not as_given:
@@ -241,8 +242,11 @@ def _learning_notes(fitted: Preprocessor) -> list[str]:
     encoding = fitted.trained.encoding if fitted.trained else None
     if encoding is None or encoding.note:
         return [encoding.note] if encoding and encoding.note else []
-    most = list(fitted.shares().items())[:LEANED_ON]
-    leans = ", ".join(f"{listing([name])} ({share:.0%})" for name, share in most)
+    shares = [(share, listing([name])) for name, share in fitted.shares().items()]
+    shares.append((encoding.shares[-1], "a row's distance from the typical row"))
+    most = sorted(shares, reverse=True)[:LEANED_ON]
+    least = _LEAST_SHARE * most[0][0]
+    leans = ", ".join(f"{name} ({share:.0%})" for share, name in most if share >= least)
     return [f"The angles are learnt from the training rows' targets, and lean most on {leans}."]
 
 

@@ -72,3 +72,9 @@ def test_a_narrow_table_fills_more_qubits_by_repeating(table):
     repeated = table.assign(age_again=table.age, dose_again=table.dose)
     narrow, wide = (qjobs.submit(t, **options).export()["K_train"] for t in (table, repeated))
     np.testing.assert_allclose(narrow, wide, atol=1e-12)
+
+
+def test_the_note_names_the_distance_when_that_is_what_matters(rng):
+    table = pd.DataFrame(rng.normal(size=(80, 12))).add_prefix("c")
+    notes = design(table.assign(y=np.linalg.norm(table, axis=1))).dataset.notes
+    assert any("lean most on a row's distance" in note for note in notes)

@@ -48,7 +48,7 @@ def test_a_run_measures_the_circuit_with_its_weights_bound(table):
     theirs = FidelityStatevectorKernel(feature_map=GAINS.assign_parameters(weights))
     np.testing.assert_allclose(run.export()["K_train"], theirs.evaluate(inputs[:, 2:]), atol=1e-6)
     run.fit()
-    assert np.corrcoef(run.predict(table[30:]).iloc[:, -1], table.y[30:])[0, 1] > 0.95
+    assert np.corrcoef(run.predict(table[30:]).predictions, table.y[30:])[0, 1] > 0.95
 
 
 def test_training_leaves_the_circuit_alone_and_is_repeated_in_each_fold(table):
