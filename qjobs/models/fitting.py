@@ -12,13 +12,15 @@ from qjobs.errors import InputError
 from qjobs.kernels import kernel_kind
 from qjobs.kernels.kind import KernelKind
 from qjobs.models import model_kind
+from qjobs.models.calibration import Calibration
 from qjobs.models.folds import make_folds, tuning_rows
-from qjobs.models.machines import Machine
+from qjobs.models.machines import Machine, Uncertain, margins
 from qjobs.models.scaling import TargetScale, fit_scale
 from qjobs.models.tuning import CrossValidation, Refolded
 from qjobs.options import ModelOptions
 
 TUNING_ROWS = 2_000  # A round number that bounds the time of a search.
+DEVIATIONS_95 = 1.96  # Either side of its mean, they hold 95% of a normal distribution.
 
 
 class Tuning(ModelOptions):
@@ -38,6 +40,23 @@ class Tuning(ModelOptions):
 
 
 @dataclass(frozen=True)
+class Answers:
+    """All that a model says of some rows.
+
+    Attributes:
+        predictions: Class indices, or targets in their own units, shape (rows,).
+        intervals: The ends of 95% intervals in the target's units, shape (rows, 2). None unless
+            the model has them.
+        probabilities: A column for each class index up to the highest in the training rows; rows
+            sum to 1. None for regression, and for a model that was saved without them.
+    """
+
+    predictions: Array
+    intervals: Floats | None
+    probabilities: Floats | None
+
+
+@dataclass(frozen=True)
 class Model:
     """A fitted model.
 
@@ -48,6 +67,7 @@ class Model:
         params: "model", its own settings, and where they apply "gamma" and "box_cox".
         cv_score: Cross-validated accuracy or R²; None with too few rows or a constant target.
         surface: Each trial's settings and "score". "C", "epsilon" and "gamma" are None if unused.
+        calibration: From a classifier's margins to probabilities.
     """
 
     kernel: str
@@ -56,6 +76,7 @@ class Model:
     params: dict[str, Any]
     cv_score: float | None
     surface: list[dict[str, float | None]]
+    calibration: Calibration | None = None
 
     @property
     def support(self) -> Ints:
@@ -72,6 +93,18 @@ class Model:
         predicted = self.machine.predict(self.similarity(values))
         return self.scale.inverse(predicted) if self.scale else predicted
 
+    def answers(self, values: Floats) -> Answers:
+        """The predictions of `predict`, with whichever of intervals and probabilities it has."""
+        predictions, kernel = self.predict(values), self.similarity(values)
+        intervals = probabilities = None
+        if self.scale and isinstance(self.machine, Uncertain):
+            reach = np.outer(self.machine.deviations(kernel), [-DEVIATIONS_95, DEVIATIONS_95])
+            intervals = self.scale.inverse(self.machine.predict(kernel)[:, None] + reach)
+        if self.calibration:
+            found = margins(self.machine, kernel, self.calibration.classes)
+            probabilities = self.calibration.probabilities(found)
+        return Answers(predictions, intervals, probabilities)
+
     def state(self) -> State:
         return {name: value for name, value in asdict(self).items() if name != "kernel"}
 
@@ -79,7 +112,9 @@ class Model:
     def from_state(cls, state: State, kernel: str) -> "Model":
         machine = model_kind(state["params"]["model"]).machine(**state["machine"])
         scale = TargetScale(**state["scale"]) if state["scale"] else None
-        return cls(kernel, machine, scale, state["params"], state["cv_score"], state["surface"])
+        calibration = Calibration(**state["calibration"]) if state.get("calibration") else None
+        tuned = state["params"], state["cv_score"], state["surface"]
+        return cls(kernel, machine, scale, *tuned, calibration)
 
 
 def fit_model(
@@ -139,7 +174,9 @@ def fit_model(
         {**unused, **one.settings, "gamma": gammas[one.kernel], "score": one.score}
         for one in trials
     ]
-    return Model(kernel, machine, scale, params, best.score if trials else None, surface)
+    classes, score = np.unique(targets), best.score if trials else None
+    calibration = None if scale else Calibration(classes, 1.0, np.zeros(len(classes)))
+    return Model(kernel, machine, scale, params, score, surface, calibration)
 
 
 def prepare_targets(y: Array, task: str, options: Tuning) -> tuple[Array, TargetScale | None]:

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field
 from itertools import combinations
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
 
 NOTHING = np.zeros(0, dtype=np.int64)
+TIE_BREAK = 1e-9  # Ahead of any margin that lost, and too small to move a probability.
 
 
 class Machine(Protocol):
@@ -20,6 +21,14 @@ class Machine(Protocol):
 
     def predict(self, kernel: Floats) -> Array:
         """Class indices or standardised targets, from a kernel of shape (rows, support)."""
+
+
+@runtime_checkable
+class Uncertain(Protocol):
+    """A machine whose regression has intervals."""
+
+    def deviations(self, kernel: Floats) -> Floats:
+        """The standard deviation of each row's standardised target around its prediction."""
 
 
 @dataclass(frozen=True)
@@ -41,20 +50,46 @@ class DualMachine:
     voters: Ints = field(default_factory=NOTHING.copy)
 
     def predict(self, kernel: Floats) -> Array:
-        outputs = (
-            self._votes(kernel) if self.voters.size else kernel @ self.weights + self.intercepts
-        )
+        outputs = self._contest(kernel)[0] if self.voters.size else self.margins(kernel)
         return self.classes[outputs.argmax(axis=1)] if self.classes.size else outputs[:, 0]
 
-    def _votes(self, kernel: Floats) -> Floats:
+    def margins(self, kernel: Floats) -> Floats:
+        """How strongly each row is taken for each of `classes`, shape (rows, outputs)."""
+        if not self.voters.size:
+            return kernel @ self.weights + self.intercepts
+        votes, margins = self._contest(kernel)
+        # Where the votes go round in a circle, the class that is predicted must still lead.
+        leading = np.maximum(margins.max(axis=1), TIE_BREAK)
+        margins[np.arange(len(kernel)), votes.argmax(axis=1)] = leading
+        return margins
+
+    def _contest(self, kernel: Floats) -> tuple[Floats, Floats]:
+        """Each class's votes, and its decision value against its strongest rival."""
         # libsvm's layout: a row of class i holds its weight against each other class, in order.
         ends = np.cumsum(self.voters)
         blocks = [slice(end - size, end) for size, end in zip(self.voters, ends, strict=True)]
         sums = [kernel[:, block] @ self.weights[block] for block in blocks]
         votes = np.zeros((len(kernel), len(blocks)))
+        closest = np.full_like(votes, np.inf)
         pairs = combinations(range(len(blocks)), 2)
         for (first, second), intercept in zip(pairs, self.intercepts, strict=True):
-            wins = sums[first][:, second - 1] + sums[second][:, first] + intercept > 0
-            votes[:, first] += wins
-            votes[:, second] += ~wins
-        return votes
+            lead = sums[first][:, second - 1] + sums[second][:, first] + intercept
+            votes[:, first] += lead > 0
+            votes[:, second] += lead <= 0
+            closest[:, first] = np.minimum(closest[:, first], lead)
+            closest[:, second] = np.minimum(closest[:, second], -lead)
+        return votes, closest
+
+
+def margins(machine: Machine, kernel: Floats, classes: Ints) -> Floats:
+    """A classifier's margins for each of the ascending `classes`, shape (rows, classes).
+
+    A machine of another type has only its predictions to go by. A class that a machine never saw,
+    as happens in a fold, gets the row's lowest margin, and at most -1.
+    """
+    if not isinstance(machine, DualMachine):
+        return (machine.predict(kernel)[:, None] == classes).astype(float)
+    own = machine.margins(kernel)
+    found = np.repeat(own.min(axis=1, keepdims=True, initial=-1.0), len(classes), axis=1)
+    found[:, np.searchsorted(classes, machine.classes)] = own
+    return found
