@@ -6,19 +6,18 @@ from decimal import Decimal
 import numpy as np
 
 from qjobs import limits
+from qjobs.analysis.answers import blank, put, taken
 from qjobs.analysis.matrices import Snapshot
-from qjobs.analysis.saved_models import fit_command, load_model, model_standing, restore
-from qjobs.arrays import Array, Floats, Ints
-from qjobs.errors import InputError
+from qjobs.analysis.saved_models import restore, training_answers
+from qjobs.arrays import Floats, Ints
 from qjobs.jobs.job import NewWork, run_job
-from qjobs.models.fitting import Model
+from qjobs.models.fitting import Answers, Model
 from qjobs.options import JobOptions
 from qjobs.orders.orders import Order
 from qjobs.schedule.backlog import Backlog
 from qjobs.store.run import StoredRun
 from qjobs.store.samples import identify
 from qjobs.store.schema import SavedModel
-from qjobs.store.staleness import EXPLANATIONS
 from qjobs.strategies import order_for
 from qjobs.strategies.fitted import FittedKernel
 
@@ -36,27 +35,18 @@ class RowsToPredict:
     saved: SavedModel
     kernel: FittedKernel
     model: Model
-    outdated: bool
     ids: Ints
     new: Floats
     need: Order
 
     @classmethod
-    def of(cls, run: StoredRun, model_name: str, angles: Floats) -> "RowsToPredict":
-        saved = load_model(run, model_name)
-        standing = model_standing(run, saved)
-        if standing == "invalid":
-            raise InputError(
-                f"The model {model_name!r} cannot be used: {EXPLANATIONS[standing]}, as happens "
-                "when an older ledger is put back. Nothing was measured or spent. "
-                f"Fit it again with: {fit_command(run, model_name)}"
-            )
+    def of(cls, run: StoredRun, saved: SavedModel, angles: Floats) -> "RowsToPredict":
         (kernel, model), support = restore(saved), saved["support"]
         ids, new = identify(run.angles(), angles)
         limits.require_memory(len(ids), len(support), copies=limits.WORKING_COPIES)
         unseen = ids[~kernel.repeats(ids)]
         need = order_for(run.plan, saved["shots"], unseen, kernel.needs(support))
-        return cls(run, saved, kernel, model, standing == "outdated", ids, new, need)
+        return cls(run, saved, kernel, model, ids, new, need)
 
     def is_stored(self) -> bool:
         """Whether the run can answer as it is."""
@@ -72,10 +62,11 @@ class RowsToPredict:
         run_job(self.run, NewWork(orders, self.new, need=self.need), options)
         return self.run.ledger.purse().spent - before
 
-    def answers(self) -> Array:
-        ids, kernel, known = self.ids, self.kernel, self.saved["train_predictions"]
-        predicted, repeats = np.empty(len(ids), known.dtype), kernel.repeats(ids)
-        predicted[repeats] = known[np.searchsorted(kernel.train, ids[repeats])]
+    def answers(self) -> Answers:
+        ids, kernel = self.ids, self.kernel
+        known, repeats = training_answers(self.saved), kernel.repeats(ids)
         rows = kernel.against(Snapshot(self.run).data, ids[~repeats], self.saved["support"])
-        predicted[~repeats] = self.model.predict(rows)
-        return predicted
+        answers = blank(known, len(ids))
+        put(answers, repeats, taken(known, np.searchsorted(kernel.train, ids[repeats])))
+        put(answers, ~repeats, self.model.answers(rows))
+        return answers

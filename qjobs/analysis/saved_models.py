@@ -10,7 +10,7 @@ from qjobs.analysis.fit import Analysis
 from qjobs.arrays import State
 from qjobs.errors import InputError
 from qjobs.jobs.status import command
-from qjobs.models.fitting import Model
+from qjobs.models.fitting import Answers, Model
 from qjobs.models.scaling import fit_scale
 from qjobs.store import staleness
 from qjobs.store.rows import StoredRows
@@ -34,6 +34,7 @@ def save_model(run: StoredRun, analysis: Analysis, given: State, extent: Extent)
     """Keep a model, with the options that were `given` and the `extent` of the run before it."""
     fit, estimate, model = analysis.fit, analysis.kernel.estimate, analysis.model
     learnt_from = staleness.learnt_from(run, int(estimate.fitted.train.max()))
+    own = model.answers(estimate.own_rows(estimate.fitted.train, model.support))
     saved: SavedModel = {
         "options": given,
         "contents": {"learnt_from": learnt_from, "extent": extent},
@@ -42,7 +43,9 @@ def save_model(run: StoredRun, analysis: Analysis, given: State, extent: Extent)
         "kernel": cast(SavedKernel, estimate.fitted.state()),
         "support": estimate.samples[model.support],
         "shots": fit.shots,
-        "train_predictions": model.predict(estimate.own_rows(estimate.fitted.train, model.support)),
+        "train_predictions": own.predictions,
+        "train_intervals": own.intervals,
+        "train_probabilities": own.probabilities,
     }
     save_state(model_path(run, fit.model_name), saved)
 
@@ -61,6 +64,30 @@ def load_model(run: StoredRun, model_name: str) -> SavedModel:
         )
     saved: SavedModel = load_state(model_path(run, model_name))
     return saved
+
+
+def usable_model(run: StoredRun, model_name: str) -> tuple[SavedModel, list[str]]:
+    """A model that still answers rightly, with a note if the run has grown since."""
+    saved = load_model(run, model_name)
+    standing = model_standing(run, saved)
+    if standing == "invalid":
+        raise InputError(
+            f"The model {model_name!r} cannot be used: {staleness.EXPLANATIONS[standing]}, as "
+            "happens when an older ledger is put back. Nothing was measured or spent. "
+            f"Fit it again with: {fit_command(run, model_name)}"
+        )
+    note = (
+        f"The model {model_name!r} is outdated: {staleness.EXPLANATIONS['outdated']}. It still "
+        "answers rightly; fit it again to use the run as it is now."
+    )
+    return saved, [note] if standing == "outdated" else []
+
+
+def training_answers(saved: SavedModel) -> Answers:
+    """What the model says of its distinct training samples, in the order of their ids."""
+    return Answers(
+        saved["train_predictions"], saved.get("train_intervals"), saved.get("train_probabilities")
+    )
 
 
 def table_extent(run: StoredRun) -> Extent:

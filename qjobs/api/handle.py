@@ -22,6 +22,7 @@ from qjobs.store.run import StoredRun
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from qjobs.analysis.estimator import SimulatedClassifier, SimulatedRegressor
     from qjobs.analysis.fit import Fit
     from qjobs.api.predict import Prediction
     from qjobs.api.verify import Verification
@@ -91,6 +92,15 @@ class Run:
         from qjobs.api.predict import predict
 
         return predict(**options.given)
+
+    def estimator(self, model_name: str = "default") -> "SimulatedClassifier | SimulatedRegressor":
+        """A fitted model as a scikit-learn estimator, which takes raw rows and simulates them.
+
+        It measures and stores nothing, and its pickle works without the run.
+        """
+        from qjobs.analysis.estimator import estimator_of
+
+        return estimator_of(StoredRun.open(self.name, self.store), model_name)
 
     @run_takes(ExportOptions)
     def export(self, options: ExportOptions) -> "dict[str, Array]":

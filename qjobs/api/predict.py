@@ -1,17 +1,25 @@
-"""`predict`: score new rows, measuring only what the model needs."""
+"""`predict`: score new rows, measuring only what the model needs, or simulating them."""
 
 import csv
 import io
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from qjobs.analysis.answers import class_probabilities
 from qjobs.analysis.predicting import RowsToPredict
-from qjobs.files import write_whole
-from qjobs.jobs.growing import lined_up, read_more
+from qjobs.analysis.saved_models import fit_command, training_answers, usable_model
+from qjobs.analysis.simulating import SimulatedModel
+from qjobs.arrays import Array, Floats, Ints
+from qjobs.errors import InputError
+from qjobs.files import replacing
+from qjobs.jobs.growing import read_more
 from qjobs.keywords import subset, takes
+from qjobs.models.fitting import Answers
 from qjobs.models.metrics import scores
 from qjobs.money import dollars
 from qjobs.options import JobOptions, PredictOptions
@@ -20,15 +28,20 @@ from qjobs.show.sections import Section, Shown, number
 from qjobs.show.watcher import Watcher
 from qjobs.store.outputs import checked_output
 from qjobs.store.run import StoredRun
-from qjobs.store.staleness import EXPLANATIONS
+from qjobs.store.schema import SavedModel
 
 
 @dataclass(frozen=True)
 class Prediction(Shown):
     """A prediction for each row of a table, in its order.
 
+    A row with no values has None in every list.
+
     Attributes:
-        predictions: Class names, or targets in their own units. None for a row with no values.
+        backend, source: Where these rows' kernel came from, which may not be where the run's did.
+        predictions: Class names, or targets in their own units.
+        lower, upper: The ends of 95% intervals, if the model has them.
+        probabilities: A list for each class name, if they were asked for.
         scores: Metrics over the rows that came with a target, which may include training rows.
         cost_usd: What this call spent. `spent_usd` is the run's total.
     """
@@ -38,14 +51,20 @@ class Prediction(Shown):
     source: str
     strategy: str
     predictions: list[str | None] | list[float | None]
+    lower: list[float | None] | None
+    upper: list[float | None] | None
+    probabilities: dict[str, list[float | None]] | None
     new_samples: int
     cost_usd: float
     spent_usd: float
     scores: dict[str, Any] | None
     out: str | None
 
+    def to_dict(self) -> dict[str, Any]:
+        return dict(vars(self))  # `asdict` would copy a million answers one by one.
+
     def sections(self) -> list[Section]:
-        predicted = sum(value is not None for value in self.predictions)
+        predicted = len(self.predictions) - self.predictions.count(None)
         rows = [
             ("Rows", f"{predicted:,} predicted; {self.new_samples:,} new samples"),
             ("Counts", f"{describe_source(self.backend, self.source)}, {self.strategy}"),
@@ -63,56 +82,106 @@ class Prediction(Shown):
 def predict(options: PredictOptions) -> Prediction:
     """Predict every row of `data` with a fitted model, and write them to the CSV file `out`.
 
-    Rows that are already measured need no network and write nothing to the run.
+    Rows that are already measured need no network and write nothing to the run. Nor does any row
+    with `backend="local"`, which simulates them.
     """
-    name, store, model_name, out = options.name, options.store, options.model_name, options.out
-    run = StoredRun.open(name, store)
-    path = checked_output(out, ".csv", keep=options.data) if out is not None else None
+    run = StoredRun.open(options.name, options.store)
+    path = None if options.out is None else checked_output(options.out, ".csv", keep=options.data)
     table, _, preprocessor = read_more(run, options.data, options, every_row=True)
-    plan, target = run.plan, run.target
-    rows, notes = preprocessor.transform(table)
-    request, cost = RowsToPredict.of(run, model_name, rows.angles), Decimal(0)
-    if request.outdated:
-        notes.append(
-            f"The model {model_name!r} is outdated: {EXPLANATIONS['outdated']}. It still answers "
-            "rightly; fit it again to use the run as it is now."
+    saved, outdated = _model(run, options)
+    (rows, notes), length, target = preprocessor.transform(table), len(table), run.target
+    del table  # A long one is most of the memory.
+    Watcher(options.quiet).note(*notes, *outdated)
+    if options.backend:
+        answers, new_samples, cost = (
+            SimulatedModel.of(run, saved).answers(rows.angles),
+            0,
+            Decimal(0),
         )
-    Watcher(options.quiet).note(*notes)
-    if not request.is_stored():
-        with run.writing():
-            # Until now a writer could add samples, and the model or the ledger could be replaced.
-            request = RowsToPredict.of(StoredRun.open(name, store), model_name, rows.angles)
-            cost = request.measure(subset(options, JobOptions))
-    predicted = request.answers()
-    values = (
-        [target.classes[int(index)] for index in predicted]
-        if target.classes
-        else predicted.tolist()
-    )
-    values = lined_up(values, rows, table)
-    if path:
-        write_whole(path, _csv(values))
+    else:
+        answers, new_samples, cost = _measured(run, saved, rows.angles, options)
+
+    def column(values: Array) -> list[Any]:
+        return _lined_up(values, rows.positions, length)
+
+    predicted, lower, upper, probabilities = answers.predictions, None, None, None
+    if answers.intervals is not None:
+        lower, upper = map(column, answers.intervals.T)
+    if options.probabilities:
+        by_class = class_probabilities(answers, len(target.classes)).T
+        probabilities = dict(zip(target.classes, map(column, by_class), strict=True))
+    named = np.array(target.classes, object)[predicted.astype(int)] if target.classes else predicted
     known = not np.isnan(rows.targets).all()
-    return Prediction(
-        name=name,
-        backend=run.manifest.backend,
-        source=run.manifest.source,
-        strategy=plan.strategy,
-        predictions=values,
-        new_samples=len(request.new),
+    prediction = Prediction(
+        name=run.name,
+        backend=options.backend or run.manifest.backend,
+        source="simulated" if options.backend else run.manifest.source,
+        strategy=run.plan.strategy,
+        predictions=column(named),
+        lower=lower,
+        upper=upper,
+        probabilities=probabilities,
+        new_samples=new_samples,
         cost_usd=float(cost),
-        spent_usd=float(request.run.ledger.purse().spent),
+        spent_usd=float(StoredRun.open(options.name, options.store).ledger.purse().spent),
         scores=scores(target.task, rows.targets, predicted, target.classes) if known else None,
         out=str(path) if path else None,
     )
+    if path:
+        _write_csv(path, prediction)
+    return prediction
 
 
-def _csv(values: list[Any]) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(("row", "prediction"))
-    writer.writerows((row, _inert(value)) for row, value in enumerate(values, start=1))
-    return text.getvalue().encode()
+def _model(run: StoredRun, options: PredictOptions) -> tuple[SavedModel, list[str]]:
+    """The saved model and its notes, if it can give all that is asked."""
+    saved, notes = usable_model(run, options.model_name)
+    if options.probabilities and not run.target.classes:
+        raise InputError(
+            f"{run.name!r} predicts a number, so it has no classes to give --probabilities for. "
+            "For intervals, fit it with --model gp."
+        )
+    if options.probabilities and training_answers(saved).probabilities is None:
+        raise InputError(
+            f"The model {options.model_name!r} was saved without probabilities. "
+            f"Fit it again, which is free, with: {fit_command(run, options.model_name)}"
+        )
+    return saved, notes
+
+
+def _measured(
+    run: StoredRun, saved: SavedModel, angles: Floats, options: PredictOptions
+) -> tuple[Answers, int, Decimal]:
+    """The answers from the run's own backend, how many samples were new, and what they cost."""
+    request, cost = RowsToPredict.of(run, saved, angles), Decimal(0)
+    if not request.is_stored():
+        with run.writing():
+            # Until now a writer could add samples, and the model or the ledger could be replaced.
+            run = StoredRun.open(options.name, options.store)
+            request = RowsToPredict.of(run, _model(run, options)[0], angles)
+            cost = request.measure(subset(options, JobOptions))
+    return request.answers(), len(request.new), cost
+
+
+def _lined_up(values: Array, positions: Ints, length: int) -> list[Any]:
+    """A list of `length` with `values` at `positions`, and None elsewhere."""
+    items = np.full(length, None)
+    items[positions] = values
+    return list(items.tolist())
+
+
+def _write_csv(path: Path, prediction: Prediction) -> None:
+    columns: dict[str, Iterable[Any]] = {
+        "row": range(1, len(prediction.predictions) + 1),
+        "prediction": map(_inert, prediction.predictions),
+    }
+    if prediction.lower and prediction.upper:
+        columns |= {"lower": prediction.lower, "upper": prediction.upper}
+    # After the prefix, a class name can be neither a formula nor another column's name.
+    columns |= {f"probability_{name}": p for name, p in (prediction.probabilities or {}).items()}
+    with replacing(path) as file, io.TextIOWrapper(file, "utf-8", newline="") as text:
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(columns)
+        writer.writerows(zip(*columns.values(), strict=True))
 
 
 def _inert(value: str | float | None) -> str | float | None:

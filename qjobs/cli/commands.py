@@ -105,11 +105,12 @@ def fit(**keywords: Any) -> "Shown":
 
 @command(
     "qjobs predict pilot new-rows.csv --out predictions.csv",
+    "qjobs predict pilot many-rows.csv --out predictions.csv --backend local --probabilities",
     options="PredictOptions",
     required=("out",),
 )
 def predict(**keywords: Any) -> "Shown":
-    """Score new rows, measuring only what the model needs."""
+    """Score new rows, measuring only what the model needs, or simulating them."""
     return qjobs.predict(**keywords)
 
 

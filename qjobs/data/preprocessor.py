@@ -7,7 +7,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from qjobs.arrays import Floats, Ints, State
+from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.data.columns import Column, read_column
 from qjobs.data.encode import Encoding, encode, encoding_notes
 from qjobs.data.features import without_empty
@@ -26,6 +26,7 @@ from qjobs.text import counted, listing
 # Trains on a matrix, its targets and the task.
 Train: TypeAlias = Callable[[Floats, Floats, str], Trained]
 LEANED_ON = 5  # Columns named in a note.
+BLOCK_VALUES = 2**20  # Encoded at once, so that a long table is never one-hot encoded whole.
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,18 +93,30 @@ class Preprocessor:
         keys = row_keys(columns)
         # Equal rows are computed once: a matrix product might round them differently.
         first, which = distinct(keys)
-        matrix, gaps = encode(self.encodings, [column.take(first) for column in columns])
+        step = max(BLOCK_VALUES // sum(encoding.width for encoding in self.encodings), 1)
+        blocks = [
+            self._angles([column.take(block) for column in columns], keys[block])
+            for block in np.split(first, range(step, len(first), step))
+        ]
+        angles, excess = (np.concatenate(part)[which] for part in zip(*blocks, strict=True))
+        rows = Rows(np.ascontiguousarray(angles), targets[positions], keys, positions)
+        notes = encoding_notes(self.encodings, columns, stochastic=self.imputer is not None)
+        return rows, notes + self._range_notes(excess)
+
+    def _angles(self, columns: Sequence[Column], keys: Array) -> tuple[Floats, Floats]:
+        """Each row's angles, and how far it lies outside the training range, in widths of it."""
+        matrix, gaps = encode(self.encodings, columns)
         if self.imputer and gaps.any():
-            self.imputer.fill(matrix, gaps, keys[first])
+            self.imputer.fill(matrix, gaps, keys)
         reduced = self.projection.apply(matrix) if self.projection else matrix
         angles = self._scaled(reduced)
         if self.trained:
             angles = self.trained.apply(angles)
         if not np.isfinite(angles).all():
             raise InputError("Some angles overflow. Lower --bandwidth, or rescale the columns.")
-        rows = Rows(np.ascontiguousarray(angles[which]), targets[positions], keys, positions)
-        notes = encoding_notes(self.encodings, columns, stochastic=self.imputer is not None)
-        return rows, notes + self._range_notes(reduced[which])
+        span = np.where(self.high > self.low, self.high - self.low, np.inf)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return angles, (np.maximum(self.low - reduced, reduced - self.high) / span).max(axis=1)
 
     def shares(self) -> dict[str, float]:
         """How much of a learned encoding's angles each column brings, most first."""
@@ -115,11 +128,8 @@ class Preprocessor:
         found = {each.name: float(p.sum()) for each, p in zip(self.encodings, pieces, strict=True)}
         return dict(sorted(found.items(), key=lambda item: -item[1]))
 
-    def _range_notes(self, reduced: Floats) -> list[str]:
+    def _range_notes(self, excess: Floats) -> list[str]:
         """Say how many rows lie outside the training rows' range."""
-        span = np.where(self.high > self.low, self.high - self.low, np.inf)
-        with np.errstate(over="ignore", invalid="ignore"):
-            excess = (np.maximum(self.low - reduced, reduced - self.high) / span).max(axis=1)
         outside = int(np.count_nonzero(excess > 1e-9))  # Any less is rounding.
         if not outside:
             return []

@@ -1,12 +1,10 @@
 """Adding shots and rows to a run that exists."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qjobs.data.rows import Rows
 from qjobs.errors import InputError
 from qjobs.jobs.creation import require_fittable
 from qjobs.jobs.job import NewWork, run_job
@@ -90,20 +88,23 @@ def read_more(
     run: StoredRun, data: Source, reading: ReadingOptions, *, every_row: bool = False
 ) -> "tuple[Table, DataOptions, Preprocessor]":
     """Read `data` as the run's first table was. `read_table` explains `every_row`."""
-    from qjobs.data.preprocessor import Preprocessor
     from qjobs.data.read.sources import read_table
+
+    preprocessor = preprocessor_of(run)
+    this_file = {name: getattr(reading, name) for name in declarations(ReadingOptions)}
+    options = DataOptions(**run.table["options"] | this_file)
+    return read_table(data, options, every_row=every_row), options, preprocessor
+
+
+def preprocessor_of(run: StoredRun) -> "Preprocessor":
+    """The frozen steps from a table's rows to the run's angles."""
+    from qjobs.data.preprocessor import Preprocessor
 
     if run.manifest.source == "imported":
         raise InputError(
-            f"{run.name!r} was imported, so it has no circuit to measure new rows with."
+            f"{run.name!r} was imported, so it has no circuit to measure new rows with, "
+            "or to simulate them."
         )
-    this_file = {name: getattr(reading, name) for name in declarations(ReadingOptions)}
-    options = DataOptions(**run.table["options"] | this_file)
+    _ = run.table  # Raises for a run without one.
     (fitted,) = run.read_parts("preprocessing/")
-    return read_table(data, options, every_row=every_row), options, Preprocessor.from_state(fitted)
-
-
-def lined_up(answers: Sequence[Any], rows: Rows, table: "Table") -> list[Any]:
-    """One item for each row of `table`: the answer if it is among `rows`, and otherwise None."""
-    by_position = dict(zip(rows.positions.tolist(), answers, strict=True))
-    return [by_position.get(position) for position in range(len(table))]
+    return Preprocessor.from_state(fitted)

@@ -23,6 +23,9 @@ class ExactStates(Protocol):
     def bloch_vectors(self, angles: Floats) -> Floats:
         """Each qubit's mean X, Y and Z, shape (samples, qubits, 3)."""
 
+    def amplitudes(self, angles: Floats, bond: int | None) -> Array:
+        """Noiseless state vectors, or with a `bond` chains, in the shapes that `States` keeps."""
+
 
 class KernelKind(ABC):
     has_gamma = False

@@ -1,13 +1,14 @@
-"""A kernel without shot noise, from the simulator. It only judges estimates."""
+"""A kernel without shot noise, from the simulator. It never enters an estimate."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from qjobs.arrays import Floats
+from qjobs.arrays import Array, Floats
 from qjobs.circuits import FeatureMap
 from qjobs.kernels import kernel_kind
 from qjobs.simulate import Noise, Simulator, kernel_matrix
+from qjobs.simulate.amplitudes import chains, state_vectors
 
 
 @dataclass(frozen=True)
@@ -28,3 +29,8 @@ class SimulatedStates:
         simulator, ids = Simulator(self.feature_map, self.noise, angles), np.arange(len(angles))
         ones = [simulator.marginals(ids, axis * self.feature_map.qubits) for axis in "XYZ"]
         return 1 - 2 * np.stack(ones, axis=2)
+
+    def amplitudes(self, angles: Floats, bond: int | None) -> Array:
+        if bond is None:
+            return state_vectors(self.feature_map, angles)
+        return chains(self.feature_map, angles, bond)

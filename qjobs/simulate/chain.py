@@ -106,9 +106,12 @@ class ChainEngine:
     def sample(self, states: Array, readers: Array, shots: int, rng: np.random.Generator) -> Array:
         return chain_readout.sample(self._read(states, readers), shots, rng)
 
+    def tensors(self, states: Array) -> list[Array]:
+        """Each site's tensor, shape (samples, left, dimension, right)."""
+        return self._plans[0].tensors(np.ascontiguousarray(states))
+
     def _read(self, states: Array, readers: Array) -> list[Array]:
-        tensors = self._plans[0].tensors(np.ascontiguousarray(states))
-        return [reader @ tensor for reader, tensor in zip(readers, tensors, strict=True)]
+        return [reader @ site for reader, site in zip(readers, self.tensors(states), strict=True)]
 
 
 def _entangle(sites: list[Array], lower: int, upper: int, first: Array, second: Array) -> None:

@@ -112,6 +112,12 @@ class DenseEngine:
         values = probabilities(values).reshape(samples, *[2] * len(readers))
         return values.transpose(0, *1 + np.argsort(self._order)).reshape(samples, -1)
 
+    def amplitudes(self, states: Array) -> Array:
+        """Pure states as complex vectors, with qubit 0 the most significant bit."""
+        values = states[:, : self._size] + 1j * states[:, self._size :]
+        by_qubit = values.reshape(len(states), *[2] * len(self._order))
+        return by_qubit.transpose(0, *1 + np.argsort(self._order)).reshape(len(states), -1)
+
     def marginals(self, states: Array, readers: Array) -> Floats:
         rest, ones = self.distribution(states, readers), []
         for _ in readers:

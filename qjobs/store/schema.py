@@ -140,3 +140,5 @@ class SavedModel(TypedDict):
     support: Ints
     shots: int | None
     train_predictions: Array
+    train_intervals: NotRequired[Floats | None]  # The first models had neither.
+    train_probabilities: NotRequired[Floats | None]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,13 +11,15 @@ import numpy as np
 from qjobs.arrays import Floats, Ints, State
 from qjobs.circuits import FeatureMap
 from qjobs.errors import InputError
-from qjobs.kernels.projected import bloch_vectors, squared_distances
+from qjobs.kernels.kind import ExactStates
+from qjobs.kernels.projected import AXES, bloch_vectors, squared_distances
 from qjobs.kernels.repair.survival import LEAST_SURVIVAL
 from qjobs.kernels.states import States, fit_states
 from qjobs.options import KernelOptions
 from qjobs.orders.orders import EXACT_SHOTS, Order
 from qjobs.orders.plan import Plan
 from qjobs.strategies.basis_design import design_bases
+from qjobs.strategies.simulated_rows import Line, SimulatedRows, Simulation
 from qjobs.strategies.strategy import Estimator, Measurements, Problem, Strategy
 
 DENSE_QUBITS = 10  # The widest state that is fitted amplitude by amplitude.
@@ -45,6 +47,22 @@ class BlochVectors(Estimator):
         vectors = bloch_vectors(data.counts.marginals(samples))
         return squared_distances(vectors, self.vectors[columns])
 
+    def simulated(
+        self,
+        data: Measurements,
+        options: KernelOptions,
+        simulation: Simulation,
+        train: Ints,
+        columns: Ints,
+    ) -> SimulatedRows:
+        some = simulation.compared()
+        exact = simulation.states.bloch_vectors(simulation.angles[some]).reshape(len(some), -1)
+        measured = self.vectors[some].reshape(len(some), -1)
+        lines = list(map(Line.through, exact.T, measured.T))  # Each qubit and axis has its own.
+        readings = np.array([list(basis) for basis in data.plan.bases])[..., None] == list(AXES)
+        shots = simulation.shots * readings.sum(axis=0)
+        return partial(_mean_distances, simulation.states, lines, shots, self.vectors[columns])
+
     def state(self) -> Floats:
         return self.vectors
 
@@ -68,6 +86,21 @@ class PureStates(Estimator):
         self, data: Measurements, options: KernelOptions, samples: Ints, train: Ints, columns: Ints
     ) -> Floats:
         return _fitted(data, samples).overlaps(self.states.take(columns))
+
+    def simulated(
+        self,
+        data: Measurements,
+        options: KernelOptions,
+        simulation: Simulation,
+        train: Ints,
+        columns: Ints,
+    ) -> SimulatedRows:
+        some = simulation.compared()
+        fitted, apart = self.states.take(some), some[:, None] != some
+        exact = _exact_overlaps(simulation.states, fitted, simulation.angles[some])
+        # Fitting a state to counts lowers its overlaps a little, which the line puts back.
+        line = Line.through(exact[apart], fitted.overlaps()[apart])
+        return partial(_mean_overlaps, simulation.states, line, self.states.take(columns))
 
     def state(self) -> State:
         return self.states.state()
@@ -197,3 +230,27 @@ def fitted_bonds(feature_map: FeatureMap) -> tuple[int, ...] | None:
 def _fitted(data: Measurements, samples: Ints) -> States:
     histograms, readout = data.counts.histograms(samples), data.counts.readout_errors(samples)
     return fit_states(histograms, bonds=data.plan.bonds, readout=readout)
+
+
+def _mean_distances(
+    states: ExactStates, lines: list[Line], shots: Floats, others: Floats, angles: Floats
+) -> Floats:
+    """The mean squared distances to `others` of vectors read with `shots` (qubits, 3)."""
+    vectors = states.bloch_vectors(angles)
+    vectors *= np.reshape([line.slope for line in lines], shots.shape)
+    vectors += np.reshape([line.offset for line in lines], shots.shape)
+    variances = (1 - vectors**2).clip(min=0) / shots  # Shot noise lengthens every distance.
+    distances = squared_distances(vectors, others)
+    distances += variances.sum(axis=(1, 2))[:, None] / 2
+    return distances
+
+
+def _mean_overlaps(states: ExactStates, line: Line, fitted: States, angles: Floats) -> Floats:
+    return line.chances(_exact_overlaps(states, fitted, angles))
+
+
+def _exact_overlaps(states: ExactStates, fitted: States, angles: Floats) -> Floats:
+    """The noiseless states of `angles` against the `fitted` ones, shape (angles, fitted)."""
+    bond = None if fitted.amplitudes.ndim == 2 else fitted.amplitudes.shape[-1]
+    flawless = np.zeros(len(angles))
+    return States(states.amplitudes(angles, bond), flawless, flawless).overlaps(fitted)

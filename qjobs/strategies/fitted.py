@@ -6,6 +6,7 @@ a time. So a test row gets the same values in `fit` and in a later `predict`.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from qjobs.kernels.repair import repair_method
 from qjobs.options import KernelOptions
 from qjobs.registry import STRATEGIES
 from qjobs.strategies import strategy_named
+from qjobs.strategies.simulated_rows import SimulatedRows, Simulation
 from qjobs.strategies.strategy import Estimator, Measurements
 
 
@@ -49,6 +51,13 @@ class FittedKernel:
         positions = np.searchsorted(self.train, wanted)
         matrix = self.estimator.against(data, self.options, rows, self.train, positions)
         return spread(matrix, row, np.searchsorted(wanted, columns))
+
+    def simulated(self, data: Measurements, simulation: Simulation, columns: Ints) -> SimulatedRows:
+        """Gives what `against` would on average, from new samples' angles and not their counts."""
+        wanted = self.needs(columns)
+        positions = np.searchsorted(self.train, wanted)
+        rows = self.estimator.simulated(data, self.options, simulation, self.train, positions)
+        return partial(_spread_columns, rows, np.searchsorted(wanted, columns))
 
     def state(self) -> State:
         recipe = {"kernel": self.kind, "repair": self.options.repair, "rank": self.options.rank}
@@ -137,3 +146,7 @@ def spread(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
     if np.array_equal(rows, np.arange(height)) and np.array_equal(columns, np.arange(width)):
         return matrix
     return matrix.take(rows, axis=0).take(columns, axis=1)
+
+
+def _spread_columns(rows: SimulatedRows, columns: Ints, angles: Floats) -> Floats:
+    return rows(angles).take(columns, axis=1)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,8 @@ from qjobs.kernels.repair import repair_method
 from qjobs.options import KernelOptions
 from qjobs.orders.orders import Order
 from qjobs.orders.plan import Plan
-from qjobs.strategies.pairs import diagnose_concentration, pair_error
+from qjobs.strategies.pairs import MeanCounts, diagnose_concentration, pair_error
+from qjobs.strategies.simulated_rows import SimulatedRows, Simulation
 from qjobs.strategies.strategy import Estimator, Measurements, Problem, Strategy, growing
 
 MOST_PLANNED = 300  # As many training samples as a rehearsal holds.
@@ -46,6 +48,18 @@ class CompletedRows(Estimator):
     ) -> Floats:
         counts = data.counts.pairs(samples, np.array(data.plan.landmarks))
         return self.nystrom.apply(counts)[:, columns]
+
+    def simulated(
+        self,
+        data: Measurements,
+        options: KernelOptions,
+        simulation: Simulation,
+        train: Ints,
+        columns: Ints,
+    ) -> SimulatedRows:
+        landmarks = np.searchsorted(train, data.plan.landmarks)
+        nystrom = replace(self.nystrom, features=self.nystrom.features[columns])
+        return partial(_completed, nystrom, MeanCounts.of(data, simulation, train, landmarks))
 
     @property
     def description(self) -> str:
@@ -122,3 +136,7 @@ def spread_samples(angles: Floats, among: Ints, count: int, seed: int) -> tuple[
         _, picks = kmeans_plusplus(angles[ids], count, random_state=seed, n_local_trials=DRAWS)
         ids = np.unique(ids[picks])
     return tuple(ids.tolist())
+
+
+def _completed(nystrom: Nystrom, counts: MeanCounts, angles: Floats) -> Floats:
+    return nystrom.apply(counts(angles))

@@ -3,17 +3,46 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from qjobs.arrays import Bools, Floats, Ints, State
 from qjobs.kernels.diagnostics import concentration
+from qjobs.kernels.evidence import PairCounts
+from qjobs.kernels.kind import ExactStates
 from qjobs.kernels.repair import Repair, fit_repair, repair_method
 from qjobs.options import KernelOptions
 from qjobs.orders.orders import Order
 from qjobs.orders.plan import Plan
+from qjobs.strategies.simulated_rows import Line, SimulatedRows, Simulation
 from qjobs.strategies.strategy import Estimator, Measurements, Problem, Strategy
+
+
+@dataclass(frozen=True)
+class MeanCounts:
+    """The counts that new samples would give on average against the samples `angles`."""
+
+    states: ExactStates
+    angles: Floats
+    shots: float
+    line: Line
+
+    @classmethod
+    def of(cls, data: Measurements, simulation: Simulation, train: Ints, columns: Ints) -> Self:
+        """Against `train[columns]`, corrected by what was measured among the training samples."""
+        landmarks = np.flatnonzero(np.isin(train, data.plan.landmarks))
+        some = np.union1d(simulation.compared(), landmarks)
+        simulated = simulation.states.overlaps(simulation.angles[some], None)
+        measured, apart = data.counts.pairs(train[some], train[some]).values, some[:, None] < some
+        line = Line.through(simulated[apart], measured[apart])
+        return cls(simulation.states, simulation.angles[columns], simulation.shots, line)
+
+    def __call__(self, angles: Floats) -> PairCounts:
+        # As on a device, the training sample goes first, which noise can tell.
+        values = np.ascontiguousarray(self.states.overlaps(self.angles, angles).T)
+        return PairCounts(self.line.chances(values), np.broadcast_to(self.shots, values.shape))
 
 
 @dataclass(frozen=True)
@@ -45,6 +74,24 @@ class RepairedPairs(Estimator):
         counts = data.counts.pairs(samples, wanted)
         itself = (samples[:, None] == wanted) & (counts.shots == 0)
         return np.where(itself, 1.0, self.repair.apply(counts, columns, noiseless))
+
+    def simulated(
+        self,
+        data: Measurements,
+        options: KernelOptions,
+        simulation: Simulation,
+        train: Ints,
+        columns: Ints,
+    ) -> SimulatedRows:
+        counts = MeanCounts.of(data, simulation, train, columns)
+        if repair_method(options.repair).joins_rows:
+            # A row's answer must not depend on the others, so the training rows stand in for them.
+            directions = np.linalg.svd(counts(simulation.angles).values)[2][: self.repair.rank]
+            return partial(_projected, counts, directions)
+        return partial(self._repaired, counts, columns)
+
+    def _repaired(self, counts: MeanCounts, columns: Ints, angles: Floats) -> Floats:
+        return self.repair.apply(counts(angles), columns)
 
     @property
     def description(self) -> str:
@@ -96,6 +143,10 @@ def pair_error(plan: Plan, survival: float) -> float:
 def diagnose_concentration(data: Measurements, samples: Ints) -> tuple[State, list[str]]:
     concentrated, verdict = concentration(data.counts.pairs(samples, samples))
     return {"concentrated": concentrated, "verdict": verdict}, [verdict] if concentrated else []
+
+
+def _projected(counts: MeanCounts, directions: Floats, angles: Floats) -> Floats:
+    return counts(angles).values @ directions.T @ directions
 
 
 def _noiseless(

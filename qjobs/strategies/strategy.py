@@ -13,11 +13,13 @@ import numpy as np
 
 from qjobs.arrays import Bools, Floats, Ints, State
 from qjobs.circuits import FeatureMap
+from qjobs.errors import InputError
 from qjobs.kernels.evidence import Evidence
 from qjobs.keywords import flag_of
 from qjobs.options import KernelOptions, PlanOptions
 from qjobs.orders.orders import Order
 from qjobs.orders.plan import Plan
+from qjobs.strategies.simulated_rows import SimulatedRows, Simulation
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,17 @@ class Estimator(ABC):
         self, data: Measurements, options: KernelOptions, samples: Ints, train: Ints, columns: Ints
     ) -> Floats:
         """The values of distinct `samples` against `train[columns]`."""
+
+    def simulated(
+        self,
+        data: Measurements,
+        options: KernelOptions,
+        simulation: Simulation,
+        train: Ints,
+        columns: Ints,
+    ) -> SimulatedRows:
+        """A function from new samples' angles to what `against` would give them on average."""
+        raise InputError(f"The {data.plan.strategy} strategy cannot simulate new rows.")
 
     @property
     @abstractmethod
