@@ -22,8 +22,8 @@ def row_keys(columns: Sequence[Column]) -> Array:
     values = np.column_stack([_identities(column) for column in by_name(columns)])
     values[np.isnan(values)] = np.inf  # NaN has many bit patterns, and no cell is infinite.
     rows = np.ascontiguousarray(values, dtype="<f8")
-    digests = bytearray().join(blake2b(row, digest_size=KEY_BYTES).digest() for row in rows)
-    return np.frombuffer(digests, dtype=np.uint8).reshape(-1, KEY_BYTES)
+    digests = (blake2b(row, digest_size=KEY_BYTES).digest() for row in rows)
+    return np.fromiter(digests, f"V{KEY_BYTES}", len(rows)).view(np.uint8).reshape(-1, KEY_BYTES)
 
 
 def distinct(keys: Array) -> tuple[Ints, Ints]:
