@@ -1,5 +1,8 @@
 """Putting a model's answers together, some rows at a time."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
 from qjobs.arrays import Array
@@ -8,18 +11,12 @@ from qjobs.models.fitting import Answers
 
 def blank(like: Answers, rows: int) -> Answers:
     """Room for so many rows of whatever `like` holds."""
-    return Answers(
-        **{
-            name: None if part is None else np.empty((rows, *part.shape[1:]), part.dtype)
-            for name, part in vars(like).items()
-        }
-    )
+    return _each(like, lambda part: np.empty((rows, *part.shape[1:]), part.dtype))
 
 
 def taken(answers: Answers, rows: Array) -> Answers:
     """The answers of the rows that an index array or a mask picks."""
-    parts = vars(answers).items()
-    return Answers(**{name: None if part is None else part[rows] for name, part in parts})
+    return _each(answers, lambda part: part[rows])
 
 
 def put(answers: Answers, rows: Array, some: Answers) -> None:
@@ -33,3 +30,8 @@ def class_probabilities(answers: Answers, classes: int) -> Array:
     """Shape (rows, classes). The last classes get 0 if no training row had them."""
     assert answers.probabilities is not None
     return np.pad(answers.probabilities, [(0, 0), (0, classes - answers.probabilities.shape[1])])
+
+
+def _each(answers: Answers, change: Callable[[Array], Array]) -> Answers:
+    held = {name: change(part) for name, part in vars(answers).items() if part is not None}
+    return replace(answers, **held)

@@ -2,8 +2,9 @@
 
 import copy
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,8 @@ from qjobs.show.labels import describe_source
 from qjobs.show.watcher import Watcher
 from qjobs.store.run import StoredRun
 from qjobs.text import listing
+
+_Method = TypeVar("_Method")
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,14 @@ class FrozenRun:
                 f"reads: {listing(names)}. This has shape {values.shape}."
             )
         return pd.DataFrame(values, columns=names, copy=False).infer_objects()
+
+
+def _only_with(part: str) -> Callable[[_Method], _Method]:
+    """Hide a method unless the model's answers have this part, so that `hasattr` tells."""
+    hide: Callable[[_Method], _Method] = available_if(
+        lambda estimator: getattr(estimator.frozen.model.known, part) is not None
+    )
+    return hide
 
 
 class _SimulatedEstimator(BaseEstimator):
@@ -115,7 +126,7 @@ class SimulatedClassifier(ClassifierMixin, _SimulatedEstimator):
         """Each row's class."""
         return self._labels().take(self.frozen.answers(X).predictions.astype(int))
 
-    @available_if(lambda self: self.frozen.model.known.probabilities is not None)
+    @_only_with("probabilities")
     def predict_proba(self, X: Any) -> Floats:
         """Shape (rows, classes), in the order of `classes_`."""
         labels = self._labels()
@@ -152,7 +163,7 @@ class SimulatedRegressor(RegressorMixin, _SimulatedEstimator):
         """Each row's target, in its own units."""
         return self.frozen.answers(X).predictions
 
-    @available_if(lambda self: self.frozen.model.known.intervals is not None)
+    @_only_with("intervals")
     def predict_interval(self, X: Any) -> Floats:
         """The ends of each row's 95% interval, shape (rows, 2). Only a Gaussian process has it."""
         intervals = self.frozen.answers(X).intervals

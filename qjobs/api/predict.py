@@ -93,11 +93,8 @@ def predict(options: PredictOptions) -> Prediction:
     del table  # A long one is most of the memory.
     Watcher(options.quiet).note(*notes, *outdated)
     if options.backend:
-        answers, new_samples, cost = (
-            SimulatedModel.of(run, saved).answers(rows.angles),
-            0,
-            Decimal(0),
-        )
+        answers = SimulatedModel.of(run, saved).answers(rows.angles)
+        new_samples, cost = 0, Decimal(0)
     else:
         answers, new_samples, cost = _measured(run, saved, rows.angles, options)
 

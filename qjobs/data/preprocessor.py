@@ -7,6 +7,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
+from qjobs import limits
 from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.data.columns import Column, read_column
 from qjobs.data.encode import Encoding, encode, encoding_notes
@@ -26,7 +27,7 @@ from qjobs.text import counted, listing
 # Trains on a matrix, its targets and the task.
 Train: TypeAlias = Callable[[Floats, Floats, str], Trained]
 LEANED_ON = 5  # Columns named in a note.
-BLOCK_VALUES = 2**20  # Encoded at once, so that a long table is never one-hot encoded whole.
+BLOCK_VALUES = 2**17  # Encoded at once, so that a long table is never one-hot encoded whole.
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,15 +94,24 @@ class Preprocessor:
         keys = row_keys(columns)
         # Equal rows are computed once: a matrix product might round them differently.
         first, which = distinct(keys)
-        step = max(BLOCK_VALUES // sum(encoding.width for encoding in self.encodings), 1)
-        blocks = [
-            self._angles([column.take(block) for column in columns], keys[block])
-            for block in np.split(first, range(step, len(first), step))
-        ]
-        angles, excess = (np.concatenate(part)[which] for part in zip(*blocks, strict=True))
-        rows = Rows(np.ascontiguousarray(angles), targets[positions], keys, positions)
+        angles, excess = np.empty((0, 0)), np.empty(len(keys))
+        for block in self._blocks(first):
+            some, excess[block] = self._angles([c.take(block) for c in columns], keys[block])
+            angles = angles if len(angles) else np.empty((len(keys), some.shape[1]))
+            angles[block] = some
+        repeats = np.flatnonzero(first[which] != np.arange(len(keys)))
+        for values in (angles, excess):
+            values[repeats] = values[first[which[repeats]]]
+        rows = Rows(angles, targets[positions], keys, positions)
         notes = encoding_notes(self.encodings, columns, stochastic=self.imputer is not None)
         return rows, notes + self._range_notes(excess)
+
+    def _blocks(self, rows: Ints) -> list[Ints]:
+        """Rows that a run could hold stay together, since their rounding identifies it."""
+        if len(rows) <= limits.SAMPLES:
+            return [rows]
+        step = max(BLOCK_VALUES // sum(encoding.width for encoding in self.encodings), 1)
+        return np.split(rows, range(step, len(rows), step))
 
     def _angles(self, columns: Sequence[Column], keys: Array) -> tuple[Floats, Floats]:
         """Each row's angles, and how far it lies outside the training range, in widths of it."""

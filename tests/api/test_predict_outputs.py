@@ -26,7 +26,7 @@ def stored_run(name, folder):
 
 @BACKENDS
 def test_intervals_line_up_with_the_rows(tmp_path, backend):
-    run = qjobs.submit(TABLE, **RAW)
+    run = qjobs.submit(TABLE, **RAW, shots="exact")
     run.fit(model="gp")
     result = run.predict(ROWS, out=tmp_path / "out.csv", backend=backend)
     written = pd.read_csv(tmp_path / "out.csv")
@@ -44,7 +44,7 @@ def test_intervals_line_up_with_the_rows(tmp_path, backend):
 def test_probabilities_have_an_inert_column_for_each_class(tmp_path, backend):
     names = ["=1+1", "row", "z,z"]
     table = TABLE.assign(y=np.take(names, pd.qcut(TABLE.y, 3, labels=False)))
-    run = qjobs.submit(table, **RAW)
+    run = qjobs.submit(table, **RAW, shots="exact")
     run.fit(C=10)
     assert run.predict(ROWS, backend=backend).probabilities is None
     ROWS.to_csv(tmp_path / "in.csv", index=False)
@@ -76,7 +76,7 @@ def test_the_first_stored_models_leave_the_lab_too(tmp_path, name):
     rows = pd.DataFrame(np.nan, range(1), estimator.feature_names_in_)
     assert len(estimator.predict(rows)) == 1
     assert not hasattr(estimator, "predict_proba")
-    with pytest.raises(qjobs.InputError, match="saved without probabilities|no classes"):
+    with pytest.raises(qjobs.InputError, match=r"saved without probabilities|no classes"):
         run.predict(rows, probabilities=True)
 
 

@@ -29,7 +29,7 @@ X = NEW.drop(columns="y")
 
 
 def fitted(table=TABLE, fit=(), **given):
-    run = qjobs.submit(table, **RAW | given)
+    run = qjobs.submit(table, **RAW | {"shots": "exact"} | given)
     run.fit(**{"C": 30, "epsilon": 0.05} | dict(fit))
     return run
 
@@ -112,7 +112,7 @@ def test_the_pickle_takes_raw_rows_when_the_store_is_gone():
     def raw(table):
         return table.assign(a0=table.a0 * 100 + 7, kind=np.where(table.a1 > 0, "up", None))
 
-    run = qjobs.submit(raw(TABLE), target="y", reduce="pca", qubits=3, quiet=True)
+    run = qjobs.submit(raw(TABLE), target="y", reduce="pca", qubits=3, shots="exact", quiet=True)
     run.fit(C=10, epsilon=0.1)
     expected, pickled = run.predict(raw(NEW)).predictions, pickle.dumps(run.estimator())
     shutil.rmtree(run.store)
@@ -121,7 +121,7 @@ def test_the_pickle_takes_raw_rows_when_the_store_is_gone():
     assert list(in_order) == [name for name in raw(X) if name in in_order]
     for rows in (raw(NEW).iloc[:, ::-1], in_order.to_numpy(), in_order.to_numpy().tolist()):
         np.testing.assert_allclose(estimator.predict(rows), expected)
-    with pytest.raises(qjobs.InputError, match="'a0', 'a1'.*shape"):
+    with pytest.raises(qjobs.InputError, match=r"'a0', 'a1'.*shape"):
         estimator.predict(np.ones((3, 9)))
     with pytest.raises(qjobs.InputError, match="lacks 'a2'"):
         estimator.predict(raw(NEW).drop(columns="a2"))

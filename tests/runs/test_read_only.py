@@ -22,6 +22,7 @@ from tests.support import angle_table
 run = qjobs.open_run("paid")
 found = {
     "predictions": run.predict(angle_table(2, 2, seed=1)).predictions,
+    "simulated": len(run.predict(angle_table(3, 2, seed=3), backend="local").predictions),
     "state": run.status().state,
     "ok": run.verify(rebuild=True).ok,
     "rows": len(run.export()["K_train"]),
@@ -73,5 +74,5 @@ def test_a_store_that_cannot_be_written(measured, store, tmp_path):
     found = json.loads(subprocess.check_output(command, cwd=tmp_path, env=environment))
     assert "Nothing was changed or spent" in found.pop("refusal")
     assert "not kept" in found.pop("fit")
-    expected = {"state": "complete", "ok": True, "rows": 7, "report": True}
+    expected = {"state": "complete", "ok": True, "rows": 7, "report": True, "simulated": 3}
     assert found == expected | {"predictions": measured[1]}
