@@ -187,6 +187,8 @@ def as_flags(given: Mapping[str, Any], kind: type[Options] | None = None) -> str
         elif value is False:
             if name in known and known[name][0].value.negatable:
                 words.append(f"--no{flag[1:]}")
+        elif isinstance(value, dict):
+            words += [flag, ",".join(f"{key}={item}" for key, item in value.items())]
         elif isinstance(value, list | tuple):
             words += [flag, ",".join(map(str, value))]
         elif value is not None:

@@ -312,7 +312,12 @@ class KernelOptions(Options):
 
     heading = "Kernel"
     kernel: str | None = option(Choice(KERNELS), None, "By default the one that was submitted.")
-    repair: str = option(Choice(REPAIRS), "auto", "How measured pairs are cleaned.", common=True)
+    repair: str = option(
+        Choice(REPAIRS),
+        "auto",
+        "How measured pairs are cleaned. If it is left out, fit also tries none.",
+        common=True,
+    )
     rank: int | None = option(Count(1), None, "The rank of a low-rank repair: by default chosen.")
 
 
@@ -326,21 +331,25 @@ class ModelOptions(Options):
 
     heading = "Model"
     model: str = option(Choice(MODELS), "svm", "The kind of model.", common=True)
-    C: Grid = option(_SETTINGS, None, "The weight of errors; for ridge, one over the penalty.")
+    C: Grid = option(_SETTINGS, None, "The weight of errors; for ridge and gp, 1 / the penalty.")
     epsilon: Grid = option(
         Several(Number(0, _LARGEST_SETTING)), None, "In standard deviations of the target."
     )
     gamma: Grid = option(_SETTINGS, None, "Of the projected kernel.")
     class_weight: Any = option(
-        Value("auto|balanced|none|LABEL=X,..."), "auto", "How much each class counts."
+        Value("auto|balanced|none|LABEL=X,...", ("auto", "balanced", "none")),
+        "auto",
+        "How much each class counts: auto is balanced if one is rare.",
     )
     metric: str | None = option(
         Choice(("accuracy", "balanced-accuracy", "auc", "r2", "mae", "mape")),
         None,
-        "What tuning improves.",
+        "What tuning improves: by default r2, accuracy, or with class weights balanced-accuracy.",
     )
     box_cox: float | str | None = option(
-        Number(-limits.POWER, limits.POWER, "auto"), None, "Transform a positive target."
+        Number(-limits.POWER, limits.POWER, "auto", "none"),
+        None,
+        "Transform a positive target: by default only a skewed one.",
     )
 
 

@@ -29,8 +29,10 @@ REPAIRS = {
     "low-rank": "qjobs.kernels.repair.truncated:Truncated",
     "suzuki": "qjobs.kernels.repair.suzuki:Suzuki",
 }
+UNREPAIRED = "none"  # What `fit` tries beside the default repair.
 
 MODELS = {
     "svm": "qjobs.models.svm:Svm",
     "ridge": "qjobs.models.ridge:Ridge",
+    "gp": "qjobs.models.gp:GaussianProcess",
 }

@@ -6,28 +6,33 @@ from typing import Any
 
 import numpy as np
 
+from qjobs.analysis.candidates import best_candidate
 from qjobs.analysis.diagnostics import diagnose
 from qjobs.analysis.matrices import TableKernel
-from qjobs.analysis.refolds import as_measured, refolding_of
+from qjobs.analysis.refolds import refolding_of
 from qjobs.arrays import Array, Floats
 from qjobs.data.rows import Target
 from qjobs.errors import InputError
 from qjobs.keywords import subset
 from qjobs.models import model_kind
-from qjobs.models.baselines import TUNING_ROWS, fit_classical
-from qjobs.models.fitting import Model, Tuning, fit_model
-from qjobs.models.metrics import scores
+from qjobs.models.baselines import TUNING_ROWS, classical_answers
+from qjobs.models.fitting import Answers, Model, Tuning, fit_model
+from qjobs.models.metrics import METRICS, PLAIN_METRIC, coverage, scores
 from qjobs.options import AnalysisOptions
 from qjobs.plan.exact import SimulatedStates
 from qjobs.plan.refolding import Refolding
-from qjobs.plan.screening import tuned_model
 from qjobs.show.labels import describe_source, describe_strategy
 from qjobs.show.sections import Section, Shown, number
 from qjobs.store.run import StoredRun
 
-_METRICS = {
-    "classify": {"accuracy": "Accuracy", "balanced_accuracy": "Balanced"},
-    "regress": {"r2": "R²", "rmse": "RMSE", "mape": "MAPE"},
+_COLUMNS = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced",
+    "auc": "AUC",
+    "r2": "R²",
+    "rmse": "RMSE",
+    "mape": "MAPE",
+    "coverage": "In 95% interval",
 }
 
 
@@ -39,10 +44,11 @@ class Fit(Shown):
         test: Metrics on the test rows, in the target's own units; None without test rows.
         noiseless, classical: The same metrics, with `params` and `cv_score`, for the noiseless
             quantum kernel and for a classical SVM on the same angles. None for an imported run.
-        cv_score: Cross-validated accuracy or R² on the training rows.
+        cv_score: The cross-validated `metric` on the training rows.
         measured_share: Below 1 when the run was unfinished or has gaps.
         diagnostics: `alignment` and `rmse` against the noiseless kernel, `target_alignment`,
             and where they apply `concentrated`, `verdict` and `check_pairs`.
+        metric: What tuning improved, as `--metric` names it.
     """
 
     name: str
@@ -67,6 +73,11 @@ class Fit(Shown):
     classical: dict[str, Any] | None
     diagnostics: dict[str, Any]
     notes: list[str]
+    metric: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.metric:  # Saved before there was a choice.
+            object.__setattr__(self, "metric", PLAIN_METRIC[self.task])
 
     def sections(self) -> list[Section]:
         found = self.diagnostics
@@ -102,7 +113,7 @@ class Fit(Shown):
         ]
 
     def comparison(self) -> Section:
-        metrics = _METRICS[self.task] if self.test else {}
+        metrics = {key: title for key, title in _COLUMNS.items() if key in (self.test or {})}
         ours: dict[str, Any] = (self.test or {}) | {
             "params": self.params,
             "cv_score": self.cv_score,
@@ -121,7 +132,7 @@ class Fit(Shown):
             for label, result in models.items()
             if result
         ]
-        score = "CV accuracy" if self.task == "classify" else "CV R²"
+        score = f"CV {METRICS[self.metric].title}"
         title = "Test scores" if self.test else "Scores (there are no test rows)"
         return Section(rows, title, ("Kernel", *metrics.values(), score, "Settings"))
 
@@ -159,11 +170,10 @@ def analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analys
     kernel, target = TableKernel.of(run, options, partial=options.partial), run.target
     tuning = subset(options, Tuning)
     tuning.ordered, tuning.seed = run.table["options"].get("split") == "ordered", run.manifest.seed
-    refolding, kind, refolded = refolding_of(run), kernel.estimate.fitted.kind, None
-    if refolding:
-        refolded = as_measured(refolding, run, kernel.snapshot.shots, kind, options)
-    model = tuned_model(kernel.estimate, kernel.train.targets, target.task, tuning, refolded)
-    predictions = model.predict(kernel.test_matrix(model.support))
+    tuning.labels, refolding = target.classes, refolding_of(run)
+    best, choice = best_candidate(kernel, options, tuning, refolding)
+    kernel, model, kind = best.kernel, best.model, best.kernel.estimate.fitted.kind
+    answers = model.answers(kernel.test_matrix(model.support))
     noiseless = noiseless_fit = classical = None
     if run.manifest.source != "imported":
         classical = _classical(kernel, target, tuning, refolding)
@@ -195,13 +205,14 @@ def analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analys
         params=model.params,
         cv_score=model.cv_score,
         support_vectors=len(model.support),
-        test=_tested(predictions, kernel, target) or None,
+        test=_tested(answers, kernel, target) or None,
         noiseless=noiseless_fit,
         classical=classical,
         diagnostics=diagnostics,
-        notes=notes,
+        notes=[*model.notes, *choice, *notes],
+        metric=model.metric or "",
     )
-    return Analysis(fit, kernel, model, predictions)
+    return Analysis(fit, kernel, model, answers.predictions)
 
 
 def _angles(kernel: TableKernel) -> tuple[Floats, Floats]:
@@ -213,7 +224,7 @@ def _classical(
     kernel: TableKernel, target: Target, tuning: Tuning, refolding: Refolding | None
 ) -> dict[str, Any]:
     train, test = _angles(kernel)
-    guesses, params, cv_score = fit_classical(
+    guesses, params, cv_score = classical_answers(
         train,
         kernel.train.targets,
         test,
@@ -242,10 +253,14 @@ def _noiseless(
     if rows.size:
         rows = ideal.values(kind, test, train[model.support])
     chosen = {"params": model.params, "cv_score": model.cv_score}
-    return matrix, _tested(model.predict(rows), kernel, target) | chosen
+    return matrix, _tested(model.answers(rows), kernel, target) | chosen
 
 
-def _tested(predictions: Array, kernel: TableKernel, target: Target) -> dict[str, Any]:
+def _tested(answers: Answers, kernel: TableKernel, target: Target) -> dict[str, Any]:
     if not len(kernel.test):
         return {}
-    return scores(target.task, kernel.test.targets, predictions, target.classes)
+    truth = kernel.test.targets
+    found = scores(target.task, truth, answers.predictions, target.classes, answers.probabilities)
+    if answers.intervals is not None:
+        found["coverage"] = coverage(truth, answers.intervals)
+    return found

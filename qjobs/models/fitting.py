@@ -12,15 +12,15 @@ from qjobs.errors import InputError
 from qjobs.kernels import kernel_kind
 from qjobs.kernels.kind import KernelKind
 from qjobs.models import model_kind
-from qjobs.models.calibration import Calibration
+from qjobs.models.calibration import Calibration, interval_reach
 from qjobs.models.folds import make_folds, tuning_rows
+from qjobs.models.goal import Goal, goal_of
 from qjobs.models.machines import Machine, Uncertain, margins
-from qjobs.models.scaling import TargetScale, fit_scale
+from qjobs.models.scaling import TargetScale
 from qjobs.models.tuning import CrossValidation, Refolded
 from qjobs.options import ModelOptions
 
 TUNING_ROWS = 2_000  # A round number that bounds the time of a search.
-DEVIATIONS_95 = 1.96  # Either side of its mean, they hold 95% of a normal distribution.
 
 
 class Tuning(ModelOptions):
@@ -28,10 +28,12 @@ class Tuning(ModelOptions):
 
     Attributes:
         ordered: Rows are in time order, so folds only predict later rows from earlier ones.
+        labels: The classes' names in index order, for `class_weight` and for notes.
     """
 
     ordered: bool = False
     seed: int = 0
+    labels: Sequence[str] = ()
 
     def grid(self, name: str) -> Sequence[float] | None:
         """The ascending values given for a setting such as "C"; None to tune it."""
@@ -65,9 +67,12 @@ class Model:
         machine: Its decision function.
         scale: From the machine's outputs to the target's units; None for classes.
         params: "model", its own settings, and where they apply "gamma" and "box_cox".
-        cv_score: Cross-validated accuracy or R²; None with too few rows or a constant target.
+        cv_score: The cross-validated `metric`; None with too few rows or a constant target.
         surface: Each trial's settings and "score". "C", "epsilon" and "gamma" are None if unused.
         calibration: From a classifier's margins to probabilities.
+        reach: How many of the machine's deviations either way make an interval, if it has them.
+        metric: What was tuned for. None in a model saved without it: accuracy or R².
+        notes: What was decided for the user, and what they should know.
     """
 
     kernel: str
@@ -77,6 +82,9 @@ class Model:
     cv_score: float | None
     surface: list[dict[str, float | None]]
     calibration: Calibration | None = None
+    reach: float | None = None
+    metric: str | None = None
+    notes: Sequence[str] = ()
 
     @property
     def support(self) -> Ints:
@@ -97,8 +105,8 @@ class Model:
         """The predictions of `predict`, with whichever of intervals and probabilities it has."""
         predictions, kernel = self.predict(values), self.similarity(values)
         intervals = probabilities = None
-        if self.scale and isinstance(self.machine, Uncertain):
-            reach = np.outer(self.machine.deviations(kernel), [-DEVIATIONS_95, DEVIATIONS_95])
+        if self.scale and self.reach is not None and isinstance(self.machine, Uncertain):
+            reach = np.outer(self.machine.deviations(kernel), [-self.reach, self.reach])
             intervals = self.scale.inverse(self.machine.predict(kernel)[:, None] + reach)
         if self.calibration:
             found = margins(self.machine, kernel, self.calibration.classes)
@@ -113,8 +121,8 @@ class Model:
         machine = model_kind(state["params"]["model"]).machine(**state["machine"])
         scale = TargetScale(**state["scale"]) if state["scale"] else None
         calibration = Calibration(**state["calibration"]) if state.get("calibration") else None
-        tuned = state["params"], state["cv_score"], state["surface"]
-        return cls(kernel, machine, scale, *tuned, calibration)
+        parts: State = {"machine": machine, "scale": scale, "calibration": calibration}
+        return cls(kernel, **state | parts)
 
 
 def fit_model(
@@ -143,10 +151,11 @@ def fit_model(
         most_tuned: Tune on at most this many rows, if that is fewer.
         refolded: Values to tune on instead, where the targets have shaped those in `K`.
     """
-    targets, scale = prepare_targets(y, task, options)
+    goal = goal_of(y, task, options, options.labels)
+    targets, scale = goal.targets, goal.scale
     K = np.asarray(K, dtype=np.float64)
     _require_measured(K)
-    kind, learner = kernel_kind(kernel), model_kind(options.model)
+    kind, learner = kernel_kind(kernel), model_kind(options.model, goal.class_weights)
     most = TUNING_ROWS // 2 if kind.has_gamma else TUNING_ROWS  # Each gamma is a search of its own.
     most = min(most, most_tuned or most)
     rows = tuning_rows(targets, most, ordered=options.ordered, seed=options.seed)
@@ -156,41 +165,44 @@ def fit_model(
     folds = make_folds(targets[rows], groups, ordered=options.ordered, seed=options.seed)
     kernels = [partial(kind.similarity, tuned, gamma) for gamma in gammas]
     held_out = as_new(rows) if as_new and not refolded else None
-    validation = CrossValidation(kernels, targets[rows], scale, folds, held_out)
+    validation = CrossValidation(kernels, targets[rows], goal, folds, held_out)
     if refolded:
         by_fold = [partial(_similarities, kind, refolded.arrays, gamma) for gamma in gammas]
         known = refolded.targets.astype(targets.dtype)
-        validation = CrossValidation(by_fold, known, scale, refolded.folds)
+        validation = CrossValidation(by_fold, known, goal, refolded.folds)
     given = {name: values for name in learner.grid(task) if (values := options.grid(name))}
     best, trials = learner.tune(validation, given)
 
-    gamma, standard = gammas[best.kernel], scale.forward(targets) if scale else targets
-    machine = learner.fit(kind.similarity(K, gamma), standard, best.settings)
+    gamma = gammas[best.kernel]
+    machine = learner.fit(kind.similarity(K, gamma), goal.standard, best.settings)
     params = {"model": options.model, **best.settings, "gamma": gamma}
     params["box_cox"] = scale.power if scale else None
     params = {name: value for name, value in params.items() if value is not None}
     unused = dict.fromkeys(("C", "epsilon"))
     surface = [
-        {**unused, **one.settings, "gamma": gammas[one.kernel], "score": one.score}
+        {**unused, **one.settings, "gamma": gammas[one.kernel], "score": validation.reported(one)}
         for one in trials
     ]
-    classes, score = np.unique(targets), best.score if trials else None
-    calibration = None if scale else Calibration(classes, 1.0, np.zeros(len(classes)))
-    return Model(kernel, machine, scale, params, score, surface, calibration)
+    return Model(
+        kernel,
+        machine,
+        scale,
+        params,
+        validation.reported(best),
+        surface,
+        calibration=None if scale else validation.calibration(best),
+        reach=interval_reach(best.held_out) if scale and isinstance(machine, Uncertain) else None,
+        metric=goal.metric,
+        notes=[*goal.notes, *_missed(validation.missed_classes(best), goal, options.labels)],
+    )
 
 
-def prepare_targets(y: Array, task: str, options: Tuning) -> tuple[Array, TargetScale | None]:
-    """Checked training targets: integers for classes, or floats with their fitted scale."""
-    targets = np.asarray(y, dtype=np.float64)
-    if not targets.size or not np.isfinite(targets).all():
-        raise InputError("A model needs training rows, each with a known, finite target.")
-    if task == "regress":
-        return targets, fit_scale(targets, options.box_cox)
-    if options.box_cox is not None:
-        raise InputError("Box-Cox applies to regression, not to classes. Leave out --box-cox.")
-    if np.ptp(targets) == 0:
-        raise InputError("The training rows hold only one class. A classifier needs two or more.")
-    return targets.astype(np.int64), None
+def _missed(classes: Ints, goal: Goal, labels: Sequence[str]) -> list[str]:
+    if not classes.size:
+        return []
+    names = ", ".join(repr(labels[k] if labels else str(k)) for k in classes)
+    advice = " Try --class-weight balanced." if goal.class_weights is None else ""
+    return [f"In cross-validation the model recognised no row of {names}.{advice}"]
 
 
 def _similarities(kind: KernelKind, values: list[Floats], gamma: float | None) -> list[Floats]:

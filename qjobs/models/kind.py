@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from itertools import product
 
+import numpy as np
+
 from qjobs.arrays import Array, Floats
 from qjobs.models.machines import DualMachine, Machine
 from qjobs.models.tuning import CrossValidation, Grid, Settings, Solver, Trial, best_trial
@@ -15,6 +17,13 @@ class ModelKind(ABC):
     """Targets reach a model as integer classes, or as floats in standard deviations."""
 
     machine: Callable[..., Machine] = DualMachine  # The class that `fit` returns.
+
+    def __init__(self, class_weights: Floats | None = None) -> None:
+        self.class_weights = class_weights
+
+    def row_weights(self, targets: Array) -> Floats:
+        """How much each row's error counts."""
+        return np.ones(len(targets)) if self.class_weights is None else self.class_weights[targets]
 
     @abstractmethod
     def title(self, task: str) -> str:

@@ -56,7 +56,7 @@ class DualMachine:
     def margins(self, kernel: Floats) -> Floats:
         """How strongly each row is taken for each of `classes`, shape (rows, outputs)."""
         if not self.voters.size:
-            return kernel @ self.weights + self.intercepts
+            return np.asarray(kernel @ self.weights + self.intercepts)
         votes, margins = self._contest(kernel)
         # Where the votes go round in a circle, the class that is predicted must still lead.
         leading = np.maximum(margins.max(axis=1), TIE_BREAK)

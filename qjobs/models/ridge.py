@@ -19,9 +19,10 @@ class Ridge(ModelKind):
         return {"C": C_GRID}
 
     def fit(self, kernel: Floats, targets: Array, settings: Settings) -> DualMachine:
-        centred, means, classes = _columns(targets)
+        counts = self.row_weights(targets)
+        centred, means, classes = centred_columns(targets, counts)
         system = kernel.copy()
-        system[np.diag_indices_from(system)] += 1 / settings["C"]
+        system[np.diag_indices_from(system)] += 1 / (settings["C"] * counts)
         try:
             weights: Array = np.linalg.solve(system, centred)
         except np.linalg.LinAlgError:  # An unrepaired kernel may have the eigenvalue -1/C.
@@ -31,8 +32,9 @@ class Ridge(ModelKind):
     def fold_solver(self, grid: Grid, kernel: Floats, targets: Array) -> Solver:
         if len(grid["C"]) <= SOLVES_PER_EIGH:
             return super().fold_solver(grid, kernel, targets)
-        centred, means, classes = _columns(targets)
-        values, vectors = np.linalg.eigh(kernel)
+        counts = self.row_weights(targets)
+        centred, means, classes = centred_columns(targets, counts)
+        values, vectors = weighted_eigenpairs(kernel, counts)
         rotated = vectors.T @ centred
 
         def solve(settings: Settings) -> DualMachine:
@@ -44,8 +46,17 @@ class Ridge(ModelKind):
         return solve
 
 
-def _columns(targets: Array) -> tuple[Floats, Floats, Ints]:
-    """The centred columns to regress on, their means, and their classes if they have any."""
+def weighted_eigenpairs(kernel: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """λ and V such that the inverse of K + diag(1 / (C counts)) is V diag(1 / (λ + 1 / C)) Vᵀ."""
+    roots = np.sqrt(counts)[:, None]
+    values, vectors = np.linalg.eigh(roots * kernel * roots.T)
+    vectors *= roots
+    return values, vectors
+
+
+def centred_columns(targets: Array, counts: Floats) -> tuple[Floats, Floats, Ints]:
+    """The columns to regress on less their weighted means, those means, and any classes."""
     classes = NOTHING if targets.dtype.kind == "f" else np.unique(targets)
     columns = targets[:, None] == classes if classes.size else targets[:, None]
-    return columns - columns.mean(axis=0), columns.mean(axis=0), classes
+    means = np.average(columns, axis=0, weights=counts)
+    return columns - means, means, classes

@@ -10,6 +10,9 @@ from qjobs.errors import InputError
 
 # An inverse Box-Cox has a pole, so predictions stay within this factor of the training range.
 REACH = 10.0
+SKEWED = 0.5  # Bulmer's (1979) mark of moderate skewness.
+# Of the powers 0, 0.25, 0.5 and 1, the square root kept R² best on real skewed targets.
+SKEWED_POWER = 0.5
 
 
 @dataclass(frozen=True)
@@ -47,16 +50,25 @@ class TargetScale:
         return self.unit * np.exp(values)
 
 
+def default_power(targets: Floats) -> float | None:
+    """The Box-Cox power for a skewed target that is never negative; None for any other."""
+    if targets.min() < 0 or np.ptp(targets) == 0:
+        return None
+    skewness = np.mean(((targets - targets.mean()) / targets.std()) ** 3)
+    return SKEWED_POWER if skewness > SKEWED else None
+
+
 def fit_scale(targets: Floats, box_cox: float | str | None) -> TargetScale:
     """Fit the scale to training targets. `box_cox` is None, "auto" or the power itself."""
     if box_cox is None:
         return TargetScale(float(targets.mean()), _spread(targets))
-    if targets.min() <= 0:
+    takes_zero = box_cox != "auto" and float(box_cox) > 0 and targets.any()
+    if targets.min() < 0 or (targets.min() == 0 and not takes_zero):
         raise InputError(
             f"Box-Cox needs positive targets, but the smallest is {targets.min():g}. "
             "Fit without --box-cox, or shift the target column."
         )
-    unit = float(np.exp(np.log(targets).mean()))
+    unit = float(np.exp(np.log(targets[targets > 0]).mean()))
     targets = targets / unit
     power = _likeliest_power(targets) if box_cox == "auto" else float(box_cox)
     values = _box_cox(targets, power)

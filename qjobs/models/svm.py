@@ -7,6 +7,7 @@ are tried only around the best point. A grid that the user gave is searched in f
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -43,18 +44,21 @@ class Svm(ModelKind):
     def fit(
         self, kernel: Floats, targets: Array, settings: Settings, tolerance: float = TOLERANCE
     ) -> DualMachine:
+        return self.solve(kernel, targets, {"kernel": "precomputed", "tol": tolerance, **settings})
+
+    def solve(self, inputs: Floats, targets: Array, parameters: dict[str, Any]) -> DualMachine:
+        """Run libsvm with scikit-learn's `parameters`, which say what kind of `inputs` it has."""
         from sklearn import config_context
         from sklearn.svm import SVC, SVR
 
         # The caller has checked the input once; a search would repeat that hundreds of times.
         with config_context(assume_finite=True, skip_parameter_validation=True):
             if targets.dtype.kind == "f":
-                svm = SVR(kernel="precomputed", tol=tolerance, **settings).fit(kernel, targets)
+                svm = SVR(**parameters).fit(inputs, targets)
                 return DualMachine(svm.support_, svm.dual_coef_.T, svm.intercept_)
             if np.ptp(targets) == 0:  # An early time-ordered fold may hold one class.
                 return DualMachine(NOTHING, np.zeros((0, 1)), np.zeros(1), targets[:1])
-            svm = SVC(kernel="precomputed", tol=tolerance, random_state=0, **settings)
-            svm.fit(kernel, targets)
+            svm = SVC(random_state=0, **parameters).fit(inputs, targets, self.row_weights(targets))
         sign = -1 if len(svm.classes_) == 2 else 1  # scikit-learn negates the binary case.
         weights, intercepts = sign * svm.dual_coef_.T, sign * svm.intercept_
         return DualMachine(svm.support_, weights, intercepts, svm.classes_, svm.n_support_)

@@ -8,11 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from qjobs.arrays import Array, Floats
+from qjobs.arrays import Array, Floats, Ints
+from qjobs.models.calibration import Calibration, calibrate
 from qjobs.models.folds import Fold
-from qjobs.models.machines import Machine
-from qjobs.models.metrics import r_squared
-from qjobs.models.scaling import TargetScale
+from qjobs.models.goal import Goal
+from qjobs.models.machines import NOTHING, Machine, Uncertain, margins
+from qjobs.models.metrics import METRICS, PLAIN_METRIC
 from qjobs.threads import CORES
 
 # The defaults of --C, in half decades, and of --epsilon, around scikit-learn's 0.1.
@@ -20,6 +21,7 @@ C_GRID = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
 EPSILON_GRID = (0.01, 0.03, 0.1, 0.2, 0.4)
 # Chosen by trial. From this many rows on, scores are steady and fits are worth threads.
 MANY_ROWS = 200
+NO_DEVIATION = 1e-9  # Of a standardised target: zero but for rounding.
 
 Settings: TypeAlias = dict[str, float]
 Grid: TypeAlias = dict[str, Sequence[float]]
@@ -28,11 +30,19 @@ Solver: TypeAlias = Callable[[Settings], Machine]
 
 @dataclass(frozen=True)
 class Trial:
-    """One point of a grid. `kernel` indexes the candidates; `score` is accuracy, R² or NaN."""
+    """One point of a grid.
+
+    Attributes:
+        kernel: Indexes the candidates.
+        score: The metric, divided by its unit so that higher is better; NaN for a guess.
+        held_out: What calibration needs of the held-out rows: their margins, shape (rows, classes),
+            or their errors in units of the machine's own deviations, if it has those.
+    """
 
     kernel: int
     settings: Settings
     score: float
+    held_out: Floats | None = None
 
 
 def best_trial(trials: list[Trial]) -> Trial:
@@ -63,28 +73,50 @@ class CrossValidation:
         kernels: Each builds one candidate kernel, so that they need not all be in memory: one
             matrix for all folds, or a list with one for each.
         targets: Integer classes, or real targets in their own units.
-        scale: What the solver sees of real targets; None for classes.
+        goal: That of all the training rows, of which these may be some.
         folds: Fitted and held-out rows.
         as_new: The one kernel's rows as they would be if they were new, for held-out rows.
     """
 
     kernels: Sequence[Callable[[], Floats | list[Floats]]]
     targets: Array
-    scale: TargetScale | None
+    goal: Goal
     folds: list[Fold]
     as_new: Floats | None = None
 
     @property
     def task(self) -> str:
-        return "regress" if self.scale else "classify"
+        return "regress" if self.goal.scale else "classify"
 
     @property
     def held_targets(self) -> Array:
         return np.concatenate([self.targets[held] for _, held in self.folds])
 
     def can_score(self) -> bool:
-        """False with too few rows for folds, or for the R² of a constant."""
-        return bool(self.folds) and (self.scale is None or bool(np.ptp(self.held_targets)))
+        """False with too few rows for folds, or where the metric needs targets that differ."""
+        if not self.folds:
+            return False
+        return self.goal.metric == PLAIN_METRIC["classify"] or bool(np.ptp(self.held_targets))
+
+    def reported(self, trial: Trial) -> float | None:
+        """A trial's score in the metric's own terms."""
+        if np.isnan(trial.score):
+            return None
+        return trial.score * METRICS[self.goal.metric].unit(self.held_targets)
+
+    def calibration(self, trial: Trial) -> Calibration:
+        """From the margins of a classifier with this trial's settings to probabilities."""
+        if trial.held_out is None:
+            return Calibration(self.goal.classes, 1.0, np.zeros(len(self.goal.classes)))
+        weighted = self.goal.class_weights is not None
+        return calibrate(self.goal.classes, trial.held_out, self.held_targets, weighted=weighted)
+
+    def missed_classes(self, trial: Trial) -> Ints:
+        """The classes that were held out, and of which no row was then predicted rightly."""
+        if self.goal.scale or trial.held_out is None:
+            return NOTHING
+        truth, predicted = self.held_targets, self.goal.classes[trial.held_out.argmax(axis=1)]
+        return np.setdiff1d(truth, truth[predicted == truth])
 
     def guess(self, grid: Grid) -> Trial:
         """The middle kernel and the middle of each setting's values, but the C nearest 1."""
@@ -105,7 +137,7 @@ class KernelScorer:
         self, validation: CrossValidation, index: int, solver: Callable[[Floats, Array], Solver]
     ) -> None:
         self._validation, self.index = validation, index
-        built, scale, as_new = validation.kernels[index](), validation.scale, validation.as_new
+        built, scale, as_new = validation.kernels[index](), validation.goal.scale, validation.as_new
         kernels = built if isinstance(built, list) else [built] * len(validation.folds)
         among = validation.folds[0][0]
         first = built[0][np.ix_(among, among)] if isinstance(built, list) else built
@@ -121,16 +153,32 @@ class KernelScorer:
         self._parts = self._map(prepare, list(zip(validation.folds, kernels, strict=True)))
 
     def trial(self, settings: Settings) -> Trial:
-        def predict(part: tuple[Solver, Floats]) -> Array:
+        goal, truth = self._validation.goal, self._validation.held_targets
+
+        def answer(part: tuple[Solver, Floats]) -> Floats:
+            """Columns of margins; or of predictions, then any deviations."""
             solve, held_out = part
             machine = solve(settings)
-            return machine.predict(held_out.take(machine.support, axis=1))
+            kernel = held_out.take(machine.support, axis=1)
+            if not goal.scale:
+                return margins(machine, kernel, goal.classes)
+            if isinstance(machine, Uncertain):
+                return np.column_stack([machine.predict(kernel), machine.deviations(kernel)])
+            return machine.predict(kernel)[:, None]
 
-        # Predictions are pooled before scoring: R² of a fold of two rows would mean nothing.
-        predicted = np.concatenate(self._map(predict, self._parts))
-        truth, scale = self._validation.held_targets, self._validation.scale
-        score = r_squared(truth, scale.inverse(predicted)) if scale else np.mean(predicted == truth)
-        return Trial(self.index, settings, float(score))
+        # Folds are pooled before scoring: R² of a fold of two rows would mean nothing.
+        said, metric = np.concatenate(self._map(answer, self._parts)), METRICS[goal.metric]
+        kept: Floats | None = None
+        if goal.scale:
+            score = metric.measure(truth, goal.scale.inverse(said[:, 0]))
+            if said.shape[1] > 1:
+                # A fold of equal targets has no deviation at all, and says nothing of the scale.
+                errors, varies = goal.scale.forward(truth) - said[:, 0], said[:, 1] > NO_DEVIATION
+                kept = errors[varies] / said[varies, 1] if varies.any() else None
+        else:
+            score, kept = metric.measure(np.searchsorted(goal.classes, truth), said), said
+        assert score is not None  # By `can_score`.
+        return Trial(self.index, settings, score / metric.unit(truth), kept)
 
     def _map(self, function: Callable[[Any], Any], folds: list[Any]) -> list[Any]:
         if len(self._validation.targets) < MANY_ROWS:

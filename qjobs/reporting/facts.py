@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from qjobs.analysis.fit import Fit
+from qjobs.models.metrics import METRICS
 from qjobs.money import dollars
 from qjobs.reporting.canvas import short
 from qjobs.reporting.findings import Findings
@@ -19,7 +20,6 @@ from qjobs.store.run import StoredRun
 from qjobs.strategies import strategy_named
 from qjobs.text import counted
 
-MAIN_METRIC = {"classify": ("accuracy", "accuracy"), "regress": ("r2", "R²")}
 MOST_COLUMNS, MOST_QASM_LINES, LONGEST_NAME = 40, 400, 120
 # Rows of a fit's summary that the report gives elsewhere.
 _SAID_ELSEWHERE = ("Run", "Counts", "Strategy", "Rows")
@@ -57,6 +57,11 @@ def describe(found: Findings) -> dict[str, Any]:
     }
 
 
+def main_metric(fit: Fit) -> tuple[str, str]:
+    """The key among the test scores, and the title, of the metric that a fit was tuned for."""
+    return fit.metric.replace("-", "_"), METRICS[fit.metric].title
+
+
 def results(fit: Fit) -> dict[str, dict[str, Any]]:
     """The test metrics and `cv_score` of each kernel that was fitted."""
     ours = (fit.test or {}) | {"cv_score": fit.cv_score}
@@ -68,7 +73,7 @@ def _headline(found: Findings) -> list[tuple[str, str]]:
     status, figures = found.status, []
     if found.analysis:
         fit = found.analysis.fit
-        key, metric = MAIN_METRIC[fit.task]
+        key, metric = main_metric(fit)
         key, metric = (key, f"Test {metric}") if fit.test else ("cv_score", f"CV {metric}")
         figures += [
             (number(result.get(key)), f"{metric}, {kernel.lower()}")

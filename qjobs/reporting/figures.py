@@ -30,7 +30,7 @@ def _model_plots(found: Findings) -> dict[str, Plot | None]:
     if found.analysis is None:
         return {}
     analysis, fit = found.analysis, found.analysis.fit
-    key, metric = facts.MAIN_METRIC[fit.task]
+    key, metric = facts.main_metric(fit)
     results = facts.results(fit)
     scores = {
         label: {kernel: result.get(score) for kernel, result in results.items()}

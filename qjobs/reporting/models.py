@@ -89,7 +89,9 @@ def comparison(scores: Mapping[str, Mapping[str, float | None]], metric: str) ->
         axes.bar_label(bars, fmt="{:.3f}", padding=2, fontsize=9)
     name_ticks(axes.xaxis, range(len(values)), list(values))
     axes.margins(y=0.25)
-    axes.set_yticks([tick for tick in axes.get_yticks() if axes.get_ylim()[0] <= tick <= 1])
+    # No tick promises a share above 1, but an error in the target's units may be any size.
+    highest = max(1, axes.dataLim.y1)
+    axes.set_yticks([tick for tick in axes.get_yticks() if axes.get_ylim()[0] <= tick <= highest])
     axes.legend(frameon=False, fontsize=9, ncols=2, loc="upper right", borderaxespad=0)
     return plot
 

@@ -23,7 +23,7 @@ def split_state(state: Mapping[str, object]) -> tuple[State, dict[str, Array]]:
             arrays[path] = value
             return {"$array": path}
         if isinstance(value, dict):
-            return {key: strip(item, f"{path}.{key}") for key, item in value.items()}
+            return {str(key): strip(item, f"{path}.{key}") for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [strip(item, f"{path}.{index}") for index, item in enumerate(value)]
         return value.item() if isinstance(value, np.generic) else value

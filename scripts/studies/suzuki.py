@@ -39,7 +39,7 @@ class Task:
     name: str
     table: pd.DataFrame
     options: dict[str, Any]
-    box_cox: float | None = None
+    box_cox: float | str = "none"
 
     def measure(self, **changes: Any) -> qjobs.Run:
         return measure(
