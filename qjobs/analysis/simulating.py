@@ -19,8 +19,8 @@ from qjobs.store.samples import first_matches
 from qjobs.store.schema import SavedModel
 from qjobs.strategies.simulated_rows import SimulatedRows, Simulation
 
-# A block of rows has at most this many entries against the training samples. Both were chosen by
-# trial: fewer rows spend their time on setting up, and more fall out of the processor's cache.
+# A block of rows has at most this many entries against the training samples. That is 8 MB a
+# matrix, in enough rows that simulating the support again for each block costs little.
 BLOCK_ENTRIES, BLOCK_ROWS = 2**20, 4_096
 
 

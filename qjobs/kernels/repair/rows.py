@@ -48,10 +48,7 @@ class RowModel:
         """Each row's best fit by the modes; NaN for a row with nothing measured."""
         modes = self.modes[columns].astype(np.float64)
         smooth = np.full(rows.values.shape, np.nan)
-        alike = defaultdict(list)
-        for row, shots in enumerate(rows.shots):
-            alike[shots.tobytes()].append(row)
-        for members in alike.values():
+        for members in _measured_alike(rows.shots):
             shots = rows.shots[members[0]]
             if shots.any():
                 spread = np.sqrt(self.detail + self._noise(shots) + TINY)
@@ -92,6 +89,16 @@ class RowModel:
     def _noise(self, shots: Array) -> Floats:
         """The variance of entries with this many shots: enormous where there are none."""
         return self.drift + max(self.one_shot, TINY) / np.maximum(shots, 1e-30, dtype=np.float64)
+
+
+def _measured_alike(shots: Array) -> list[Ints]:
+    """Groups of rows with the same shots in every column. Most often that is all of them."""
+    if len(shots) and (shots == shots[0]).all():
+        return [np.arange(len(shots))]
+    alike = defaultdict(list)
+    for row, own in enumerate(shots):
+        alike[own.tobytes()].append(row)
+    return [np.array(members) for members in alike.values()]
 
 
 def _ridge(design: Floats, rows: Floats) -> Floats:
