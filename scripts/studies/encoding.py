@@ -21,6 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 import qjobs
+from qjobs.jobs.growing import read_more
 from qjobs.options import ReadingOptions
 from qjobs.store.run import StoredRun
 
