@@ -41,13 +41,19 @@ def best_candidate(
     assert second.model.cv_score is not None
     assert first.model.metric is not None
     metric, scores = METRICS[first.model.metric], (first.model.cv_score, second.model.cv_score)
-    gain = (scores[1] - scores[0]) / metric.unit(kernel.train.targets)
-    best = second if gain > 0 else first
+    unit = metric.unit(kernel.train.targets)
+    gain = (scores[1] - scores[0]) / unit
+    best, lenience = second if gain > 0 else first, ""
+    # A repair assumes the noise that a simulator has. On real counts it must prove its worth.
+    if kernel.snapshot.run.manifest.source in ("hardware", "imported"):
+        doubt = metric.doubt(scores[0], len(kernel.train)) / abs(unit)
+        if -doubt < gain <= 0:
+            best, lenience = second, " On real counts a repair must win by more than chance."
     note = (
         f"Cross-validation chose --repair {best.kernel.estimate.fitted.options.repair}: "
         f"{metric.title} {scores[0]:.3f} with {options.repair}, {scores[1]:.3f} with {UNREPAIRED}."
     )
-    return best, [note]
+    return best, [note + lenience]
 
 
 def _tuned(kernel: TableKernel, tuning: Tuning, refolding: Refolding | None) -> Candidate:

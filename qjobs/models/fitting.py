@@ -172,6 +172,9 @@ def fit_model(
         validation = CrossValidation(by_fold, known, goal, refolded.folds)
     given = {name: values for name in learner.grid(task) if (values := options.grid(name))}
     best, trials = learner.tune(validation, given)
+    if refolded and "C" not in given:
+        # The folds' kernels only resemble K, whose own noise may ruin a C that they just bear.
+        best = validation.cautious(best, trials)
 
     gamma = gammas[best.kernel]
     machine = learner.fit(kind.similarity(K, gamma), goal.standard, best.settings)

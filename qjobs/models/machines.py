@@ -90,6 +90,6 @@ def margins(machine: Machine, kernel: Floats, classes: Ints) -> Floats:
     if not isinstance(machine, DualMachine):
         return (machine.predict(kernel)[:, None] == classes).astype(float)
     own = machine.margins(kernel)
-    found = np.repeat(own.min(axis=1, keepdims=True, initial=-1.0), len(classes), axis=1)
+    found: Floats = np.repeat(own.min(axis=1, keepdims=True, initial=-1.0), len(classes), axis=1)
     found[:, np.searchsorted(classes, machine.classes)] = own
     return found

@@ -1,5 +1,6 @@
 """Scores of predictions. Not scikit-learn's, whose import would add over a second to `predict`."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -94,12 +95,18 @@ class Metric:
     Attributes:
         measure: Of the true targets, and predicted ones or a column of beliefs for each class.
         unit: Of the true targets. A score divided by it is better when higher, on a scale of 1.
+        perfect: The best possible score.
     """
 
     task: str
     title: str
     measure: Callable[[Array, Floats], float | None]
     unit: Callable[[Array], float] = lambda truth: 1.0
+    perfect: float = 1.0
+
+    def doubt(self, score: float, rows: int) -> float:
+        """Roughly the standard error of a score over so many rows, whether or not in units."""
+        return abs(self.perfect - score) / math.sqrt(rows)
 
 
 METRICS = {
@@ -107,8 +114,8 @@ METRICS = {
     "balanced-accuracy": Metric("classify", "balanced accuracy", _balanced_accuracy),
     "auc": Metric("classify", "AUC", auc),
     "r2": Metric("regress", "R²", r_squared),
-    "mae": Metric("regress", "MAE", _mae, lambda truth: -float(truth.std())),
-    "mape": Metric("regress", "MAPE", _mape, lambda truth: -1.0),
+    "mae": Metric("regress", "MAE", _mae, lambda truth: -float(truth.std()), perfect=0),
+    "mape": Metric("regress", "MAPE", _mape, lambda truth: -1.0, perfect=0),
 }
 PLAIN_METRIC = {"classify": "accuracy", "regress": "r2"}
 

@@ -104,6 +104,15 @@ class CrossValidation:
             return None
         return trial.score * METRICS[self.goal.metric].unit(self.held_targets)
 
+    def cautious(self, best: Trial, trials: list[Trial]) -> Trial:
+        """The smallest C from 1 up, on the best kernel, that scores as well as can be told."""
+        if "C" not in best.settings or not trials:
+            return best
+        doubt = METRICS[self.goal.metric].doubt(best.score, len(self.held_targets))
+        near = [t for t in trials if t.kernel == best.kernel and t.score >= best.score - doubt]
+        least = max(min(trial.settings["C"] for trial in near), 1)
+        return best_trial([trial for trial in near if trial.settings["C"] <= least])
+
     def calibration(self, trial: Trial) -> Calibration:
         """From the margins of a classifier with this trial's settings to probabilities."""
         if trial.held_out is None:
