@@ -26,6 +26,7 @@ def test_regression_scores_match_scikit_learn():
         {
             "r2": reference.r2_score(truth, predicted),
             "rmse": reference.root_mean_squared_error(truth, predicted),
+            "mae": reference.mean_absolute_error(truth, predicted),
             "mape": reference.mean_absolute_percentage_error(truth, predicted),
         }
     )
@@ -33,7 +34,7 @@ def test_regression_scores_match_scikit_learn():
 
 def test_undefined_scores_are_none():
     truth = np.array([0.0, np.nan])
-    assert scores("regress", truth, np.ones(2)) == {"r2": None, "rmse": 1.0, "mape": None}
+    assert scores("regress", truth, np.ones(2)) == {"r2": None, "rmse": 1, "mae": 1, "mape": None}
     assert scores("classify", truth, np.zeros(2), ("a", "b"))["per_class"]["b"]["f1"] is None
     assert scores("classify", truth[:0], truth[:0], ("a", "b"))["accuracy"] is None
 
