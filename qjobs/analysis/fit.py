@@ -1,6 +1,6 @@
 """From a run's counts to a tuned model, beside the noiseless kernel's and a classical one."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,10 @@ from qjobs.plan.refolding import Refolding
 from qjobs.show.labels import describe_source, describe_strategy
 from qjobs.show.sections import Section, Shown, number
 from qjobs.store.run import StoredRun
+from qjobs.threads import one_blas_thread
+
+# A round number. On small kernels BLAS's other threads mostly spin, waiting for work.
+THREADED_ROWS = 500
 
 _COLUMNS = {
     "accuracy": "Accuracy",
@@ -167,6 +171,12 @@ class Analysis:
 
 
 def analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analysis:
+    is_small = len(run.splits()[0]) < THREADED_ROWS
+    with one_blas_thread() if is_small else nullcontext():
+        return _analyse(run, model_name, options)
+
+
+def _analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analysis:
     kernel, target = TableKernel.of(run, options, partial=options.partial), run.target
     tuning = subset(options, Tuning)
     tuning.ordered, tuning.seed = run.table["options"].get("split") == "ordered", run.manifest.seed
