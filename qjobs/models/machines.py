@@ -88,7 +88,7 @@ def margins(machine: Machine, kernel: Floats, classes: Ints) -> Floats:
     as happens in a fold, gets the row's lowest margin, and at most -1.
     """
     if not isinstance(machine, DualMachine):
-        return (machine.predict(kernel)[:, None] == classes).astype(float)
+        return np.asarray((machine.predict(kernel)[:, None] == classes).astype(float))
     own = machine.margins(kernel)
     found: Floats = np.repeat(own.min(axis=1, keepdims=True, initial=-1.0), len(classes), axis=1)
     found[:, np.searchsorted(classes, machine.classes)] = own
