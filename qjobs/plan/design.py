@@ -18,6 +18,7 @@ from qjobs.store.samples import identify
 
 if TYPE_CHECKING:
     from qjobs.data.prepare import Dataset
+    from qjobs.data.table import Table
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,11 @@ class Design:
     def of_table(cls, source: Source, setup: Setup) -> "Design":
         from qjobs.data.read.sources import read_table
 
-        table = read_table(source, setup.options)
+        return cls.prepared(read_table(source, setup.options), setup)
+
+    @classmethod
+    def prepared(cls, table: "Table", setup: Setup) -> "Design":
+        """The design for a table that has been read."""
         dataset = setup.prepare(table)
         if setup.options.bandwidth == "auto" and setup.options.reduce != "learned":
             from qjobs.plan.screening import with_best_bandwidth

@@ -1,7 +1,7 @@
 """A plan with its price, its rivals and its rehearsed score, as `estimate` shows them."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -45,7 +45,9 @@ class Estimate(Shown):
         baseline_usd: The published protocol's price on the same device, or on Forte-1.
         machine_seconds: The device's published gate times added up; overheads are left out.
         expected_error: The kernel's RMSE against the noiseless one, from a rehearsal or a formula.
-        scores: Cross-validated on training rows: the rehearsed kernel, and a classical SVM.
+        data: The table and the circuit. `leans_on` is each column's share of learned angles.
+        scores: Cross-validated on training rows: the rehearsed kernel, and a classical SVM on the
+            same angles. Angles that the targets have shaped are trained again in each fold.
         other_devices: The price of the same plan elsewhere.
     """
 
@@ -226,6 +228,7 @@ def data_summary(design: Design) -> dict[str, Any]:
         "task": dataset.target.task,
         "classes": list(dataset.target.classes),
         "columns": list(dataset.columns),
+        "leans_on": dataset.preprocessor.shares(),
         "train": len(design.train),
         "test": len(design.test),
         "samples": len(design.angles),
@@ -236,24 +239,15 @@ def data_summary(design: Design) -> dict[str, Any]:
 
 def _scores(planned: Planned) -> dict[str, Any] | None:
     design, search = planned.design, planned.search
-    rehearsal = search.result(search.chosen) if search else None
-    if rehearsal is None or design.dataset is None:
+    if search is None or design.dataset is None:
         return None
-    from qjobs.plan.screening import classical_score, default_tuning, tuned_model
+    from qjobs.plan.scoring import scorer_for
 
-    rows = np.flatnonzero(np.isin(design.train, rehearsal.train))
-    targets, task = design.dataset.train.targets[rows], design.dataset.target.task
-    if len(np.unique(targets)) < 2:
+    scorer = scorer_for(design, search)
+    if scorer is None or not (scores := scorer.scores(search.chosen)).rows:
         return None
-    kernel = rehearsal.kernel.take(np.searchsorted(rehearsal.train, design.train[rows]))
-    model = tuned_model(kernel, targets, task, default_tuning(design.setup.options))
-    angles = design.angles[design.train[rows]]
-    return {
-        "metric": "accuracy" if task == "classify" else "R²",
-        "quantum": model.cv_score,
-        "classical": classical_score(angles, targets, task, design.setup),
-        "rows": len(rows),
-    }
+    metric = "accuracy" if design.dataset.target.task == "classify" else "R²"
+    return {"metric": metric, **asdict(scores)}
 
 
 def _elsewhere(planned: Planned, here: Device | None) -> dict[str, float]:

@@ -1,0 +1,151 @@
+"""What `compare` ranks: which combinations enter, and how each is scored."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from qjobs.data.prepare import Dataset
+from qjobs.data.table import Table
+from qjobs.keywords import as_flags
+from qjobs.options import CompareOptions, later_defaults
+from qjobs.plan.design import Design
+from qjobs.plan.scoring import RefoldedScorer, Scores, refolding_of
+from qjobs.plan.screening import BANDWIDTHS, classical_score, screen, screening_rows
+from qjobs.plan.setup import Setup
+from qjobs.strategies import free_plan
+from qjobs.strategies.strategy import Problem
+from qjobs.values import split_list
+
+HAND_MADE_MAPS = ("suzuki", "z", "zz", "product", "ring", "reupload", "dense")
+# A contender's options repeat these, since they decide whether its angles are learnt.
+_SHAPING = ("reps", "entanglement", "reduce", "scale")
+
+# The keywords that set a feature map, a width and a set of columns apart from the others.
+Entry: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Contender:
+    """One combination and its cross-validated scores.
+
+    Attributes:
+        classical: The score of an SVM on the same angles.
+        options: What selects it on the command line.
+        trained: Whether the targets shaped its angles, so that each fold trained them again.
+        rows: How many training rows it was scored on.
+    """
+
+    feature_map: str
+    qubits: int
+    bandwidth: float
+    features: str | None
+    score: float | None
+    target_alignment: float | None
+    classical: float | None
+    options: str
+    trained: bool
+    rows: int
+
+
+def entries(options: CompareOptions) -> list[Entry]:
+    """Every combination of the maps, widths and feature sets that were given or are the default."""
+    shaping = {name: options.given[name] for name in _SHAPING if name in options.given}
+    combinations = itertools.product(
+        _feature_sets(options.features), options.qubits or [None], _maps(options)
+    )
+    return [
+        {"feature_map": feature_map, "qubits": qubits, "features": features} | shaping
+        for features, qubits, feature_map in combinations
+    ]
+
+
+def _maps(options: CompareOptions) -> list[Any]:
+    given = options.feature_map
+    if given is not None:
+        return split_list(given) if isinstance(given, str | list | tuple) else [given]
+    default = later_defaults(options.given).get("feature_map")
+    return [default, *HAND_MADE_MAPS] if default else list(HAND_MADE_MAPS)
+
+
+def _feature_sets(features: Any) -> list[str | None]:
+    """Feature sets as comma-separated names. A flat list of plain names is one set."""
+    if not features:
+        return [None]
+    several = not isinstance(features, str) and not all(isinstance(each, str) for each in features)
+    return [",".join(split_list(each)) for each in (features if several else [features])]
+
+
+class Contest:
+    """Scores entries on the training rows of one table.
+
+    Attributes:
+        datasets: Each contender's rows, by its options.
+    """
+
+    def __init__(self, table: Table, options: CompareOptions) -> None:
+        self._table, self._options = table, options
+        self._bandwidths = None if options.bandwidth == "auto" else options.bandwidth
+        self._prepared: dict[tuple[Any, ...], tuple[Dataset, float | None]] = {}
+        self.datasets: dict[str, Dataset] = {}
+
+    def contenders(self, entry: Entry) -> list[Contender]:
+        """The entry at each bandwidth. Trained angles find their own, unless some were given."""
+        setup = self._setup(entry)
+        if setup.trainer() is None:
+            return self._hand_made(entry, setup)
+        if setup.options.reduce == "learned":
+            entry = entry | {"reduce": "learned"}
+        return [self._trained(entry | {"bandwidth": each}) for each in self._bandwidths or [None]]
+
+    def _setup(self, entry: Entry) -> Setup:
+        return Setup.of({**self._options.given, "bandwidth": None, **entry})
+
+    def _hand_made(self, entry: Entry, setup: Setup) -> list[Contender]:
+        key = (entry["features"], *setup.width())
+        if key not in self._prepared:
+            dataset = setup.prepare(self._table)
+            rows = screening_rows(dataset.train)
+            self._prepared[key] = dataset, classical_score(*rows, dataset.target.task, setup)
+        (dataset, classical), found = self._prepared[key], []
+        count = len(screening_rows(dataset.train)[1])
+        for bandwidth in self._bandwidths or BANDWIDTHS:
+            score, alignment = screen(dataset, setup, bandwidth)
+            scores = Scores(score, classical, alignment, count)
+            found.append(self._contender(entry | {"bandwidth": bandwidth}, setup, dataset, scores))
+        return found
+
+    def _trained(self, entry: Entry) -> Contender:
+        setup = self._setup(entry)
+        design = Design.prepared(self._table, setup)
+        dataset, refolding = design.dataset, refolding_of(design)
+        assert dataset is not None
+        if refolding:
+            problem = Problem(
+                design.feature_map, design.angles, np.unique(design.train), setup.options
+            )
+            scores = RefoldedScorer(design, refolding).scores(free_plan(problem))
+        else:  # The training fell back on angles that no target has shaped.
+            rows = screening_rows(dataset.train)
+            score, alignment = screen(dataset, setup, 1.0)
+            classical = classical_score(*rows, dataset.target.task, setup)
+            scores = Scores(score, classical, alignment, len(rows[1]))
+        return self._contender(entry, setup, dataset, scores)
+
+    def _contender(self, entry: Entry, setup: Setup, dataset: Dataset, scores: Scores) -> Contender:
+        circuit, flags = setup.circuit(dataset.train.angles.shape[1]), as_flags(entry)
+        trained = dataset.preprocessor.trained
+        self.datasets[flags] = dataset
+        return Contender(
+            feature_map=circuit.name,
+            qubits=circuit.qubits,
+            bandwidth=entry["bandwidth"] or 1.0,
+            features=entry["features"],
+            score=scores.quantum,
+            target_alignment=scores.target_alignment,
+            classical=scores.classical,
+            options=flags,
+            trained=trained is not None and trained.saw_targets,
+            rows=scores.rows,
+        )
