@@ -1,40 +1,37 @@
-"""Opening the backend that a run's manifest names."""
+"""Opening the backend that a run's manifest names, and reading the replies that it gave."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from qjobs.arrays import Floats
-from qjobs.backends.protocol import Backend
-from qjobs.backends.simulated import Experiment, Sampler, SimulatedBackend
-from qjobs.devices import Device, known_devices
-from qjobs.errors import InputError
+from qjobs.backends.braket.results import Document, read_reply, task_of
+from qjobs.backends.protocol import Backend, PaidBackend, Reply
+from qjobs.backends.simulated import Sampler, SimulatedBackend, experiment_of
+from qjobs.errors import DamagedRunError
 from qjobs.options import JobOptions
+from qjobs.orders.batches import Batch
+from qjobs.store.ledger import Attempt
+from qjobs.store.replies import load_reply, reply_file
 from qjobs.store.run import StoredRun
 from qjobs.threads import CORES
 
-if TYPE_CHECKING:
-    from qjobs.backends.braket.backend import BraketBackend
+
+def open_paid(
+    run: StoredRun, angles: Floats, options: JobOptions
+) -> AbstractContextManager[PaidBackend]:
+    from qjobs.backends.braket.backend import open_braket  # A free run does not wait for botocore.
+
+    return open_braket(run, angles, options)
 
 
 @contextmanager
-def open_backend(run: StoredRun, angles: Floats, options: JobOptions) -> Iterator[Backend]:
-    manifest = run.manifest
-    if options.cluster and manifest.paid:
-        raise InputError("--cluster is for the local and aer backends.")
-    if options.faults and manifest.source != "emulated":
-        raise InputError("--faults is for an emulator backend, such as emulator:forte-1.")
-    if manifest.paid:
-        with open_braket(run, angles, options) as backend:
-            yield backend
-        return
+def open_simulator(run: StoredRun, angles: Floats, options: JobOptions) -> Iterator[Backend]:
     sampler: type[Sampler]
-    if manifest.backend == "aer":
+    if run.manifest.backend == "aer":
         from qjobs.backends.aer import AerSampler as sampler
     else:
         from qjobs.backends.local import LocalSampler as sampler
-    experiment = _experiment(run, angles)
+    experiment = experiment_of(run, angles)
     measure = sampler(experiment).measure  # Refuses at once what no engine can hold.
     if options.cluster:
         from qjobs.backends.cluster import cluster_backend
@@ -49,37 +46,27 @@ def open_backend(run: StoredRun, angles: Floats, options: JobOptions) -> Iterato
         yield SimulatedBackend(measure, workers=CORES + 1)
 
 
-@contextmanager
-def open_braket(run: StoredRun, angles: Floats, options: JobOptions) -> Iterator["BraketBackend"]:
-    from qjobs.backends.braket.backend import AWS_PACE, BraketBackend
-    from qjobs.backends.braket.service import Service
-    from qjobs.backends.braket.site import Site, locate
-
-    manifest, listed = run.manifest, _listed_device(run)
-    with ExitStack() as stack:
-        url, pace = None, AWS_PACE
-        if manifest.source == "emulated":
-            from qjobs.emulator import Emulator, Faults
-
-            faults = Faults.parse(options.faults or "")
-            emulator = Emulator(run.path / "emulator", faults=faults, seed=manifest.seed)
-            url = stack.enter_context(emulator).url
-            pace = replace(pace, first_delay=0.05, longest_delay=2)
-        service = Service(listed.region, url)
-        stack.callback(service.close)
-        pinned = Site(**manifest.site) if manifest.site else None
-        site = locate(service, listed.region, options.s3, pinned, emulated=url is not None)
-        experiment = _experiment(run, angles)
-        yield BraketBackend(service, site, listed, manifest.uuid, run.name, experiment, pace)
+def read_saved_reply(run: StoredRun, attempt: Attempt, sent: Batch) -> Reply:
+    """The counts in a paid attempt's saved reply. Uses no network."""
+    return read_reply(_own_reply(run, attempt), sent, run.plan, run.manifest.qubits)
 
 
-def _listed_device(run: StoredRun) -> Device:
-    """Today's entry in the price table, or the stored one if the table has dropped it."""
-    stored = run.device
-    assert stored is not None
-    return next((device for device in known_devices() if device.arn == stored.arn), stored)
+def lost_replies(run: StoredRun) -> list[Attempt]:
+    """The paid attempts that have counts, but no sound reply."""
+    lost = []
+    for attempt in run.ledger.attempts() if run.manifest.paid else ():
+        try:
+            if attempt.measured:
+                _own_reply(run, attempt)
+        except DamagedRunError:
+            lost.append(attempt)
+    return lost
 
 
-def _experiment(run: StoredRun, angles: Floats) -> Experiment:
-    feature_map, noise = run.feature_map, run.noise
-    return Experiment(feature_map, noise, angles, run.plan, run.sharding, run.manifest.seed)
+def _own_reply(run: StoredRun, attempt: Attempt) -> Document:
+    """The saved reply, unless another ledger has given the attempt's name to another task."""
+    reply: Document = load_reply(run, attempt.name)
+    with suppress(KeyError, TypeError):
+        if task_of(reply) == attempt.task:
+            return reply
+    raise DamagedRunError(f"{reply_file(attempt.name)} is not the reply to {attempt.task}.")

@@ -7,16 +7,19 @@ from decimal import Decimal
 
 import numpy as np
 
-from qjobs.arrays import Array, Floats, Ints, State
+from qjobs.arrays import Array, Floats, Ints
 from qjobs.backends.protocol import Keep, Pace, Reply
 from qjobs.backends.readings import Draw, readings, zero_readings
 from qjobs.circuits import FeatureMap
 from qjobs.errors import QjobsError
-from qjobs.orders.batches import Batch, Sharding
-from qjobs.orders.plan import Plan
+from qjobs.orders.batches import Batch
+from qjobs.orders.plan import Plan, Sharding
 from qjobs.simulate import Noise
 from qjobs.store.ledger import Attempt
+from qjobs.store.run import StoredRun
+from qjobs.store.schema import CountsPart
 
+# Outcomes are drawn for a few samples at a time, to hold each thread's memory to 32 MB.
 DRAW_BYTES = 2**25
 
 
@@ -43,10 +46,10 @@ class Sampler(ABC):
         self.experiment = experiment
 
     def __reduce__(self) -> tuple[type["Sampler"], tuple[Experiment]]:
-        # A cluster's workers get the recipe and fill caches of their own.
+        # A cluster's workers get the experiment and fill caches of their own.
         return type(self), (self.experiment,)
 
-    def measure(self, batch: Batch) -> State:
+    def measure(self, batch: Batch) -> CountsPart:
         rng = np.random.default_rng([self.experiment.seed, *batch.key.encode()])
         if batch.kind == "pairs":
             return zero_readings(batch, self.zeros(batch, rng), batch.shots)
@@ -84,7 +87,9 @@ def single_shots(bits: Array) -> tuple[Array, Array]:
 
 
 class SimulatedBackend:
-    def __init__(self, measure: Callable[[Batch], State], workers: int) -> None:
+    account = None
+
+    def __init__(self, measure: Callable[[Batch], CountsPart], workers: int) -> None:
         self._measure = measure
         self.pace = Pace(window=2 * workers, workers=workers)
 
@@ -113,3 +118,8 @@ class SimulatedBackend:
             raise
         except Exception as error:  # A lost worker or a shortage of memory may pass.
             return Reply("failed", np.arange(0), None, f"{type(error).__name__}: {error}")
+
+
+def experiment_of(run: StoredRun, angles: Floats) -> Experiment:
+    feature_map, noise = run.feature_map, run.noise
+    return Experiment(feature_map, noise, angles, run.plan, run.sharding, run.manifest.seed)

@@ -1,6 +1,6 @@
 """Kernels of bare angles: what `QuantumKernel` does with a run."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
@@ -9,7 +9,7 @@ from qjobs.analysis.matrices import Snapshot
 from qjobs.arrays import Floats, Ints
 from qjobs.errors import NotMeasuredError
 from qjobs.jobs.creation import create_run
-from qjobs.jobs.job import Job, NewWork
+from qjobs.jobs.job import NewWork, run_job
 from qjobs.kernels.repair import repair_method
 from qjobs.money import dollars
 from qjobs.options import JobOptions, KernelOptions, Location
@@ -56,12 +56,11 @@ class KernelRequest:
         run = self.open_run(name, store)
         if run is None:
             planned, orders = self.first_plan()
-            job = create_run(planned, orders, name, store, options)
-            with job.run.writing(patience=patience):
+            with create_run(planned, orders, name, store, options, patience=patience) as job:
                 job.wait()
             return job.run
         with run.writing(patience=patience):
-            Job(run, self.new_work(run), options).wait()
+            run_job(run, self.new_work(run), options)
         return run
 
     def answer(self, run: StoredRun | None) -> Floats:
@@ -74,8 +73,7 @@ class KernelRequest:
             )
         rows, columns, new = self._ids(run)
         if run.manifest.paid:
-            need = self.new_work(run).orders[0]
-            backlog = Backlog(run, [replace(need, key="unplaced")], need)
+            backlog = Backlog.if_ordered(run, self.new_work(run).orders[0])
             if len(new) or not backlog.all_stored():
                 hint = f"{len(new):,} of the rows are new angles. {_PIPELINE}" if len(new) else ""
                 raise self._missing(backlog.unsent().cost(run.device), hint)

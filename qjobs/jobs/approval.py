@@ -2,15 +2,13 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from qjobs.arrays import Floats
-from qjobs.backends.braket.account import Survey
-from qjobs.backends.braket.backend import BraketBackend
-from qjobs.backends.braket.site import ensure_bucket, retirement_notice
+from qjobs.backends.protocol import PaidBackend, Survey
 from qjobs.devices import Device
-from qjobs.errors import InputError, QjobsError, RunStoppedError
+from qjobs.errors import InputError, QjobsError
 from qjobs.jobs.controls import controls_for, cost_with_controls
 from qjobs.jobs.decision import Consent, Situation, UnapprovedError, decide
 from qjobs.jobs.repeats import refuse_repeat
@@ -23,7 +21,7 @@ from qjobs.schedule.recovery import adopt, foreign_attempts, has_unrecorded_canc
 from qjobs.show.labels import describe_source
 from qjobs.show.sections import Section
 from qjobs.show.watcher import Watcher
-from qjobs.store.ledger import Ledger
+from qjobs.store.ledger import Attempt, Ledger
 from qjobs.store.run import StoredRun
 from qjobs.text import counted
 
@@ -47,7 +45,7 @@ class Approval:
 
 def approve_spending(
     run: StoredRun,
-    backend: BraketBackend,
+    backend: PaidBackend,
     angles: Floats,
     orders: list[Order],
     need: Order | None,
@@ -57,12 +55,12 @@ def approve_spending(
     """Check the work against the service and the budget, and ask. Sets the run's budget."""
     ledger, device = run.ledger, backend.live.device
     _require_shot_range(run, orders, device)
-    cancelled = _catch_up(run, backend, options)
+    cancelled = _adopt_tasks(run, backend, options)
     old_budget = ledger.purse().budget
     with ledger.trial():
-        _apply(ledger, options)
+        _apply_options(ledger, options)
         work = Backlog(run, orders, need).unsent(backend.max_circuits)
-        guarded_budget = min(old_budget, Decimal(ledger.fact("guarded_budget", old_budget)))
+        guarded_budget = min(old_budget, Decimal(ledger.facts()["guarded_budget"] or old_budget))
         controls = controls_for(run, backend, orders, need, options, guarded_budget)
         everything = [*controls, *orders]
         quote = Backlog(run, everything, need).unsent(backend.max_circuits)
@@ -87,15 +85,14 @@ def approve_spending(
     if (asks or starts) and _may_be_repeat(run, options):
         survey = refuse_repeat(run, angles, backend.account)
     if asks:
-        _ask(
-            run, backend, options, [*preview, _spending(run, backend, quote, facts, survey)], facts
-        )
+        spending = _spending_section(run, quote, facts, survey)
+        _ask(run, backend, options, [*preview, spending], facts)
         if survey and not options.yes:  # Another run may have paid while the question waited.
             survey = refuse_repeat(run, angles, backend.account)
-        ensure_bucket(backend.service, backend.site)
+        backend.prepare_bucket()
 
     with ledger.transaction():
-        _apply(ledger, options)
+        _apply_options(ledger, options)
         ledger.add_calibration(backend.live.capabilities)
         if decision.reason and not isinstance(decision.reason, UnapprovedError):
             ledger.set_budget(min(old_budget, facts.asked.budget))
@@ -107,30 +104,32 @@ def approve_spending(
     return Approval([*controls, *orders], decision.reason, backend.price(1), survey)
 
 
-def _catch_up(run: StoredRun, backend: BraketBackend, options: JobOptions) -> bool:
+def _adopt_tasks(run: StoredRun, backend: PaidBackend, options: JobOptions) -> bool:
     """Enter the service's tasks in the ledger. Returns whether one has been cancelled unseen."""
     if run.manifest.site:
         found = backend.find(run.manifest.created_at)
-    else:
-        found = backend.find(since=0) if options.collect else []
-        if options.collect and not found:
-            raise InputError(
-                f"This account has no task of the run {options.collect} on this device."
-            )
-        if options.collect and not backend.account.sent_the_same_circuits():
-            raise InputError(
-                f"The run {options.collect} sent other circuits than this command would. Nothing "
-                "was collected or sent. Repeat the very command that made it."
-            )
+    else:  # A new run, which is pinned to this site from now on.
+        found = _tasks_of_lost_run(backend, options.collect) if options.collect else []
         began = min([run.manifest.created_at, *(attempt.sent_at for attempt in found)])
-        run.manifest = replace(run.manifest, site=asdict(backend.site), created_at=began)
+        run.manifest = replace(run.manifest, site=backend.site, created_at=began)
     adopt(run.ledger, found, options.dollars)
     if cancelled := has_unrecorded_cancellation(run.ledger, found):
         run.ledger.withdraw_approval()
     return cancelled
 
 
-def _apply(ledger: Ledger, options: JobOptions) -> None:
+def _tasks_of_lost_run(backend: PaidBackend, run_id: str) -> list[Attempt]:
+    if not (found := backend.find(since=0)):
+        raise InputError(f"This account has no task of the run {run_id} on this device.")
+    if not backend.account.sent_the_same_circuits():
+        raise InputError(
+            f"The run {run_id} sent other circuits than this command would. Nothing "
+            "was collected or sent. Repeat the very command that made it."
+        )
+    return found
+
+
+def _apply_options(ledger: Ledger, options: JobOptions) -> None:
     for attempt in ledger.open_attempts() if options.resend_unsettled else ():
         ledger.release(attempt)  # It is then sent like any other, under the same token.
     if options.dollars is not None:
@@ -138,17 +137,13 @@ def _apply(ledger: Ledger, options: JobOptions) -> None:
 
 
 def _situation(
-    run: StoredRun, backend: BraketBackend, orders: list[Order], options: JobOptions
+    run: StoredRun, backend: PaidBackend, orders: list[Order], options: JobOptions
 ) -> Situation:
-    device, purse, approved = backend.live.device, run.ledger.purse(), run.ledger.fact("approved")
+    device, purse = backend.live.device, run.ledger.purse()
+    approved = run.ledger.facts()["approved"]
     keys = {order.key for order in orders}
+    # The keys of controls start with c. They hold no shots that could be paid for twice.
     foreign = [each.order for each in foreign_attempts(run.ledger) if each.order[0] != "c"]
-    unavailable = {
-        "RETIRED": InputError(retirement_notice(device)),
-        "OFFLINE": RunStoppedError(
-            f"{device.name} is offline, so nothing was sent. Try again later."
-        ),
-    }
     return Situation(
         committed=purse.committed,
         asked=Consent(purse.budget, device.task_price, device.shot_price),
@@ -156,7 +151,7 @@ def _situation(
         adds_work=bool(orders),
         claimed_tasks=sum(key in keys for key in foreign),
         foreign_tasks=sum(key not in keys for key in foreign),
-        unavailable=unavailable.get(backend.live.status),
+        unavailable=backend.live.obstacle(),
         yes=options.yes,
         partial=options.partial,
         repeat=options.repeat,
@@ -165,14 +160,14 @@ def _situation(
 
 def _may_be_repeat(run: StoredRun, options: JobOptions) -> bool:
     """Whether the run has yet to finish its first request, and was never meant as a repeat."""
-    if options.repeat or run.ledger.fact("repeat"):
+    if options.repeat or run.ledger.facts()["repeat"]:
         return False
     first = next((order.key for order in run.orders() if order.kind != "controls"), None)
     return first not in run.ledger.finished_orders()
 
 
-def _spending(
-    run: StoredRun, backend: BraketBackend, quote: Quote, facts: Situation, survey: Survey | None
+def _spending_section(
+    run: StoredRun, quote: Quote, facts: Situation, survey: Survey | None
 ) -> Section:
     work = f"{counted(quote.circuits, 'circuit')} in {counted(quote.tasks, 'task')}"
     rows = [
@@ -192,7 +187,7 @@ def _spending(
 
 def _ask(
     run: StoredRun,
-    backend: BraketBackend,
+    backend: PaidBackend,
     options: JobOptions,
     sections: Sequence[Section],
     facts: Situation,

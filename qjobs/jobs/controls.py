@@ -4,20 +4,16 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
-from typing import TYPE_CHECKING
 
-from qjobs.backends.protocol import Backend
+from qjobs.backends.protocol import Backend, PaidBackend
 from qjobs.errors import RunStoppedError
 from qjobs.options import JobOptions
-from qjobs.orders.control_orders import control_orders, least_guarded, quote_controls
+from qjobs.orders.controls import control_orders, least_guarded, quote_controls
 from qjobs.orders.orders import Order
 from qjobs.orders.pricing import Quote, quote_order
 from qjobs.schedule.backlog import Backlog, unsent_circuits
 from qjobs.store.canaries import ControlReading, current_readings
 from qjobs.store.run import StoredRun
-
-if TYPE_CHECKING:
-    from qjobs.backends.braket.backend import BraketBackend
 
 # Devices are calibrated at least daily, so an older canary says little about today.
 VERDICT_SECONDS = 24 * 3600
@@ -33,7 +29,7 @@ class AwaitingCanaryError(RunStoppedError):
 
 def controls_for(
     run: StoredRun,
-    backend: "BraketBackend",
+    backend: PaidBackend,
     orders: list[Order],
     need: Order | None,
     options: JobOptions,
@@ -102,7 +98,7 @@ def judge_controls(run: StoredRun, *, overrule: bool, just_read: bool) -> RunSto
     first = readings[0]
     if overrule:
         ledger.set_facts(overruled=first.key)
-    overruled = ledger.fact("overruled") == first.key
+    overruled = ledger.facts()["overruled"] == first.key
     if first.canary is None:
         held_back = "The canary is queued; a resume sends the rest once it has passed."
         return None if overruled else AwaitingCanaryError(held_back)
@@ -111,7 +107,7 @@ def judge_controls(run: StoredRun, *, overrule: bool, just_read: bool) -> RunSto
     if failed is None or failed.canary is None:
         ledger.set_facts(canary=f"passed: {first.canary.evidence()}")
         # Never twice in a row, or someone who looks in every other day would only buy canaries.
-        was_held = ledger.fact("held_as_stale") not in (None, first.key)
+        was_held = ledger.facts()["held_as_stale"] not in (None, first.key)
         is_held = just_read and not overruled and _is_stale(first) and not was_held
         if just_read:
             ledger.set_facts(held_as_stale=first.key if is_held else None)
@@ -146,7 +142,7 @@ def _is_stale(reading: ControlReading) -> bool:
 
 
 def _affordable_batches(
-    run: StoredRun, backend: "BraketBackend", backlog: Backlog, money: Decimal
+    run: StoredRun, backend: PaidBackend, backlog: Backlog, money: Decimal
 ) -> Iterator[str]:
     """The keys of the unsent batches that `money` pays for, in whole or in part."""
     for batch in backlog.measurements():

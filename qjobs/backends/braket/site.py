@@ -2,13 +2,12 @@
 
 import json
 import re
-from dataclasses import dataclass
-from datetime import UTC, datetime
 
-from qjobs.backends.braket.service import DeniedError, MissingError, Service
-from qjobs.backends.protocol import RefusedError
-from qjobs.devices import Device, known_devices, next_window, with_capabilities
+from qjobs.backends.braket.service import MissingError, Service
+from qjobs.backends.protocol import DeniedError, RefusedError
+from qjobs.devices import Device, LiveDevice, with_capabilities
 from qjobs.errors import InputError
+from qjobs.store.schema import Site
 
 EMULATOR = "emulator"
 # What the policy of Braket's service role, AmazonBraketServiceRolePolicy, allows.
@@ -17,36 +16,6 @@ _BUCKET_RULE = (
     f"Braket writes only to a bucket of your own account that is named {_BUCKET_PREFIX}*, "
     "or that has ABAC enabled and the tag AmazonBraket=true."
 )
-
-
-@dataclass(frozen=True)
-class Site:
-    endpoint: str
-    account: str
-    region: str
-    bucket: str
-    prefix: str
-
-    @property
-    def default_bucket(self) -> str:
-        return f"amazon-braket-{self.region}-{self.account}"
-
-
-@dataclass(frozen=True)
-class LiveDevice:
-    """A device as the service describes it today."""
-
-    device: Device
-    status: str
-    capabilities: str
-
-    def notice(self) -> str | None:
-        opens = next_window(json.loads(self.capabilities), datetime.now(UTC))
-        if opens:
-            return f"{self.device.name} next runs tasks at {opens:%a %H:%M} UTC; they will queue."
-        return (
-            f"{self.device.name} is paused; tasks will queue." if self.status == "PAUSED" else None
-        )
 
 
 def locate(
@@ -62,7 +31,7 @@ def locate(
         _require_same("region", pinned.region, region)
         return pinned
     if s3 is None:
-        return Site(endpoint, account, region, f"amazon-braket-{region}-{account}", "qjobs")
+        return Site(endpoint, account, region, _default_bucket(region, account), "qjobs")
     found = re.fullmatch(
         r"s3://([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])((?:/[\w.=-]*[\w=-])*)/?", s3, re.A
     )
@@ -80,7 +49,7 @@ def ensure_bucket(service: Service, site: Site) -> None:
         # Anyone can take a bucket's name, and results must not go to a stranger.
         service.ask("s3", "head_bucket", Bucket=site.bucket, ExpectedBucketOwner=site.account)
     except MissingError:
-        if site.bucket != site.default_bucket and site.endpoint != EMULATOR:
+        if site.bucket != _default_bucket(site.region, site.account) and site.endpoint != EMULATOR:
             raise InputError(
                 f"The bucket {site.bucket!r} does not exist. {_BUCKET_RULE} Nothing was sent."
             ) from None
@@ -99,6 +68,10 @@ def ensure_bucket(service: Service, site: Site) -> None:
             f"Braket could not write results to the bucket {site.bucket!r}. {_BUCKET_RULE} "
             "Tag it, or give another with --s3. Nothing was sent."
         )
+
+
+def _default_bucket(region: str, account: str) -> str:
+    return f"{_BUCKET_PREFIX}{region}-{account}"
 
 
 def _lacks_braket_tag(service: Service, bucket: str) -> bool:
@@ -120,11 +93,6 @@ def live_device(service: Service, listed: Device) -> LiveDevice:
     if status == "RETIRED":  # It may describe nothing, but its old tasks can still be collected.
         return LiveDevice(listed, status, "{}")
     return LiveDevice(with_capabilities(listed, json.loads(capabilities)), status, capabilities)
-
-
-def retirement_notice(device: Device) -> str:
-    others = ", ".join(other.name for other in known_devices() if other.arn != device.arn)
-    return f"{device.name} has been retired. Live devices: {others}."
 
 
 def _require_same(what: str, pinned: str, found: str) -> None:

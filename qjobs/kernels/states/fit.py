@@ -14,6 +14,7 @@ would no longer be positive semidefinite with a unit diagonal.
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from math import ceil
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -43,10 +44,7 @@ if TYPE_CHECKING:  # Numba is slow to import.
 
 
 def fit_states(
-    histograms: Histograms,
-    *,
-    bonds: tuple[int, ...] = (),
-    readout: Floats | float = 0.0,
+    histograms: Histograms, *, bonds: tuple[int, ...] = (), readout: Floats | float = 0.0
 ) -> States:
     """Fit a pure state to each sample's counts, deterministically and independently of the rest.
 
@@ -70,6 +68,7 @@ def fit_states(
     is_chain = bool(bonds) and qubits > _SPLIT_QUBITS
     outcomes = len(histograms.bases) * 2**qubits
     size = _CHAINS_AT_ONCE if is_chain else 1 + _OUTCOMES_AT_ONCE // outcomes
+    size = min(size, ceil(histograms.samples / CORES))  # So that a small set uses every core.
     readouts = np.broadcast_to(readout, histograms.samples)
     order = np.argsort(histograms.sample, kind="stable")
     records = np.split(order, np.searchsorted(histograms.sample[order], range(1, len(readouts))))
@@ -110,9 +109,8 @@ def _fit(model: "DenseModel | ChainModel", histograms: Histograms) -> States:
     tolerance = _TOLERANCE / shots
     floor = np.minimum(_FLOOR * model.parameters / shots, _HIGHEST_FLOOR)
 
-    best = States(
-        np.empty_like(model.amplitudes(guess)), np.empty(len(guess)), np.empty(len(guess))
-    )
+    amplitudes = np.empty_like(model.amplitudes(guess))
+    best = States(amplitudes, np.empty(len(guess)), np.empty(len(guess)))
     least = np.full(len(guess), np.inf)
     doubtful = np.arange(len(guess))
     rng = np.random.default_rng(0)
