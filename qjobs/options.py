@@ -233,6 +233,15 @@ class PlanOptions(SeedOption):
         super().__post_init__()
         if self.pack == "auto":
             self.pack = None
+        if self.plan_for == "score" and (fixed := self.fixed_sizes()):
+            raise InputError(
+                f"--plan-for score chooses the plan's size and shots, so it cannot go with "
+                f"--{fixed[0]}. Leave one of them out."
+            )
+
+    def fixed_sizes(self) -> list[str]:
+        """The options that were given and settle how much is measured."""
+        return [name for name in ("error", "shots", "bases", "landmarks") if getattr(self, name)]
 
 
 class ExperimentOptions(PlanOptions, CircuitOptions, DataOptions):
@@ -479,6 +488,14 @@ class QuantumKernelOptions(
         None,
         "The run that keeps the counts. A free kernel with no name or store writes nothing.",
     )
+
+    def __post_init__(self) -> None:
+        if self.plan_for == "score":
+            raise InputError(
+                "A kernel has no targets to score, so it cannot plan for a score. "
+                "Give it an error, or use qjobs.submit on a table."
+            )
+        super().__post_init__()
 
 
 class MeasureOptions(JobOptions):

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from qjobs.data.read.sources import read_table
 from qjobs.errors import InputError
 from qjobs.keywords import as_flags, takes
+from qjobs.money import dollars
 from qjobs.options import CompareOptions
 from qjobs.plan.contest import Contender, Contest, entries
 from qjobs.show.sections import Section, Shown, number
 
 ROWS_SHOWN = 15
+PRICED_ROWS_SHOWN = 24  # Eight maps at three widths, since a low scorer may be the bargain.
 
 
 @dataclass(frozen=True)
@@ -23,22 +25,23 @@ class Comparison(Shown):
     source: str = "simulated"
 
     def sections(self) -> list[Section]:
-        header = ["Map", "Qubits", "Bandwidth", "Features", self.metric, "Alignment", "Classical"]
-        rows = [
-            [
-                *(
-                    each.feature_map + (" (trained)" if each.trained else ""),
-                    str(each.qubits),
-                    f"{each.bandwidth:g}",
-                    each.features or "all",
-                ),
-                *map(number, (each.score, each.target_alignment, each.classical)),
-            ]
-            for each in self.ranking[:ROWS_SHOWN]
-        ]
+        is_paid = self.ranking[0].cost_usd is not None
+        shown = self.ranking[: PRICED_ROWS_SHOWN if is_paid else ROWS_SHOWN]
+        columns = {
+            "Map": [each.feature_map + (" (trained)" if each.trained else "") for each in shown],
+            "Qubits": [str(each.qubits) for each in shown],
+            "Bandwidth": [f"{each.bandwidth:g}" for each in shown],
+            "Features": [each.features or "all" for each in shown],
+            self.metric: [number(each.score) for each in shown],
+            "Cost": [dollars(each.cost_usd or 0) for each in shown],
+            "Alignment": [number(each.target_alignment) for each in shown],
+            "Classical": [number(each.classical) for each in shown],
+        }
         if not any(each.features for each in self.ranking):
-            for cells in (header, *rows):
-                del cells[3]
+            del columns["Features"]
+        if not is_paid:
+            del columns["Cost"]
+        header, rows = list(columns), list(zip(*columns.values(), strict=True))
         title = (
             f"Best {len(rows)} of {len(self.ranking)}, cross-validated on {self.rows} training "
             "rows (simulated)"
@@ -51,7 +54,8 @@ class Comparison(Shown):
 def compare(options: CompareOptions) -> Comparison:
     """Score every combination of the given maps, widths, bandwidths and feature sets.
 
-    Test rows are never looked at.
+    Test rows are never scored. On a paid backend each contender has the price and the score of
+    its default plan, and fewer qubits are tried too.
 
     >>> compare("iris", feature_map="z,suzuki", bandwidth=1).ranking[0].score > 0.9
     True
@@ -67,16 +71,15 @@ def compare(options: CompareOptions) -> Comparison:
         raise skipped[0][1] if skipped else InputError("There is nothing to compare.")
     if all(each.score is None for each in ranking):
         raise InputError("There are too few distinct training rows to cross-validate anything.")
-    ranking.sort(
-        key=lambda each: (each.score is not None, each.score, each.target_alignment or 0),
-        reverse=True,
-    )
+    ranking.sort(key=Contender.merit, reverse=True)
     dataset, rows = contest.datasets[ranking[0].options], max(each.rows for each in ranking)
     notes = [*dataset.notes, *(f"Skipped {flags}: {error}" for flags, error in skipped)]
     if trained := [each.rows for each in ranking if each.trained]:
         notes.append(
             f"Trained angles are scored on {max(trained)} rows, by folds that train them again."
         )
+    if options.plan_for == "score":
+        notes.append("These are default plans; `estimate` gives the one for --plan-for score.")
     return Comparison(
         "Accuracy" if dataset.target.task == "classify" else "R²", rows, ranking, notes
     )

@@ -4,16 +4,21 @@ from qjobs.keywords import takes
 from qjobs.options import EstimateOptions
 from qjobs.plan.design import Design
 from qjobs.plan.estimate import Estimate, describe
-from qjobs.plan.planning import make_plan
 from qjobs.plan.setup import Setup
+from qjobs.plan.thrift import plan_for_score, plan_table
 
 
 @takes(EstimateOptions)
 def estimate(options: EstimateOptions) -> Estimate:
     """Plan and price a run. With `budget`, also find the best plan that it buys.
 
+    On a paid backend the plan of `plan_for="score"` is shown beside the default one.
+
     >>> estimate("iris", train=20, test=10).circuits
     410
     """
     design = Design.of_table(options.data, Setup.of(options.given))
-    return describe(make_plan(design, explain=True), options.dollars)
+    planned = plan_table(design, explain=True)
+    is_default = not planned.instead_of and not options.fixed_sizes()
+    thrifty = plan_for_score(planned) if design.setup.device and is_default else None
+    return describe(planned, options.dollars, thrifty)

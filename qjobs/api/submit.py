@@ -17,8 +17,8 @@ from qjobs.keywords import as_flags, takes
 from qjobs.options import SubmitOptions
 from qjobs.plan.design import require_same
 from qjobs.plan.estimate import data_section, data_summary, describe
-from qjobs.plan.planning import make_plan
 from qjobs.plan.setup import Setup
+from qjobs.plan.thrift import plan_table
 from qjobs.show.watcher import Watcher
 from qjobs.store.run import StoredRun, run_folder
 
@@ -65,7 +65,7 @@ def _submission(options: SubmitOptions) -> Iterator[Job]:
 
     if run_folder(name, store).exists():
         run = StoredRun.open(name, store)
-        require_same(run, design.identity())
+        require_same(run, design.identity_for(run))
         if run.ledger.facts()["dropped_rows"]:
             watcher.note("Rows that were dropped stay out; `qjobs extend` adds them again.")
         shots = design.setup.options.shots
@@ -75,7 +75,7 @@ def _submission(options: SubmitOptions) -> Iterator[Job]:
 
     if setup.device:
         require_fittable(len(design.train), len(design.train) + len(design.test), options)
-    planned, preview = make_plan(design, explain=not options.yes), []
+    planned, preview = plan_table(design, explain=not options.yes), []
     if setup.device:
         preview = replace(describe(planned, options.dollars), other_devices={}).sections()
     elif design.dataset:

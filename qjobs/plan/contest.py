@@ -1,21 +1,22 @@
 """What `compare` ranks: which combinations enter, and how each is scored."""
 
 import itertools
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
-
-import numpy as np
 
 from qjobs.data.prepare import Dataset
 from qjobs.data.table import Table
+from qjobs.errors import InputError
 from qjobs.keywords import as_flags
 from qjobs.options import CompareOptions, later_defaults
 from qjobs.plan.design import Design
+from qjobs.plan.planning import make_plan
 from qjobs.plan.scoring import RefoldedScorer, Scores, refolding_of
 from qjobs.plan.screening import BANDWIDTHS, classical_score, screen, screening_rows
 from qjobs.plan.setup import Setup
 from qjobs.strategies import free_plan
-from qjobs.strategies.strategy import Problem
 from qjobs.values import split_list
 
 HAND_MADE_MAPS = ("suzuki", "z", "zz", "product", "ring", "reupload", "dense")
@@ -35,6 +36,7 @@ class Contender:
         options: What selects it on the command line.
         trained: Whether the targets shaped its angles, so that each fold trained them again.
         rows: How many training rows it was scored on.
+        cost_usd: The price of its default plan, on a paid backend.
     """
 
     feature_map: str
@@ -47,6 +49,11 @@ class Contender:
     options: str
     trained: bool
     rows: int
+    cost_usd: float | None = None
+
+    def merit(self) -> tuple[bool, float, float]:
+        """What contenders are ranked by: the score, and then the alignment."""
+        return self.score is not None, self.score or 0, self.target_alignment or 0
 
 
 def entries(options: CompareOptions) -> list[Entry]:
@@ -91,18 +98,27 @@ class Contest:
         self.datasets: dict[str, Dataset] = {}
 
     def contenders(self, entry: Entry) -> list[Contender]:
-        """The entry at each bandwidth. Trained angles find their own, unless some were given."""
+        """The entry at each bandwidth. Trained angles find their own, unless some were given.
+
+        On a paid backend each contender takes a search for its plan. So of the default bandwidths
+        only the best is kept, and fewer qubits, where they are left open, are tried at that one.
+        """
         setup = self._setup(entry)
-        if setup.trainer() is None:
-            return self._hand_made(entry, setup)
         if setup.options.reduce == "learned":
             entry = entry | {"reduce": "learned"}
-        return [self._trained(entry | {"bandwidth": each}) for each in self._bandwidths or [None]]
+        bandwidths: Sequence[float | None] = self._bandwidths or [None]
+        if setup.trainer() is None and not (setup.device and self._bandwidths):
+            screened = self._screened(entry, setup)
+            if setup.device is None:
+                return screened
+            bandwidths = [max(screened, key=Contender.merit).bandwidth]
+        return [each for one in bandwidths for each in self._by_width(entry | {"bandwidth": one})]
 
     def _setup(self, entry: Entry) -> Setup:
-        return Setup.of({**self._options.given, "bandwidth": None, **entry})
+        return Setup.of({**self._options.given, "bandwidth": None, "plan_for": None, **entry})
 
-    def _hand_made(self, entry: Entry, setup: Setup) -> list[Contender]:
+    def _screened(self, entry: Entry, setup: Setup) -> list[Contender]:
+        """Hand-made angles at each bandwidth. Maps of one width share their rows."""
         key = (entry["features"], *setup.width())
         if key not in self._prepared:
             dataset = setup.prepare(self._table)
@@ -116,22 +132,23 @@ class Contest:
             found.append(self._contender(entry | {"bandwidth": bandwidth}, setup, dataset, scores))
         return found
 
-    def _trained(self, entry: Entry) -> Contender:
-        setup = self._setup(entry)
-        design = Design.prepared(self._table, setup)
-        dataset, refolding = design.dataset, refolding_of(design)
+    def _by_width(self, entry: Entry) -> list[Contender]:
+        design = Design.prepared(self._table, self._setup(entry))
+        found = [self._designed(entry, design)]
+        for qubits in design.fewer_qubits() if design.setup.device else ():
+            with suppress(InputError):  # Nobody asked for this width, so it is not missed.
+                narrower = design.with_options(qubits=qubits)
+                found.append(self._designed(entry | {"qubits": qubits}, narrower))
+        return found
+
+    def _designed(self, entry: Entry, design: Design) -> Contender:
+        """On a paid backend, the price and the scores are those that `estimate` gives."""
+        setup, dataset = design.setup, design.dataset
         assert dataset is not None
-        if refolding:
-            problem = Problem(
-                design.feature_map, design.angles, np.unique(design.train), setup.options
-            )
-            scores = RefoldedScorer(design, refolding).scores(free_plan(problem))
-        else:  # The training fell back on angles that no target has shaped.
-            rows = screening_rows(dataset.train)
-            score, alignment = screen(dataset, setup, 1.0)
-            classical = classical_score(*rows, dataset.target.task, setup)
-            scores = Scores(score, classical, alignment, len(rows[1]))
-        return self._contender(entry, setup, dataset, scores)
+        planned = make_plan(design, explain=True) if setup.device else None
+        scores = (planned.scores() if planned else None) or _free_scores(design, dataset)
+        contender = self._contender(entry, setup, dataset, scores)
+        return replace(contender, cost_usd=float(planned.cost)) if planned else contender
 
     def _contender(self, entry: Entry, setup: Setup, dataset: Dataset, scores: Scores) -> Contender:
         circuit, flags = setup.circuit(dataset.train.angles.shape[1]), as_flags(entry)
@@ -149,3 +166,13 @@ class Contest:
             trained=trained is not None and trained.saw_targets,
             rows=scores.rows,
         )
+
+
+def _free_scores(design: Design, dataset: Dataset) -> Scores:
+    """The scores of the kernel that a free run would estimate."""
+    if refolding := refolding_of(design):
+        return RefoldedScorer(design, refolding).scores(free_plan(design.problem))
+    rows = screening_rows(dataset.train)
+    score, alignment = screen(dataset, design.setup, 1.0)
+    classical = classical_score(*rows, dataset.target.task, design.setup)
+    return Scores(score, classical, alignment, len(rows[1]))

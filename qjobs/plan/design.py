@@ -15,10 +15,13 @@ from qjobs.options import DataOptions, Source
 from qjobs.plan.setup import Setup
 from qjobs.store.run import StoredRun
 from qjobs.store.samples import identify
+from qjobs.strategies.strategy import Problem
 
 if TYPE_CHECKING:
     from qjobs.data.prepare import Dataset
     from qjobs.data.table import Table
+
+FEWEST_QUBITS = 2  # One qubit entangles nothing, and has no canary.
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Design:
     Attributes:
         train, test: The sample id of each row.
         dataset: The table's rows and preprocessing; None when angles were given directly.
+        table: What the rows were prepared from.
     """
 
     setup: Setup
@@ -36,7 +40,15 @@ class Design:
     train: Ints
     test: Ints
     dataset: "Dataset | None" = None
-    data_name: str = "kernel"
+    table: "Table | None" = None
+
+    @property
+    def data_name(self) -> str:
+        return "kernel" if self.table is None else self.table.name
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(self.feature_map, self.angles, np.unique(self.train), self.setup.options)
 
     @classmethod
     def of_angles(cls, setup: Setup, train: Floats, test: Floats) -> "Design":
@@ -62,7 +74,20 @@ class Design:
             dataset.notes.append(
                 "Every row gives the same angles, so no model can tell them apart."
             )
-        return replace(design, dataset=dataset, data_name=table.name)
+        return replace(design, dataset=dataset, table=table)
+
+    def with_options(self, **changes: Any) -> "Design":
+        """The same table's design under other options. Learned angles are trained again."""
+        assert self.table is not None
+        setup = Setup.of(self.setup.options.given | changes, self.setup.defaults)
+        return self.prepared(self.table, setup)
+
+    def fewer_qubits(self) -> range:
+        """The narrower widths that the options leave open, widest first."""
+        options = self.setup.options
+        is_open = isinstance(self.setup.feature_map, str) and options.reduce != "none"
+        widest = self.feature_map.qubits - 1 if is_open and options.qubits is None else 0
+        return range(widest, FEWEST_QUBITS - 1, -1)
 
     def with_first(self, samples: Ints) -> "Design":
         """The same design, renumbered so that `samples` become 0, 1, 2 and so on."""
@@ -82,6 +107,17 @@ class Design:
             identity["data"] = digest(*(c.tobytes() for r in rows for c in (r.keys, r.targets)))
         as_stored: dict[str, Any] = json.loads(json.dumps(identity))
         return as_stored
+
+    def identity_for(self, run: StoredRun) -> dict[str, Any]:
+        """`identity`, at the width that planning for a score chose for `run`.
+
+        So repeating the command resumes the run without choosing again.
+        """
+        setup, qubits = self.setup, run.manifest.qubits
+        if setup.options.plan_for != "score" or qubits not in self.fewer_qubits():
+            return self.identity()
+        narrower = replace(setup, options=replace(setup.options, qubits=qubits))
+        return replace(self, feature_map=narrower.circuit(narrower.width()[0])).identity()
 
 
 def number_samples(held: Floats, train: Floats, test: Floats) -> tuple[Floats, Ints, Ints]:

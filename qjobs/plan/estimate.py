@@ -37,6 +37,18 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class Offer:
+    """What one value of `--plan-for` buys. `options` asks for the same plan by hand."""
+
+    options: str
+    qubits: int
+    cost_usd: float
+    score: float | None
+    expected_error: float | None
+    chosen: bool
+
+
+@dataclass(frozen=True)
 class Estimate(Shown):
     """What a run would measure and cost.
 
@@ -48,6 +60,7 @@ class Estimate(Shown):
         data: The table and the circuit. `leans_on` is each column's share of learned angles.
         scores: Cross-validated on training rows: the rehearsed kernel, and a classical SVM on the
             same angles. Angles that the targets have shaped are trained again in each fold.
+        plan_for: The default plan, "kernel", and the one for "score"; empty unless both were made.
         other_devices: The price of the same plan elsewhere.
     """
 
@@ -69,6 +82,7 @@ class Estimate(Shown):
     budget_usd: float | None
     best_within_budget: Candidate | None
     scores: dict[str, Any] | None
+    plan_for: dict[str, Offer]
     other_devices: dict[str, float]
     notes: list[str]
 
@@ -92,10 +106,8 @@ class Estimate(Shown):
         if self.machine_seconds:
             rows.append(("Machine time", f"at least {_duration(self.machine_seconds)}"))
         if self.expected_error is not None:
-            error = (
-                f"{self.expected_error:.3f} RMSE expected, for a target of {self.target_error:.3f}"
-            )
-            rows.append(("Kernel error", error))
+            target = f", for a target of {self.target_error:.3f}" if self.target_error else ""
+            rows.append(("Kernel error", f"{self.expected_error:.3f} RMSE expected{target}"))
         if self.scores:
             quantum, classical = (number(self.scores[key]) for key in ("quantum", "classical"))
             text = (
@@ -129,8 +141,24 @@ class Estimate(Shown):
                 ("", "Options", "Cost", "Error", "Saving"),
             ),
             Section(elsewhere, "The same shots on other devices", ("Device", "Cost")),
+            self._offers(),
             Section(rows, "Plan"),  # Last, so that it is on screen beside a question about money.
         ]
+
+    def _offers(self) -> Section:
+        rows = [
+            (
+                "→" if each.chosen else "",
+                f"--plan-for {goal}",
+                dollars(each.cost_usd),
+                number(each.score),
+                number(each.expected_error),
+                each.options,
+            )
+            for goal, each in self.plan_for.items()
+        ]
+        header = ("", "Flag", "Cost", "Score", "Error", "Measures")
+        return Section(rows, "An accurate kernel, or a cheaper model (rehearsed)", header)
 
 
 def data_section(data: dict[str, Any]) -> Section:
@@ -159,7 +187,8 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.0f} seconds"
 
 
-def describe(planned: Planned, budget: Decimal | None) -> Estimate:
+def describe(planned: Planned, budget: Decimal | None, thrifty: Planned | None = None) -> Estimate:
+    """Describe `planned`. `thrifty` is the plan for a score, to be shown beside a default one."""
     design, plan, search, pricer = planned.design, planned.plan, planned.search, planned.pricer
     device, quote = pricer.device, pricer.quote(plan)
     reference = device or find_device(BASELINE_DEVICE)
@@ -182,12 +211,16 @@ def describe(planned: Planned, budget: Decimal | None) -> Estimate:
     )
     best = search.best_within(budget) if search and device and budget is not None else None
     notes = list(design.dataset.notes) if design.dataset else []
-    if search and not search.meets_target:
+    # A plan that was cut down for its score aims at no kernel error.
+    has_target = planned.instead_of is None or planned.instead_of.search is search
+    if search and has_target and not search.meets_target:
         notes.append(
             "The expected error is above the target; no plan that the options allow meets it."
         )
     if search and not search.rehearsed:
         notes.append("This plan was not rehearsed: its error comes from shot-noise formulas.")
+    if planned.instead_of and planned.score is None:
+        notes.append("No score could be rehearsed, so --plan-for score keeps the default plan.")
     if device and plan.controls and pricer.quote(replace(plan, controls=False)) == quote:
         why = (
             "one would cost over 5%"
@@ -208,12 +241,13 @@ def describe(planned: Planned, budget: Decimal | None) -> Estimate:
         priced_on=reference.priced_on,
         machine_seconds=seconds * quote.shots if seconds else None,
         expected_error=plan.expected_error if search else None,
-        target_error=search.target_error if search else None,
+        target_error=search.target_error if search and has_target else None,
         data=data_summary(design),
         candidates=[candidate(each) for each in weighed],
         budget_usd=None if budget is None else float(budget),
         best_within_budget=candidate(best) if best else None,
         scores=_scores(planned),
+        plan_for=_offers(thrifty or planned, planned),
         other_devices=_elsewhere(planned, device),
         notes=notes,
     )
@@ -238,16 +272,28 @@ def data_summary(design: Design) -> dict[str, Any]:
 
 
 def _scores(planned: Planned) -> dict[str, Any] | None:
-    design, search = planned.design, planned.search
-    if search is None or design.dataset is None:
+    dataset, scores = planned.design.dataset, planned.scores()
+    if dataset is None or scores is None or not scores.rows:
         return None
-    from qjobs.plan.scoring import scorer_for
+    return {"metric": "accuracy" if dataset.target.task == "classify" else "R²", **asdict(scores)}
 
-    scorer = scorer_for(design, search)
-    if scorer is None or not (scores := scorer.scores(search.chosen)).rows:
-        return None
-    metric = "accuracy" if design.dataset.target.task == "classify" else "R²"
-    return {"metric": metric, **asdict(scores)}
+
+def _offers(thrifty: Planned, chosen: Planned) -> dict[str, Offer]:
+    def offer(planned: Planned) -> Offer:
+        plan, qubits = planned.plan, planned.design.feature_map.qubits
+        return Offer(
+            options=f"--qubits {qubits} {_flags(plan)}",
+            qubits=qubits,
+            cost_usd=float(planned.pricer.quote(plan).cost(planned.pricer.device)),
+            score=planned.score,
+            expected_error=plan.expected_error,
+            chosen=planned is chosen,
+        )
+
+    default = thrifty.instead_of
+    if default is None or default.score is None:
+        return {}
+    return {"kernel": offer(default), "score": offer(thrifty)}
 
 
 def _elsewhere(planned: Planned, here: Device | None) -> dict[str, float]:

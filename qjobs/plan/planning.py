@@ -23,9 +23,9 @@ from qjobs.plan.setup import noise_of
 from qjobs.store.manifest import Manifest
 from qjobs.store.schema import StoredTable
 from qjobs.strategies import free_plan, open_strategies, strategy_named, table_order
-from qjobs.strategies.strategy import Problem
 
 if TYPE_CHECKING:
+    from qjobs.plan.scoring import Scorer, Scores
     from qjobs.plan.search import PlanSearch
 
 # Shots that are simulated one by one are drawn in rounds of this many, to bound the memory.
@@ -93,15 +93,50 @@ class PlanPricer:
 
 @dataclass(frozen=True)
 class Planned:
-    """A design with its plan, and the search that chose it if there was one."""
+    """A design with its plan, and the search that chose it if there was one.
+
+    Attributes:
+        instead_of: The default plan, if this one was chosen for its score.
+        score_lost: How much lower than that plan's its score is expected to be.
+    """
 
     design: Design
     plan: Plan
     search: "PlanSearch | None"
+    instead_of: "Planned | None" = None
+    score_lost: float = 0.0
 
     @functools.cached_property
     def pricer(self) -> PlanPricer:
         return PlanPricer(self.design, self.design.setup.device)
+
+    @property
+    def cost(self) -> Decimal:
+        return self.pricer.cost(self.plan)
+
+    @functools.cached_property
+    def scorer(self) -> "Scorer | None":
+        """What scores this design's plans; None without targets or rehearsals."""
+        if self.search is None or not self.search.rehearsed:
+            return None
+        from qjobs.plan.scoring import scorer_for
+
+        return scorer_for(self.design, self.search)
+
+    @property
+    def score(self) -> float | None:
+        """The rehearsed, cross-validated accuracy or R², if there is one."""
+        if self.instead_of:
+            full = self.instead_of.score
+            return None if full is None else full - self.score_lost
+        return self.scorer.score(self.search.chosen) if self.scorer and self.search else None
+
+    def scores(self) -> "Scores | None":
+        """`score`, with the figures that are shown beside it."""
+        if self.scorer is None or self.search is None:
+            return None
+        scores = self.scorer.scores(self.search.chosen)
+        return replace(scores, quantum=self.score) if self.instead_of else scores
 
     def ready(self) -> "Planned":
         """Numbered for measuring: landmarks go first, since nothing is usable without them."""
@@ -139,8 +174,6 @@ class Planned:
 def make_plan(design: Design, *, explain: bool) -> Planned:
     """Plan, rehearsing if there is anything to choose, or to `explain` a paid plan's error."""
     options, device = design.setup.options, design.setup.device
-    pricer = PlanPricer(design, device)
-    problem = Problem(design.feature_map, design.angles, np.unique(design.train), options)
     if device and isinstance(options.shots, int) and options.shots < device.min_shots:
         raise InputError(
             f"{device.name} runs no fewer than {device.min_shots:,} shots a circuit, "
@@ -149,14 +182,20 @@ def make_plan(design: Design, *, explain: bool) -> Planned:
     first, *others = open_strategies(options)
     has_size = first.size_option is None or first.given_size(options) is not None
     is_fixed = options.shots is not None and has_size and not others
-    rehearse = (explain or not is_fixed) if device else options.error and options.shots != "exact"
-    if not rehearse:
-        return Planned(design, pricer.packed(free_plan(problem)), None)
+    has_goal = options.plan_for == "score" or (options.error and options.shots != "exact")
+    rehearse = (explain or not is_fixed) if device else has_goal
+    if rehearse:
+        return search_plan(design)
+    return Planned(design, PlanPricer(design, device).packed(free_plan(design.problem)), None)
 
+
+def search_plan(design: Design) -> Planned:
+    """The cheapest plan that the options allow within the kernel error, by rehearsal."""
     from qjobs.plan.search import PlanSearch
 
-    noise = noise_of(device, design.setup.noise)
-    search = PlanSearch(problem, noise, pricer.cost, device.min_shots if device else None)
+    device = design.setup.device
+    pricer, noise = PlanPricer(design, device), noise_of(device, design.setup.noise)
+    search = PlanSearch(design.problem, noise, pricer.cost, device.min_shots if device else None)
     return Planned(design, pricer.packed(search.chosen), search)
 
 

@@ -4,7 +4,8 @@ Where the targets have shaped the angles, every figure comes from folds that tra
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import TypeAlias
 
 import numpy as np
 
@@ -46,23 +47,24 @@ class RefoldedScorer:
         self._tuning, self._kind = default_tuning(design.setup.options), design.setup.options.kernel
         self._targets, self._task = refolding.trained.targets, refolding.task
         self._angles = refolding.trained.apply(refolding.trained.rows)
+        self._model, self.rows = cache(self._fit), len(self._targets)
 
-    def score(self, plan: Plan, draw: int = 0) -> float | None:
-        """The quantum model's score. Another `draw` has other shots."""
-        return self._model(plan, draw).cv_score if np.ptp(self._targets) else None
+    def score(self, plan: Plan) -> float | None:
+        """The quantum model's score alone."""
+        return self._model(plan).cv_score if np.ptp(self._targets) else None
 
     def scores(self, plan: Plan) -> Scores:
         if not np.ptp(self._targets):
             return Scores()
-        model, angles, folds = self._model(plan, 0), self._angles, self._refolding.angles
+        model, angles, folds = self._model(plan), self._angles, self._refolding.angles
         fitted = fit_classical(angles, self._targets, angles[:0], self._task, self._tuning, folds)
         alignment = self._refolding.alignment(self._kind, model.params.get("gamma"))
         return Scores(model.cv_score, fitted[2], alignment, len(angles))
 
-    def _model(self, plan: Plan, draw: int) -> Model:
+    def _fit(self, plan: Plan) -> Model:
         device, kind = self._setup.device, self._kind
         noise, paid = noise_of(device, self._setup.noise), device is not None
-        folds = self._refolding.measured(plan, noise, kind, KernelOptions(), paid=paid, draw=draw)
+        folds = self._refolding.measured(plan, noise, kind, KernelOptions(), paid=paid)
         return fit_model(
             self._values, self._targets, self._task, self._tuning, kernel=kind, refolded=folds
         )
@@ -81,8 +83,12 @@ class RehearsedScorer:
         self._train, self._task = dataset.train, dataset.target.task
         self._tuning = default_tuning(design.setup.options)
 
-    def score(self, plan: Plan, draw: int = 0) -> float | None:
-        """The quantum model's score. A plan has one rehearsal, so every `draw` is the same."""
+    @property
+    def rows(self) -> int:
+        return len(self._rehearsed(self._search.chosen)[2])
+
+    def score(self, plan: Plan) -> float | None:
+        """The quantum model's score alone."""
         kernel, _, targets = self._rehearsed(plan)
         if not np.ptp(targets):
             return None
@@ -106,11 +112,12 @@ class RehearsedScorer:
         return kernel, self._train.angles[rows], self._train.targets[rows]
 
 
-def scorer_for(
-    design: Design, search: PlanSearch | None
-) -> RefoldedScorer | RehearsedScorer | None:
-    """What scores the plans of `search` honestly; None without targets or rehearsals."""
-    if design.dataset is None or search is None or not search.rehearsed:
+Scorer: TypeAlias = RefoldedScorer | RehearsedScorer
+
+
+def scorer_for(design: Design, search: PlanSearch) -> Scorer | None:
+    """What scores the plans of a rehearsed `search` honestly; None without targets."""
+    if design.dataset is None:
         return None
     if refolding := refolding_of(design):
         return RefoldedScorer(design, refolding)

@@ -78,8 +78,10 @@ class PlanSearch:
         return self._labelled(min(affordable, key=self._error)) if affordable else None
 
     def result(self, plan: Plan) -> RehearsalResult | None:
-        """The rehearsal of one of the candidates, if they were rehearsed."""
-        return self._results.get(replace(plan, expected_error=None))
+        """The rehearsal of a plan, if plans are rehearsed."""
+        plan = replace(plan, expected_error=None)
+        self._error(plan)
+        return self._results.get(plan)
 
     def _worth_showing(self, chosen: Plan) -> list[Plan]:
         shown, tried = {chosen: None}, list(self._errors)

@@ -16,11 +16,12 @@ import conftest  # noqa: F401  Sets dummy AWS keys and a loopback endpoint, befo
 import canary
 import curves
 import planned
+import scores
 
 SECTIONS = {
     section.__name__: section
     for section in (
-        *(planned.superconductors, planned.cards, planned.wide),
+        *(planned.superconductors, planned.cards, planned.wide, scores.scores),
         *(canary.alarms, canary.faults, curves.plot),
     )
 }
