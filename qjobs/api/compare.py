@@ -11,7 +11,6 @@ from qjobs.plan.contest import Contender, Contest, entries
 from qjobs.show.sections import Section, Shown, number
 
 ROWS_SHOWN = 15
-PRICED_ROWS_SHOWN = 24  # Eight maps at three widths, since a low scorer may be the bargain.
 
 
 @dataclass(frozen=True)
@@ -25,8 +24,7 @@ class Comparison(Shown):
     source: str = "simulated"
 
     def sections(self) -> list[Section]:
-        is_paid = self.ranking[0].cost_usd is not None
-        shown = self.ranking[: PRICED_ROWS_SHOWN if is_paid else ROWS_SHOWN]
+        shown = self.ranking[:ROWS_SHOWN]
         columns = {
             "Map": [each.feature_map + (" (trained)" if each.trained else "") for each in shown],
             "Qubits": [str(each.qubits) for each in shown],
@@ -39,7 +37,7 @@ class Comparison(Shown):
         }
         if not any(each.features for each in self.ranking):
             del columns["Features"]
-        if not is_paid:
+        if shown[0].cost_usd is None:
             del columns["Cost"]
         header, rows = list(columns), list(zip(*columns.values(), strict=True))
         title = (
@@ -72,6 +70,7 @@ def compare(options: CompareOptions) -> Comparison:
     if all(each.score is None for each in ranking):
         raise InputError("There are too few distinct training rows to cross-validate anything.")
     ranking.sort(key=Contender.merit, reverse=True)
+    ranking = sorted(ranking + contest.narrower(ranking), key=Contender.merit, reverse=True)
     dataset, rows = contest.datasets[ranking[0].options], max(each.rows for each in ranking)
     notes = [*dataset.notes, *(f"Skipped {flags}: {error}" for flags, error in skipped)]
     if trained := [each.rows for each in ranking if each.trained]:

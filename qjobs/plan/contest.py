@@ -22,6 +22,8 @@ from qjobs.values import split_list
 HAND_MADE_MAPS = ("suzuki", "z", "zz", "product", "ring", "reupload", "dense")
 # A contender's options repeat these, since they decide whether its angles are learnt.
 _SHAPING = ("reps", "entanglement", "reduce", "scale")
+# Of the default maps, only the leaders are tried on fewer qubits, since each try takes a second.
+_NARROWED = 2
 
 # The keywords that set a feature map, a width and a set of columns apart from the others.
 Entry: TypeAlias = dict[str, Any]
@@ -95,13 +97,14 @@ class Contest:
         self._table, self._options = table, options
         self._bandwidths = None if options.bandwidth == "auto" else options.bandwidth
         self._prepared: dict[tuple[Any, ...], tuple[Dataset, float | None]] = {}
+        self._priced: dict[str, tuple[Entry, Design]] = {}
         self.datasets: dict[str, Dataset] = {}
 
     def contenders(self, entry: Entry) -> list[Contender]:
         """The entry at each bandwidth. Trained angles find their own, unless some were given.
 
-        On a paid backend each contender takes a search for its plan. So of the default bandwidths
-        only the best is kept, and fewer qubits, where they are left open, are tried at that one.
+        On a paid backend each contender takes a search for its plan, so of the default bandwidths
+        only the best is kept.
         """
         setup = self._setup(entry)
         if setup.options.reduce == "learned":
@@ -112,7 +115,19 @@ class Contest:
             if setup.device is None:
                 return screened
             bandwidths = [max(screened, key=Contender.merit).bandwidth]
-        return [each for one in bandwidths for each in self._by_width(entry | {"bandwidth": one})]
+        each = [entry | {"bandwidth": bandwidth} for bandwidth in bandwidths]
+        return [self._designed(one, Design.prepared(self._table, self._setup(one))) for one in each]
+
+    def narrower(self, ranking: list[Contender]) -> list[Contender]:
+        """Priced contenders again on fewer qubits, where the options leave that open."""
+        leaders = ranking if self._options.feature_map else ranking[:_NARROWED]
+        found = []
+        for entry, design in (self._priced[each.options] for each in leaders if each.cost_usd):
+            for qubits in design.fewer_qubits():
+                with suppress(InputError):  # Nobody asked for this width, so it is not missed.
+                    narrower = design.with_options(qubits=qubits)
+                    found.append(self._designed(entry | {"qubits": qubits}, narrower))
+        return found
 
     def _setup(self, entry: Entry) -> Setup:
         return Setup.of({**self._options.given, "bandwidth": None, "plan_for": None, **entry})
@@ -132,15 +147,6 @@ class Contest:
             found.append(self._contender(entry | {"bandwidth": bandwidth}, setup, dataset, scores))
         return found
 
-    def _by_width(self, entry: Entry) -> list[Contender]:
-        design = Design.prepared(self._table, self._setup(entry))
-        found = [self._designed(entry, design)]
-        for qubits in design.fewer_qubits() if design.setup.device else ():
-            with suppress(InputError):  # Nobody asked for this width, so it is not missed.
-                narrower = design.with_options(qubits=qubits)
-                found.append(self._designed(entry | {"qubits": qubits}, narrower))
-        return found
-
     def _designed(self, entry: Entry, design: Design) -> Contender:
         """On a paid backend, the price and the scores are those that `estimate` gives."""
         setup, dataset = design.setup, design.dataset
@@ -148,7 +154,10 @@ class Contest:
         planned = make_plan(design, explain=True) if setup.device else None
         scores = (planned.scores() if planned else None) or _free_scores(design, dataset)
         contender = self._contender(entry, setup, dataset, scores)
-        return replace(contender, cost_usd=float(planned.cost)) if planned else contender
+        if planned is None:
+            return contender
+        self._priced[contender.options] = entry, design
+        return replace(contender, cost_usd=float(planned.cost))
 
     def _contender(self, entry: Entry, setup: Setup, dataset: Dataset, scores: Scores) -> Contender:
         circuit, flags = setup.circuit(dataset.train.angles.shape[1]), as_flags(entry)

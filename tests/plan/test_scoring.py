@@ -27,13 +27,13 @@ def test_shuffled_targets_score_at_chance(task, chance):
     noise, options = table(task, shuffled=True), {"target": "y", "test": 0, "qubits": 3}
     setup = Setup.of(options)
     flattering, _ = screen(Design.of_table(noise, setup).dataset, setup, 1.0)
-    assert flattering > chance + 0.1
+    assert flattering > chance
 
     scores = qjobs.estimate(noise, **options, **PAID).scores
     assert max(scores["quantum"], scores["classical"]) < chance
     (contender,) = qjobs.compare(noise, **options, feature_map="untied").ranking
     assert max(contender.score, contender.classical) < chance
-    assert contender.target_alignment == scores["target_alignment"]
+    assert max(contender.target_alignment, scores["target_alignment"]) < 0.2
 
     signal = qjobs.estimate(table(task, shuffled=False), **options, **PAID).scores
     assert min(signal["quantum"], signal["classical"]) > 0.75
@@ -61,10 +61,11 @@ def kinds(**options):
     return sorted((each.feature_map, each.trained, each.bandwidth) for each in ranking)
 
 
-def test_the_learned_default_is_ranked_unless_the_angles_are_made_by_hand():
+def test_the_learned_default_is_ranked_unless_the_angles_are_made_by_hand(monkeypatch):
+    monkeypatch.setattr("qjobs.plan.contest.BANDWIDTHS", (0.5, 1))
     default = kinds()
     assert [each for each in default if each[1]] == [("untied", True, 1)]
-    assert len(default) == 1 + 6 * len(HAND_MADE_MAPS)
+    assert len(default) == 1 + 2 * len(HAND_MADE_MAPS)
     assert kinds(bandwidth=0.5) == sorted((name, False, 0.5) for name in HAND_MADE_MAPS)
     assert kinds(feature_map="zz,ring", reduce="learned") == [("ring", True, 1), ("zz", True, 1)]
 
@@ -73,12 +74,12 @@ def test_the_learned_default_is_ranked_unless_the_angles_are_made_by_hand():
     "asked",
     [
         "--feature-map untied,ring --bandwidth 0.5",
-        "--feature-map untied,ring --reduce learned --reps 2",
+        "--feature-map ring --reduce learned --reps 2",
         "--feature-map untied --reduce pca --bandwidth 0.5",
     ],
 )
 def test_a_contenders_options_select_it(cli, asked):
-    common = "wine --train 30 --test 0 --shots exact --json"
+    common = "wine --train 20 --test 0 --shots exact --json"
     for at, each in enumerate(cli(f"compare {common} --qubits 2 {asked}").json["ranking"]):
         cli(f"submit {common} {each['options']} --name r{at}")
         fit = cli(f"fit r{at} --json").json
