@@ -79,7 +79,7 @@ class Design:
     def with_options(self, **changes: Any) -> "Design":
         """The same table's design under other options. Learned angles are trained again."""
         assert self.table is not None
-        setup = Setup.of(self.setup.options.given | changes, self.setup.defaults)
+        setup = Setup.of({**self.setup.options.given, **changes}, self.setup.defaults)
         return self.prepared(self.table, setup)
 
     def fewer_qubits(self) -> range:

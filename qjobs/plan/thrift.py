@@ -62,7 +62,7 @@ def plan_for_score(default: Planned) -> Planned:
     if asked.trainer():
         design = design.with_options(**fixed)  # Trained again, for this plan's noise.
     else:
-        design = replace(design, setup=Setup.of(asked.options.given | fixed, asked.defaults))
+        design = replace(design, setup=Setup.of({**asked.options.given, **fixed}, asked.defaults))
     planned = search_plan(design)
     design = replace(design, setup=asked)
     return replace(planned, design=design, instead_of=default, score_lost=max(best.loss, 0.0))
