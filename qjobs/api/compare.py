@@ -8,6 +8,7 @@ from qjobs.keywords import as_flags, takes
 from qjobs.money import dollars
 from qjobs.options import CompareOptions
 from qjobs.plan.contest import Contender, Contest, entries
+from qjobs.plan.screening import metric_title
 from qjobs.show.sections import Section, Shown, number
 
 ROWS_SHOWN = 15
@@ -79,6 +80,4 @@ def compare(options: CompareOptions) -> Comparison:
         )
     if options.plan_for == "score":
         notes.append("These are default plans; `estimate` gives the one for --plan-for score.")
-    return Comparison(
-        "Accuracy" if dataset.target.task == "classify" else "R²", rows, ranking, notes
-    )
+    return Comparison(metric_title(dataset).capitalize(), rows, ranking, notes)

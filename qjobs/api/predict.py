@@ -109,6 +109,7 @@ def predict(options: PredictOptions) -> Prediction:
         probabilities = dict(zip(target.classes, map(column, by_class), strict=True))
     named = np.array(target.classes, object)[predicted.astype(int)] if target.classes else predicted
     known = not np.isnan(rows.targets).all()
+    found = scores(target.task, rows.targets, predicted, target.classes, answers.probabilities)
     prediction = Prediction(
         name=run.name,
         backend=options.backend or run.manifest.backend,
@@ -121,7 +122,7 @@ def predict(options: PredictOptions) -> Prediction:
         new_samples=new_samples,
         cost_usd=float(cost),
         spent_usd=float(StoredRun.open(options.name, options.store).ledger.purse().spent),
-        scores=scores(target.task, rows.targets, predicted, target.classes) if known else None,
+        scores=found if known else None,
         out=str(path) if path else None,
     )
     if path:

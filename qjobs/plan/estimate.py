@@ -275,7 +275,9 @@ def _scores(planned: Planned) -> dict[str, Any] | None:
     dataset, scores = planned.design.dataset, planned.scores()
     if dataset is None or scores is None or not scores.rows:
         return None
-    return {"metric": "accuracy" if dataset.target.task == "classify" else "R²", **asdict(scores)}
+    from qjobs.plan.screening import metric_title
+
+    return {"metric": metric_title(dataset), **asdict(scores)}
 
 
 def _offers(thrifty: Planned, chosen: Planned) -> dict[str, Offer]:

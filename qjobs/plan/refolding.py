@@ -62,16 +62,15 @@ class Refolding:
         options: KernelOptions,
         *,
         paid: bool,
-        draw: int = 0,
     ) -> Refolded:
-        """Each fold's values as `plan` would estimate them. Another `draw` has other shots."""
+        """Each fold's values as `plan` would estimate them."""
         if plan.shots is None:
             return self.exact(kind, noise)
         seed, uniform = (
             self.trained.settings["seed"],
             not can_simulate(self.feature_map, noisy=True),
         )
-        rng, everyone = np.random.default_rng([seed, draw]), np.arange(len(self.trained.rows))
+        rng, everyone = np.random.default_rng(seed), np.arange(len(self.trained.rows))
         matrices = []
         for (fitted, held), angles in zip(self.angles.folds, self.angles.arrays, strict=True):
             device = SimulatedDevice(self.feature_map, noise, angles, paid=paid, uniform=uniform)

@@ -10,6 +10,8 @@ from qjobs.data.rows import Rows
 from qjobs.kernels.diagnostics import target_alignment
 from qjobs.models.baselines import fit_classical
 from qjobs.models.fitting import Model, Tuning, fit_model
+from qjobs.models.goal import goal_of
+from qjobs.models.metrics import METRICS
 from qjobs.models.tuning import Refolded
 from qjobs.options import ExperimentOptions, KernelOptions
 from qjobs.plan.exact import SimulatedStates
@@ -29,6 +31,11 @@ SCREENING_ROWS = 400  # Keeps a candidate to about half a second.
 
 def default_tuning(options: ExperimentOptions) -> Tuning:
     return Tuning(ordered=options.split == "ordered", seed=options.seed)
+
+
+def metric_title(dataset: "Dataset") -> str:
+    """What the default tuning scores this dataset by."""
+    return METRICS[goal_of(dataset.train.targets, dataset.target.task, Tuning()).metric].title
 
 
 def tuned_model(

@@ -145,7 +145,7 @@ def test_outliers_leave_the_training_rows_only(prepared):
         ({"train": 0}, "--train must be"),
         ({"test": 0.2}, "--test must be"),
         ({"bandwidth": float("nan")}, "--bandwidth must be"),
-        ({"reduce": "svd"}, "--reduce must be pca, "),
+        ({"reduce": "svd"}, "--reduce must be learned, "),
     ],
 )
 def test_refusals(prepared, given, cause):

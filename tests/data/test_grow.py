@@ -28,7 +28,7 @@ def test_without_sizes_the_proportion_is_kept_in_any_row_order(prepared, numbers
     train, test, notes = grown(pilot, numbers.iloc[::-1, ::-1])
     assert (len(train), len(test)) == (45, 15)
     assert sorted(train.joined(test).targets) == sorted(numbers.y[40:])
-    assert any("outside the fitted range" in note for note in notes)
+    assert any("outside the training rows' range" in note for note in notes)
 
 
 def test_one_size_leaves_the_other_alone(prepared, numbers):

@@ -10,7 +10,7 @@ from sklearn.svm import SVR
 
 import qjobs
 from qjobs.cli import main
-from tests.support import RAW, angle_table, qiskit_kernel, rmse
+from tests.support import RAW, angle_table, qiskit_kernel, rmse, untied_circuit
 
 TABLE = angle_table(60)
 
@@ -102,7 +102,9 @@ def test_extend_freezes_the_preprocessing_and_adds_only_new_entries(cli):
     full = qjobs.export("r", repair="none")
     assert np.array_equal(full["X_train"][:10], pilot["X_train"])
     assert np.array_equal(full["K_test"][:5, :10], pilot["K_test"])
-    assert rmse(full["K_test"], qiskit_kernel(full["X_test"], full["X_train"])) < 0.03
+    assert (
+        rmse(full["K_test"], qiskit_kernel(full["X_test"], full["X_train"], untied_circuit)) < 0.03
+    )
     assert cli("extend r t.csv --train 30 --test 10 --json").json["total"] == grown.json["total"]
 
 
@@ -170,9 +172,10 @@ def test_every_command_has_an_example_and_json(cli, name):
         ("status", "rich", "numpy zarr qjobs.options"),
         (
             "submit t.csv --target y",
-            "qjobs.plan.planning",
-            "sklearn scipy qiskit botocore braket numba qjobs.plan.search qjobs.plan.rehearsal",
+            "qjobs.plan.planning scipy",
+            "sklearn qiskit botocore braket numba qjobs.plan.search qjobs.plan.rehearsal",
         ),
+        ("submit t.csv --target y --feature-map suzuki", "qjobs.plan.planning", "scipy"),
         # The same watch does see them when they are needed.
         (
             "submit t.csv --target y --train 9 --test 0 --backend emulator:forte-1 --name p "
@@ -181,7 +184,7 @@ def test_every_command_has_an_example_and_json(cli, name):
             "qiskit_aer",
         ),
     ],
-    ids=["help", "status", "free", "paid"],
+    ids=["help", "status", "free", "by hand", "paid"],
 )
 def test_commands_import_only_what_they_need(tmp_path, line, wanted, unwanted):
     TABLE.to_csv(tmp_path / "t.csv", index=False)

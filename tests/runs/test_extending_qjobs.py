@@ -6,7 +6,7 @@ from qiskit.quantum_info import Statevector
 
 import qjobs
 from qjobs.registry import MODELS, STRATEGIES
-from tests.support import angle_table, rmse, suzuki_circuit
+from tests.support import angle_table, rmse, untied_circuit
 from tests.toys import model, strategy
 
 
@@ -24,7 +24,7 @@ def test_a_toy_strategy_and_model_go_through_every_command(braket, cli, monkeypa
     status = cli(f"submit {options} --name toy --budget 9000 --yes --json").json
     assert (status["total"], status["spent_usd"]) == (estimate["circuits"], estimate["cost_usd"])
     arrays = qjobs.export("toy")
-    roots = np.abs([Statevector(suzuki_circuit(x)).data for x in arrays["X_train"]])
+    roots = np.abs([Statevector(untied_circuit(x)).data for x in arrays["X_train"]])
     assert rmse(arrays["K_train"], (roots @ roots.T) ** 2) < 0.03
 
     fitted = cli("fit toy --model neighbours --json").json
