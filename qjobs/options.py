@@ -450,17 +450,26 @@ class VerifyOptions(OfRun):
 
 class ImportOptions(ReadingOptions, StoreOption):
     counts: str | Path = field(
-        kw_only=False, metadata=declared(Value("COUNTS"), "A table of i, j, zeros and shots.")
+        kw_only=False,
+        metadata=declared(
+            Value("COUNTS"), "A table of i,j,zeros,shots or of sample,basis,bitstring,count."
+        ),
     )
-    labels: str | Path = field(
-        metadata=declared(Value("FILE"), "A label or value for each sample, in order.")
-    )
-    qubits: int = field(metadata=declared(_QUBITS, "The width of the circuits."))
     name: str = field(metadata=declared(Value("RUN"), "The new run's name."))
+    labels: Location = option(
+        Value("FILE"), None, "A label or value for each sample, in order. fit needs them."
+    )
+    qubits: int | None = option(_QUBITS, None, "The width of the circuits, for counts of pairs.")
     test: int = option(Count(), 0, "Make the last N samples test rows.")
     task: str | None = option(_TASK, None, "By default inferred from the labels.")
     readout_error: float = option(
-        Number(0, 1), 0.0, "The chance that a bit was misread, for --repair readout."
+        Number(0, 1), 0.0, "The chance of a misread bit, for fitted states and --repair readout."
+    )
+    reverse_bits: bool = option(
+        Flag(), False, "The bitstrings run the other way from the bases, as Qiskit's may."
+    )
+    intended: Location = option(
+        Value("FILE"), None, "JSON of each sample's intended amplitudes, to compare with."
     )
 
 

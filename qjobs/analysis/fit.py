@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from qjobs.analysis.diagnostics import diagnose
-from qjobs.analysis.matrices import TableKernel
+from qjobs.analysis.matrices import TableKernel, noiseless_states
 from qjobs.analysis.refolds import as_measured, refolding_of
 from qjobs.arrays import Array, Floats
 from qjobs.data.rows import Target
@@ -18,7 +18,6 @@ from qjobs.models.baselines import TUNING_ROWS, fit_classical
 from qjobs.models.fitting import Model, Tuning, fit_model
 from qjobs.models.metrics import scores
 from qjobs.options import AnalysisOptions
-from qjobs.plan.exact import SimulatedStates
 from qjobs.plan.refolding import Refolding
 from qjobs.plan.screening import tuned_model
 from qjobs.show.labels import describe_source, describe_strategy
@@ -38,7 +37,8 @@ class Fit(Shown):
     Attributes:
         test: Metrics on the test rows, in the target's own units; None without test rows.
         noiseless, classical: The same metrics, with `params` and `cv_score`, for the noiseless
-            quantum kernel and for a classical SVM on the same angles. None for an imported run.
+            quantum kernel and for a classical SVM on the same angles. An imported run has only
+            the first, if it was given its intended states.
         cv_score: Cross-validated accuracy or R² on the training rows.
         measured_share: Below 1 when the run was unfinished or has gaps.
         diagnostics: `alignment` and `rmse` against the noiseless kernel, `target_alignment`,
@@ -156,6 +156,11 @@ class Analysis:
 
 
 def analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analysis:
+    if run.manifest.unlabelled:
+        raise InputError(
+            f"{run.name!r} has no labels to learn. Import its counts again with --labels FILE, or "
+            "take the kernel alone with export."
+        )
     kernel, target = TableKernel.of(run, options, partial=options.partial), run.target
     tuning = subset(options, Tuning)
     tuning.ordered, tuning.seed = run.table["options"].get("split") == "ordered", run.manifest.seed
@@ -167,8 +172,8 @@ def analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analys
     noiseless = noiseless_fit = classical = None
     if run.manifest.source != "imported":
         classical = _classical(kernel, target, tuning, refolding)
-        with suppress(InputError):  # Too wide to simulate.
-            noiseless, noiseless_fit = _noiseless(kernel, target, tuning, model, refolding)
+    with suppress(InputError):  # Imported without intended states, or too wide to simulate.
+        noiseless, noiseless_fit = _noiseless(kernel, target, tuning, model, refolding)
 
     diagnostics, notes = diagnose(kernel, model, noiseless, target)
     if refolding:
@@ -228,8 +233,8 @@ def _noiseless(
     kernel: TableKernel, target: Target, tuning: Tuning, model: Model, refolding: Refolding | None
 ) -> tuple[Floats, dict[str, Any]]:
     """The noiseless training values, and the scores of a model tuned on them."""
-    (train, test), kind = _angles(kernel), kernel.estimate.fitted.kind
-    ideal = SimulatedStates(kernel.snapshot.run.feature_map)
+    (ideal, inputs), kind = noiseless_states(kernel.snapshot.run), kernel.estimate.fitted.kind
+    train, test = inputs[kernel.train.samples], inputs[kernel.test.samples]
     matrix = ideal.values(kind, train)
     if kernel.snapshot.shots or not np.allclose(matrix, kernel.estimate.matrix, 0, 1e-12):
         # On as few rows as the classical baseline: without noise C climbs, and libsvm slows down.

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from qjobs import limits
-from qjobs.arrays import Bools, Floats, Ints
+from qjobs.arrays import Array, Bools, Floats, Ints
 from qjobs.errors import NotMeasuredError
 from qjobs.jobs.status import command
 from qjobs.options import KernelOptions, PlanOptions
 from qjobs.orders.controls import control_map
-from qjobs.plan.exact import SimulatedStates
+from qjobs.plan.exact import GivenStates, SimulatedStates
 from qjobs.store.canaries import stretches
 from qjobs.store.counts import Counts
 from qjobs.store.holdings import fewest_shots, holdings
@@ -130,6 +130,16 @@ def kind_of(run: StoredRun, options: KernelOptions) -> str:
     return options.kernel or str(run.manifest.identity.get("kernel", PlanOptions.kernel))
 
 
+def noiseless_states(run: StoredRun) -> tuple[GivenStates | SimulatedStates, Array]:
+    """What gives a run's noiseless kernel, and what it takes for each sample.
+
+    An imported run without intended states raises `InputError`.
+    """
+    if (intended := run.intended_states()) is not None:
+        return GivenStates(), intended
+    return SimulatedStates(run.feature_map), run.angles()
+
+
 def plain_matrices(run: StoredRun, options: KernelOptions) -> list[Floats]:
     """The unrepaired training and test block for every row, NaN where it is unmeasured."""
     (train, test), snapshot = run.splits(), Snapshot(run)
@@ -158,7 +168,8 @@ def _select_rows(
 ) -> Selection:
     """All rows of a finished run; of an unfinished one, those that it has reached."""
     run, imported = snapshot.run, snapshot.run.manifest.source == "imported"
-    if snapshot.finished and not imported:
+    may_have_gaps = imported and not run.plan.bases  # Imported bases were checked on the way in.
+    if snapshot.finished and not may_have_gaps:
         return Selection(np.ones(len(train), bool), np.ones(len(test), bool), 1.0)
     samples, columns = np.union1d(train.samples, test.samples), np.unique(train.samples)
     covered = snapshot.strategy.coverage(snapshot.data, samples, columns)

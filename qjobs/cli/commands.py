@@ -145,13 +145,15 @@ def report(name: str, out: str, **keywords: Any) -> None:
 
 @command(
     "qjobs import counts.csv --labels labels.csv --qubits 3 --name harmony",
+    "qjobs import tomography.csv --readout-error 0.02 --name ions",
     name="import",
     options="ImportOptions",
 )
 def import_counts(**keywords: Any) -> "Shown":
     """Make a run from counts measured elsewhere.
 
-    COUNTS has the columns i, j, zeros and shots, with samples numbered from 0.
+    COUNTS has the columns i, j, zeros and shots for pairs, or sample, basis, bitstring and count
+    for samples measured in Pauli bases. Samples are numbered from 0.
     """
     return qjobs.import_counts(**keywords).status()
 

@@ -16,26 +16,40 @@ from qjobs.errors import InputError
 from qjobs.options import DataOptions
 from qjobs.text import listing
 
-_COUNT_COLUMNS = ("i", "j", "zeros", "shots")
+BASIS_COLUMNS = ("sample", "basis", "bitstring", "count")
+_PAIR_COLUMNS = ("i", "j", "zeros", "shots")
 _LABEL_NAMES = ("label", "labels", "target", "class", "y")
 _SAMPLE_NAMES = ("i", "sample", "index", "id", "Unnamed: 0")
 
 
-def read_counts(
-    path: str | Path, options: DataOptions | None = None
-) -> tuple[Ints, Ints, Ints, Ints]:
+def open_counts(path: str | Path, options: DataOptions | None = None) -> Table:
+    """Read a table of counts in either form. One without a header is given the form's."""
+    table = read_table(path, replace(options or DataOptions(), target="zeros"))
+    if table.headers == tuple(f"column{number}" for number in range(1, 5)):
+        has_bases = str(table.cells[1][0]).strip().isalpha()
+        return replace(table, headers=BASIS_COLUMNS if has_bases else _PAIR_COLUMNS)
+    if not is_per_sample(table) and _first_of(table, _PAIR_COLUMNS[:3]) is None:
+        raise InputError(
+            f"The counts in {table.name!r} need the columns {','.join(_PAIR_COLUMNS)} or "
+            f"{','.join(BASIS_COLUMNS)}. {table.outline()}"
+        )
+    return table
+
+
+def is_per_sample(table: Table) -> bool:
+    """Whether a table of counts is of samples in bases, and not of pairs."""
+    return table.find("zeros") is None and _first_of(table, ("basis", "bitstring")) is not None
+
+
+def read_pairs(table: Table) -> tuple[Ints, Ints, Ints, Ints]:
     """Read the columns `i`, `j`, `zeros` and `shots`. Samples are numbered from 0.
 
     Both triangles, repeats and gaps are allowed, and are returned as they stand.
     """
-    table = read_table(path, replace(options or DataOptions(), target="zeros"))
-    headerless = table.headers == tuple(f"column{number}" for number in range(1, 5))
-    if headerless:
-        table = replace(table, headers=_COUNT_COLUMNS)
-    indices = [table.index(name, "the form i,j,zeros,shots") for name in _COUNT_COLUMNS]
-    first, second = (_whole(table, index, 0, limits.SAMPLES - 1) for index in indices[:2])
-    zeros = _whole(table, indices[2], 0, limits.SHOTS)
-    shots = _whole(table, indices[3], 1, limits.SHOTS)
+    indices = [table.index(name, "the form i,j,zeros,shots") for name in _PAIR_COLUMNS]
+    first, second = (read_whole(table, index, 0, limits.SAMPLES - 1) for index in indices[:2])
+    zeros = read_whole(table, indices[2], 0, limits.SHOTS)
+    shots = read_whole(table, indices[3], 1, limits.SHOTS)
     table.refuse_cells(indices[2], zeros > shots, "That is more than the row's shots.")
     return first, second, zeros, shots
 
@@ -84,7 +98,8 @@ def _sample_order(table: Table, index: int) -> Ints:
     return np.arange(len(table))
 
 
-def _whole(table: Table, index: int, least: int, most: int) -> Ints:
+def read_whole(table: Table, index: int, least: int, most: int) -> Ints:
+    """Read a column of whole numbers from `least` to `most`."""
     values = read_column(table, index, "number").values
     good = (values >= least) & (values <= most) & (values == np.round(values))
     table.refuse_cells(index, ~good, f"It must be a whole number from {least} to {most:,}.")

@@ -60,7 +60,7 @@ def _restore_from_copy(run: StoredRun, parts: ZarrParts, name: str) -> None:
     if digest == sealed:
         return
     # Either Zarr writes other bytes now, or another ledger has used this part's number.
-    if not name.endswith("/000000") and not _fits_the_orders(run, name, state):
+    if not name.endswith("000000") and not _fits_the_orders(run, name, state):
         raise DamagedRunError("its spare copy was written under another ledger")
     staleness.reseal(run, name, digest)
 

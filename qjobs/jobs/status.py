@@ -94,6 +94,10 @@ def read_status(run: StoredRun, *, running: bool | None = None) -> Status:
         state, follow_up = "running", command(run, "status", "--watch")
     elif done >= total and not in_flight:
         state, follow_up = "complete", command(run, "fit") if manifest.table else None
+        if manifest.unlabelled:
+            follow_up = command(run, "export", "--out kernel.npz")
+        if manifest.source == "imported":
+            reason = " ".join(run.table["notes"]) or None
     else:
         stop = facts["stop"] or {"state": "interrupted"}
         state, reason = stop["state"], stop.get("reason")

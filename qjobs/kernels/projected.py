@@ -28,9 +28,7 @@ class Projected(KernelKind):
 
     def of_states(self, states: Array) -> tuple[Floats, Pullback]:
         count, size = states.shape
-        by_qubit = [states.reshape(count, 2**q, 2, -1) for q in range(size.bit_length() - 1)]
-        reduced = np.stack([np.einsum("slir,sljr->sij", v, v.conj()) for v in by_qubit], axis=1)
-        bloch = np.einsum("sqij,aji->sqa", reduced, PAULIS[1:]).real
+        by_qubit, bloch = _by_qubit(states), bloch_vectors_of(states)
         matrix = self.similarity(squared_distances(bloch, bloch), TRAINING_GAMMA)
 
         def pullback(slope: Floats) -> Array:
@@ -68,6 +66,19 @@ def bloch_vectors(counts: Marginals) -> Floats:
         )
     vectors: Floats = 1 - 2 * np.einsum("sbq,bqa->sqa", counts.ones, axes) / shots
     return vectors
+
+
+def bloch_vectors_of(states: Array) -> Floats:
+    """As `bloch_vectors`, from state vectors of shape (samples, 2**qubits)."""
+    reduced = [np.einsum("slir,sljr->sij", v, v.conj()) for v in _by_qubit(states)]
+    vectors: Floats = np.einsum("sqij,aji->sqa", np.stack(reduced, axis=1), PAULIS[1:]).real
+    return vectors
+
+
+def _by_qubit(states: Array) -> list[Array]:
+    """For each qubit, a view of the states in which that qubit is axis 2."""
+    count, size = states.shape
+    return [states.reshape(count, 2**q, 2, -1) for q in range(size.bit_length() - 1)]
 
 
 def squared_distances(A: Floats, B: Floats) -> Floats:

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from qjobs.arrays import Floats
+from qjobs.arrays import Array, Floats
 from qjobs.circuits import FeatureMap
 from qjobs.kernels import kernel_kind
+from qjobs.kernels.projected import bloch_vectors_of
 from qjobs.simulate import Noise, Simulator, kernel_matrix
 
 
@@ -28,3 +29,17 @@ class SimulatedStates:
         simulator, ids = Simulator(self.feature_map, self.noise, angles), np.arange(len(angles))
         ones = [simulator.marginals(ids, axis * self.feature_map.qubits) for axis in "XYZ"]
         return 1 - 2 * np.stack(ones, axis=2)
+
+
+class GivenStates:
+    """As `SimulatedStates`, with state vectors, shape (samples, 2**qubits), in place of angles."""
+
+    def values(self, kind: str, rows: Array, columns: Array | None = None) -> Floats:
+        return kernel_kind(kind).exact(self, rows, columns)
+
+    def overlaps(self, rows: Array, columns: Array | None) -> Floats:
+        squares: Floats = np.abs(rows.conj() @ (rows if columns is None else columns).T) ** 2
+        return squares
+
+    def bloch_vectors(self, angles: Array) -> Floats:
+        return bloch_vectors_of(angles)

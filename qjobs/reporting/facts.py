@@ -126,8 +126,9 @@ def _data(run: StoredRun) -> Section:
     if table:
         target, (train, test) = run.target, run.splits()
         task = f"{len(target.classes)} classes" if target.classes else "regression"
+        named = f"{short(target.name, LONGEST_NAME)} ({task})"
         rows += [
-            ("Target", f"{short(target.name, LONGEST_NAME)} ({task})"),
+            ("Target", "none" if run.manifest.unlabelled else named),
             ("Rows", f"{len(train):,} training, {len(test):,} test"),
         ]
         if columns := table["columns"]:

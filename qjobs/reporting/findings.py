@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qjobs.analysis.fit import Analysis, Fit, analyse
-from qjobs.analysis.matrices import Snapshot, TableKernel, kind_of
+from qjobs.analysis.matrices import Snapshot, TableKernel, kind_of, noiseless_states
 from qjobs.analysis.saved_models import (
     DEFAULT_MODEL,
     load_model,
@@ -22,7 +22,6 @@ from qjobs.jobs.status import Status, read_status
 from qjobs.kernels import kernel_kind
 from qjobs.keywords import read_options
 from qjobs.options import AnalysisOptions, GammaOption, KernelOptions
-from qjobs.plan.exact import SimulatedStates
 from qjobs.reporting.kernels import Kernels
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import SavedModel
@@ -100,7 +99,7 @@ def _kernels(run: StoredRun, analysis: Analysis | None) -> Kernels | None:
     if run.manifest.table:
         train, classes = run.splits()[0], run.target.classes
         samples, rows = train.samples, _thinned(np.argsort(train.targets, kind="stable"))
-        targets = train.targets[rows]
+        targets = None if run.manifest.unlabelled else train.targets[rows]
     shown = samples[rows]
     if analysis:
         own = analysis.kernel.estimate
@@ -116,7 +115,8 @@ def _kernels(run: StoredRun, analysis: Analysis | None) -> Kernels | None:
     gamma = analysis.model.params.get("gamma") if analysis else GammaOption.gamma
     entries, noiseless = partial(kernel_kind(kind).similarity, gamma=gamma), None
     with suppress(InputError):  # Imported, or too wide to simulate.
-        noiseless = entries(SimulatedStates(run.feature_map).values(kind, angles[shown]))
+        ideal, inputs = noiseless_states(run)
+        noiseless = entries(ideal.values(kind, inputs[shown]))
     return Kernels(entries(plain), repaired, noiseless, targets, classes, len(samples))
 
 
@@ -128,6 +128,8 @@ def _estimate(snapshot: Snapshot, shown: Ints) -> Floats | None:
     wanted = np.union1d(shown, np.array(plan.landmarks, int))
     covered = strategy.coverage(snapshot.data, wanted, wanted)
     reached = wanted[strategy.usable(plan, covered, wanted, wanted, gaps=False)]
+    if snapshot.run.manifest.source == "imported":
+        reached = wanted  # Each sample may have bases of its own.
     if not len(reached):
         return None
     return _block(snapshot.fit(KernelOptions(), reached).matrix, reached, shown)

@@ -22,7 +22,7 @@ def reproduction(found: Findings) -> tuple[list[str], list[str]]:
         if manifest.paid and found.status.state != "complete":
             steps = [f"{step} --partial" for step in steps]  # The budget may not cover the plan.
     else:
-        steps, caveats = [_importing(run)], ["COUNTS and LABELS are the files that were imported."]
+        steps, caveats = [_importing(run)], ["Words in capitals are the files that were imported."]
     if found.analysis:
         fit = found.analysis.fit
         partial = fit.measured_share < 1 and manifest.source != "imported"
@@ -78,12 +78,16 @@ def _growth(run: StoredRun, source: str) -> list[str]:
 
 
 def _importing(run: StoredRun) -> str:
+    labelled = not run.manifest.unlabelled
     options = {
+        "labels": labelled and "LABELS",
+        "intended": run.intended_states() is not None and "STATES",
         "qubits": run.manifest.qubits,
         "name": run.name,
-        "task": run.target.task,
+        "task": labelled and run.target.task,
         "test": len(run.splits()[1]),
         "readout_error": run.noise.readout,
+        "reverse_bits": run.table["options"].get("reverse_bits"),
     }
     given = {name: value for name, value in options.items() if value}
-    return f"qjobs import COUNTS --labels LABELS {as_flags(given)}"
+    return f"qjobs import COUNTS {as_flags(given)}"

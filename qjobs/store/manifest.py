@@ -51,6 +51,11 @@ class Manifest:
         return self.device is not None
 
     @property
+    def unlabelled(self) -> bool:
+        """Whether it was imported without labels."""
+        return self.table is not None and self.table.get("unlabelled", False)
+
+    @property
     def source(self) -> str:
         """Where the counts come from."""
         if self.backend == "imported":

@@ -22,7 +22,7 @@ from qjobs.store.manifest import Manifest
 from qjobs.store.schema import ROLES, Part, RowsPart, SamplesPart, StoredTable
 
 if TYPE_CHECKING:
-    from qjobs.arrays import Floats, State
+    from qjobs.arrays import Array, Floats, State
     from qjobs.circuits import FeatureMap
     from qjobs.data.rows import Target
     from qjobs.devices import Device
@@ -191,6 +191,11 @@ class StoredRun:
         segments = [part["angles"] for part in self.read_parts("samples/")]
         return np.concatenate(segments) if segments else np.empty((0, self.feature_map.features))
 
+    def intended_states(self) -> "Array | None":
+        """The states given to `import`, if any: shape (samples, 2**qubits), qubit 0 the highest."""
+        parts = self.read_parts("samples/") if self.manifest.source == "imported" else []
+        return parts[0]["intended"] @ [1, 1j] if parts and "intended" in parts[0] else None
+
     def splits(self) -> "tuple[StoredRows, StoredRows]":
         """The training rows and the test rows, without those that were dropped unmeasured."""
         from qjobs.store.rows import StoredRows
@@ -218,11 +223,11 @@ class StoredRun:
     def read_parts(self, prefix: str) -> list[Any]:
         return [self.parts.read(*sealed) for sealed in self.ledger.parts(prefix).items()]
 
-    def write_segment(self, group: str, state: "Part") -> tuple[str, str]:
+    def write_segment(self, group: str, state: "Part", letter: str = "") -> tuple[str, str]:
         """Write the next part of `group`. Returns its name and digest, for the ledger to seal."""
         from qjobs.store.states import save_state
 
-        name = f"{group}/{len(self.ledger.parts(f'{group}/')):06}"
+        name = f"{group}/{letter}{len(self.ledger.parts(f'{group}/')):06}"
         if self.manifest.source != "simulated":
             # Counts that cost money are worthless without their angles and targets.
             save_state(self.spare_path(name), state)

@@ -42,10 +42,12 @@ class StoredTable(TypedDict):
     options: State
     notes: list[str]
     defaults: NotRequired[State]
+    unlabelled: NotRequired[bool]  # Imported without labels, so every target is NaN.
 
 
 class SamplesPart(TypedDict):
     angles: Floats
+    intended: NotRequired[Floats]  # Imported amplitudes, shape (samples, 2**qubits, 2).
 
 
 class RowColumns(TypedDict):

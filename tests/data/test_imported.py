@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from qjobs.data.imported import read_counts, read_labels
+from qjobs.data.imported import open_counts, read_labels, read_pairs
 from qjobs.errors import InputError
 
 
@@ -20,7 +20,11 @@ def path(tmp_path):
 )
 def test_counts(path, content):
     path.write_text(content)
-    assert np.transpose(read_counts(path)).tolist() == [[0, 1, 25, 100], [1, 0, 30, 200]]
+    columns = read_pairs(open_counts(path))
+    assert np.transpose(columns).tolist() == [
+        [0, 1, 25, 100],
+        [1, 0, 30, 200],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -37,7 +41,7 @@ def test_counts(path, content):
 def test_impossible_counts(path, row, cause):
     path.write_text(f"i,j,zeros,shots\n0,0,9,10\n{row}\n")
     with pytest.raises(InputError, match=cause):
-        read_counts(path)
+        read_pairs(open_counts(path))
 
 
 @pytest.mark.parametrize(
