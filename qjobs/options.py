@@ -214,8 +214,10 @@ class PlanOptions(SeedOption):
     )
     landmarks: int | None = _identifying(Count(1, limits.SAMPLES), None, "How many landmarks.")
     bases: int | None = _identifying(Count(3, limits.BASES), None, "How many bases for states.")
-    check_pairs: int = _identifying(
-        Count(0, limits.CHECK_PAIRS), 0, "Entries that states also measures directly."
+    check_pairs: int | None = _identifying(
+        Count(0, limits.CHECK_PAIRS),
+        None,
+        "Entries that states also measures directly: by default a few, if paid.",
     )
     pack: int | str | None = _identifying(
         Count(1, float("inf"), "auto"),

@@ -2,16 +2,15 @@
 
 from typing import Any
 
-import numpy as np
-
+from qjobs.analysis.device import examine_device
+from qjobs.analysis.device_text import device_warnings
 from qjobs.analysis.matrices import TableKernel
+from qjobs.analysis.probe import DIAGNOSED_SAMPLES
 from qjobs.arrays import Floats
 from qjobs.data.rows import Target
-from qjobs.kernels.diagnostics import alignment, target_alignment
+from qjobs.kernels.diagnostics import target_alignment
 from qjobs.models.fitting import Model
 from qjobs.store.canaries import Stretch
-
-DIAGNOSED_SAMPLES = 2_000
 
 
 def diagnose(
@@ -23,10 +22,8 @@ def diagnose(
         estimate.data, estimate.fitted.train, DIAGNOSED_SAMPLES
     )
     found["target_alignment"] = target_alignment(matrix, kernel.train.targets[some], target.task)
-    if noiseless is not None:
-        ideal = model.similarity(noiseless[some, some])
-        rmse = float(np.sqrt(np.mean((matrix - ideal) ** 2)))
-        found |= {"alignment": alignment(ideal, matrix), "rmse": rmse}
+    found |= examine_device(kernel, model.similarity, noiseless)
+    notes += device_warnings(found)
     if stretches := kernel.snapshot.stretches:
         found["controls"] = [_described(stretch) for stretch in stretches]
         notes += [_failure(stretch) for stretch in stretches if not stretch.canary.passed]

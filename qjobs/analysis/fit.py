@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from qjobs.analysis.device_text import device_rows, kernel_label
 from qjobs.analysis.diagnostics import diagnose
 from qjobs.analysis.matrices import TableKernel, noiseless_states
 from qjobs.analysis.refolds import as_measured, refolding_of
@@ -42,7 +43,8 @@ class Fit(Shown):
         cv_score: Cross-validated accuracy or R² on the training rows.
         measured_share: Below 1 when the run was unfinished or has gaps.
         diagnostics: `alignment` and `rmse` against the noiseless kernel, `target_alignment`,
-            and where they apply `concentrated`, `verdict` and `check_pairs`.
+            and where they apply `concentrated`, `verdict`, `check_pairs`, and the figures of
+            the device that `docs/strategies.md` lists, such as `mitigated` and `shot_error`.
     """
 
     name: str
@@ -75,25 +77,15 @@ class Fit(Shown):
             ("Run", f"{self.name}, model {self.model_name}"),
             ("Counts", describe_source(self.backend, self.source)),
             ("Strategy", describe_strategy(self.strategy, self.shots)),
-            ("Kernel", f"{self.kernel}; {self.repair}"),
+            (
+                "Kernel",
+                f"{self.kernel}{', mitigated' if found.get('mitigated') else ''}; {self.repair}",
+            ),
             ("Model", f"{kind} for {self.target}, {self.support_vectors:,} support vectors"),
             ("Rows", f"{self.train_rows:,} training, {self.test_rows:,} test"),
             ("Target alignment", number(found["target_alignment"])),
+            *device_rows(found),
         ]
-        if "alignment" in found:
-            rows.append(
-                (
-                    "Against noiseless",
-                    f"alignment {found['alignment']:.4f}, RMSE {found['rmse']:.4f}",
-                )
-            )
-        if check := found.get("check_pairs"):
-            text = (
-                f"{check['pairs']} measured directly differ by {check['rmse']:.3f} RMSE; by "
-                f"{check['rescaled_rmse']:.3f} after gate noise, against shot noise of "
-                f"{check['shot_noise']:.3f}"
-            )
-            rows.append(("Checked pairs", text))
         return [
             Section(rows),
             self.comparison(),
@@ -108,7 +100,7 @@ class Fit(Shown):
             "cv_score": self.cv_score,
         }
         models: dict[str, dict[str, Any] | None] = {
-            "Measured": ours,
+            kernel_label(self.diagnostics): ours,
             "Noiseless": self.noiseless,
             "Classical": self.classical,
         }

@@ -1,8 +1,7 @@
 """A run's kernel matrices, from its stored counts alone."""
 
 import functools
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -124,6 +123,18 @@ class TableKernel:
     def test_matrix(self, train_rows: Ints | slice = slice(None)) -> Floats:
         return self.estimate.rows(self.test.samples, train_rows)
 
+    def blocks(self, *, every_row: bool) -> list[Floats]:
+        """The training and the test block. With `every_row`, those not selected are NaN."""
+        blocks, train = [self.estimate.matrix, self.test_matrix()], self.selection.train
+        if every_row:
+            for at, rows in enumerate((train, self.selection.test)):
+                selected, blocks[at] = blocks[at], np.full((len(rows), len(train)), np.nan)
+                blocks[at][np.ix_(rows, train)] = selected
+        return blocks
+
+    def unmitigated(self) -> "TableKernel":
+        return replace(self, estimate=self.estimate.unmitigated())
+
 
 def kind_of(run: StoredRun, options: KernelOptions) -> str:
     """The kind of kernel that `options` name, or else the one that the run was made for."""
@@ -140,20 +151,24 @@ def noiseless_states(run: StoredRun) -> tuple[GivenStates | SimulatedStates, Arr
     return SimulatedStates(run.feature_map), run.angles()
 
 
-def plain_matrices(run: StoredRun, options: KernelOptions) -> list[Floats]:
-    """The unrepaired training and test block for every row, NaN where it is unmeasured."""
+def plain_matrices(
+    run: StoredRun, options: KernelOptions
+) -> tuple[list[Floats], TableKernel | None]:
+    """The unrepaired training and test block for every row, NaN where it is unmeasured.
+
+    Returns:
+        Those, and the estimate that they come from unless they are just the counts.
+    """
     (train, test), snapshot = run.splits(), Snapshot(run)
     _require_memory(snapshot, train, test, copies=3)
     estimator_for(run.plan.strategy, kind_of(run, options), options)  # Refuses what cannot be had.
     if snapshot.strategy.measures_entries:
-        return [snapshot.entries(rows.samples, train.samples) for rows in (train, test)]
-    matrices = [np.full((len(rows), len(train)), np.nan) for rows in (train, test)]
-    with suppress(NotMeasuredError):
+        return [snapshot.entries(rows.samples, train.samples) for rows in (train, test)], None
+    try:
         reached = TableKernel.of(run, options, partial=True)
-        rows = reached.selection
-        matrices[0][np.ix_(rows.train, rows.train)] = reached.estimate.matrix
-        matrices[1][np.ix_(rows.test, rows.train)] = reached.test_matrix()
-    return matrices
+    except NotMeasuredError:
+        return [np.full((len(rows), len(train)), np.nan) for rows in (train, test)], None
+    return reached.blocks(every_row=True), reached
 
 
 def _require_memory(snapshot: Snapshot, train: StoredRows, test: StoredRows, copies: int) -> None:

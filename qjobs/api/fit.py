@@ -2,6 +2,7 @@
 
 from qjobs.analysis.fit import Fit, analyse
 from qjobs.analysis.saved_models import save_model, table_extent
+from qjobs.jobs.status import with_store
 from qjobs.keywords import subset, takes
 from qjobs.options import AnalysisOptions, FitOptions
 from qjobs.store.run import StoredRun, checked_name
@@ -17,4 +18,7 @@ def fit(options: FitOptions) -> Fit:
         save_model(run, analysis, dict(subset(options, AnalysisOptions).given), extent)
     except OSError as error:  # A read-only copy of a run still gives its scores.
         analysis.fit.notes.append(f"The model was not kept: {error.strerror}.")
+    # Only now, since a kept model goes into reports and must name no folder.
+    if (more := analysis.fit.diagnostics.get("more_shots")) and more["command"]:
+        more["command"] = with_store(run, more["command"])
     return analysis.fit

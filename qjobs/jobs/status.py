@@ -75,9 +75,13 @@ def _describe_model(name: str, standing: str) -> str:
 
 def command(run: StoredRun, verb: str, options: str = "") -> str:
     """A command for this run that works as typed, from the current folder."""
+    return with_store(run, f"qjobs {verb} {run.name} {options}".strip())
+
+
+def with_store(run: StoredRun, typed: str) -> str:
+    """The command `typed`, with the run's store added unless that is the default one."""
     store = run.folder.parent if run.folder else store_folder(None)
-    elsewhere = "" if store == store_folder(None) else f"--store {shlex.quote(str(store))}"
-    return " ".join(filter(None, ["qjobs", verb, run.name, options, elsewhere]))
+    return typed if store == store_folder(None) else f"{typed} --store {shlex.quote(str(store))}"
 
 
 def read_status(run: StoredRun, *, running: bool | None = None) -> Status:

@@ -21,6 +21,11 @@ def alignment(A: Floats, B: Floats) -> float:
     return _ratio(float(np.vdot(A, B)), float(np.linalg.norm(A) * np.linalg.norm(B)))
 
 
+def rmse(A: Floats, B: Floats) -> float:
+    """The root mean squared difference of two matrices, over the entries that both have."""
+    return float(np.sqrt(np.nanmean((A - B) ** 2)))
+
+
 def target_alignment(K: Floats, y: Array, task: str) -> float:
     """The alignment of a kernel with the ideal one, Y Yᵀ.
 

@@ -36,6 +36,8 @@ CHECK_BLOCKS = 9
 # One check for about every two full tasks on Forte, and enough to date a fault to a tenth of a run.
 CHECK_SHARE = Decimal("0.015")
 MOST_CHECKS = 10
+# Default check pairs. The RMSE of n pairs is known to 1 / √(2n) of itself: 17% for 18, 11% for 45.
+FEWEST_CHECK_PAIRS, MOST_CHECK_PAIRS = 18, 45
 
 
 def control_map(qubits: int) -> FeatureMap:

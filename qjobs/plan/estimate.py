@@ -22,6 +22,10 @@ from qjobs.text import counted
 
 COLUMNS_SHOWN = 30
 BASELINE_DEVICE = "forte-1"
+# The range is that of `states` on published counts from trapped ions and IBM devices.
+FORECAST_CAVEAT = (
+    "that assumes the calibration; recorded hardware gave 1.2 to 1.7 times its forecast"
+)
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,8 @@ class Estimate(Shown):
                 f"{self.expected_error:.3f} RMSE expected, for a target of {self.target_error:.3f}"
             )
             rows.append(("Kernel error", error))
+            if self.cost_usd:
+                rows.append(("On hardware", FORECAST_CAVEAT))
         if self.scores:
             quantum, classical = (number(self.scores[key]) for key in ("quantum", "classical"))
             text = (
@@ -186,6 +192,8 @@ def describe(planned: Planned, budget: Decimal | None) -> Estimate:
         )
     if search and not search.rehearsed:
         notes.append("This plan was not rehearsed: its error comes from shot-noise formulas.")
+    if plan.check_pairs and design.setup.options.check_pairs is None:
+        notes.append(f"The controls include {plan.check_pairs} check pairs; see --check-pairs.")
     if device and plan.controls and pricer.quote(replace(plan, controls=False)) == quote:
         why = (
             "one would cost over 5%"

@@ -14,7 +14,13 @@ from qjobs.errors import InputError
 from qjobs.keywords import declarations
 from qjobs.options import DataOptions
 from qjobs.orders.blocks import Blocks
-from qjobs.orders.controls import control_orders, quote_controls
+from qjobs.orders.controls import (
+    CONTROL_SHARE,
+    FEWEST_CHECK_PAIRS,
+    MOST_CHECK_PAIRS,
+    control_orders,
+    quote_controls,
+)
 from qjobs.orders.orders import Kind, Order
 from qjobs.orders.plan import Plan, Sharding
 from qjobs.orders.pricing import Quote, device_sharding, quote_order
@@ -47,6 +53,7 @@ class PlanPricer:
         if self.blocks is None:
             return plan
         options, device = self.design.setup.options, self.blocks.device
+        plan = replace(plan, check_pairs=options.check_pairs or 0)
         most = self.blocks.most_packed(_longest_kind(plan))
         if most == 0:
             raise InputError(
@@ -56,7 +63,30 @@ class PlanPricer:
         pack = int(options.pack or most)
         if pack > most:
             raise InputError(f"At most {most} blocks fit on {device.name}, not {pack}.")
-        return replace(plan, pack=pack, controls=options.controls)
+        plan = replace(plan, pack=pack, controls=options.controls)
+        return self._with_check_pairs(plan) if self._may_add_check_pairs(plan) else plan
+
+    def _may_add_check_pairs(self, plan: Plan) -> bool:
+        options = self.design.setup.options
+        # Only `fit` shows them, and that needs a table.
+        if options.check_pairs is not None or not plan.controls or self.design.dataset is None:
+            return False
+        estimator = strategy_named(plan.strategy).estimators.get(options.kernel)
+        is_as_packed = self.blocks is not None and self.blocks.most_packed("pairs") >= plan.pack
+        return estimator is not None and estimator.uses_check_pairs and is_as_packed
+
+    def _with_check_pairs(self, plan: Plan) -> Plan:
+        """Add whole circuits of check pairs, as far as the controls leave some of their share."""
+        work = self.quote(replace(plan, controls=False)).cost(self.device)
+        most = min(MOST_CHECK_PAIRS, math.comb(len(np.unique(self.design.train)), 2))
+        checked = plan
+        for count in range(FEWEST_CHECK_PAIRS, most + 1):
+            if count % plan.pack == 0:
+                more = replace(plan, check_pairs=count)
+                if self.quote(more).cost(self.device) > work * (1 + CONTROL_SHARE):
+                    break
+                checked = more
+        return checked
 
     def sharding(self, plan: Plan) -> Sharding:
         if self.blocks:

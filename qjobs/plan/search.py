@@ -12,6 +12,7 @@ from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 
+from qjobs.arrays import Floats
 from qjobs.orders.plan import Plan
 from qjobs.orders.pricing import BASELINE_SHOTS
 from qjobs.plan.ladder import Ladder
@@ -23,9 +24,17 @@ from qjobs.strategies import open_strategies, strategy_named
 from qjobs.strategies.strategy import Problem
 
 DEFAULT_ERROR = 0.03
-_SCATTER = 0.45  # One run's RMSE varies by this share of itself, over the root of its samples.
+SCATTER = 0.45  # One run's RMSE varies by this share of itself, over the root of its samples.
 _WIDEST_MARGIN = 1.25  # Or a handful of samples would pay mostly for the margin.
 _ABOUT_AS_GOOD = 1.2
+
+
+def default_target(entries: Floats) -> float:
+    """The RMSE to aim for, given some of a kernel's entries between different samples."""
+    # A handful of entries, or equal ones, have no spread worth resolving.
+    if len(entries) < 10 or entries.std() < 1e-6:
+        return DEFAULT_ERROR
+    return min(DEFAULT_ERROR, float(entries.std()) / 4)
 
 
 class PlanSearch:
@@ -93,13 +102,7 @@ class PlanSearch:
         return sorted(shown, key=self._cost)
 
     def _default_target(self) -> float:
-        if self._stage is None:
-            return DEFAULT_ERROR
-        entries = self._stage.entries()
-        # A handful of entries, or equal ones, have no spread worth resolving.
-        if len(entries) < 10 or entries.std() < 1e-6:
-            return DEFAULT_ERROR
-        return min(DEFAULT_ERROR, float(entries.std()) / 4)
+        return default_target(self._stage.entries()) if self._stage else DEFAULT_ERROR
 
     def _error(self, plan: Plan) -> float:
         if plan not in self._errors:
@@ -119,7 +122,7 @@ class PlanSearch:
         if self._stage is None:
             return ratio
         samples, trials = len(self._problem.angles), self._results[plan].trials
-        scatter = _SCATTER * math.sqrt(1 / samples + 1 / trials)
+        scatter = SCATTER * math.sqrt(1 / samples + 1 / trials)
         return ratio * min(1 + 2.5 * scatter, _WIDEST_MARGIN)
 
     def _pick(self, plans: list[Plan]) -> Plan:

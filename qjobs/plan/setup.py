@@ -131,6 +131,7 @@ class Setup:
     def identity(self, feature_map: FeatureMap) -> dict[str, Any]:
         """What a fingerprint covers, apart from any table."""
         return identifying(self.options, PlanOptions) | {
+            "check_pairs": self.options.check_pairs or 0,  # The default ones are controls.
             "exact": self.options.shots == "exact",
             "backend": self.backend,
             "qubits": feature_map.qubits,

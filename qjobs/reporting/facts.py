@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+from qjobs.analysis.device_text import kernel_label
 from qjobs.analysis.fit import Fit
 from qjobs.money import dollars
 from qjobs.reporting.canvas import short
@@ -60,7 +61,11 @@ def describe(found: Findings) -> dict[str, Any]:
 def results(fit: Fit) -> dict[str, dict[str, Any]]:
     """The test metrics and `cv_score` of each kernel that was fitted."""
     ours = (fit.test or {}) | {"cv_score": fit.cv_score}
-    every = {"Measured": ours, "Noiseless": fit.noiseless, "Classical": fit.classical}
+    every = {
+        kernel_label(fit.diagnostics): ours,
+        "Noiseless": fit.noiseless,
+        "Classical": fit.classical,
+    }
     return {kernel: result for kernel, result in every.items() if result}
 
 

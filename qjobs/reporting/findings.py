@@ -26,6 +26,7 @@ from qjobs.reporting.kernels import Kernels
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import SavedModel
 from qjobs.store.staleness import EXPLANATIONS
+from qjobs.strategies.fitted import TrainingKernel
 
 # A heat map on the page is about this many pixels wide.
 MOST_ROWS = 300
@@ -101,13 +102,17 @@ def _kernels(run: StoredRun, analysis: Analysis | None) -> Kernels | None:
         samples, rows = train.samples, _thinned(np.argsort(train.targets, kind="stable"))
         targets = None if run.manifest.unlabelled else train.targets[rows]
     shown = samples[rows]
-    if analysis:
-        own = analysis.kernel.estimate
-        estimate: Floats | None = _block(own.matrix, own.samples, shown)
+    own = analysis.kernel.estimate if analysis else _estimate(snapshot, shown)
+    rows_shown = np.flatnonzero(np.isin(own.samples, shown)) if own else rows[:0]
+    own = own.take(rows_shown) if own and len(rows_shown) else None
+    mitigated = own is not None and own.fitted.estimator.removed_noise is not None
+    plain = repaired = _block(own, shown) if own else None
+    if not run.plan.bases:
+        plain = snapshot.entries(shown, shown)
+    elif own and mitigated:
+        plain = _block(own.unmitigated(), shown)
     else:
-        estimate = _estimate(snapshot, shown)
-    plain = estimate if run.plan.bases else snapshot.entries(shown, shown)
-    repaired = None if run.plan.bases else estimate
+        repaired = None
     if plain is None or (np.isnan(plain).all() and repaired is None):
         return None
 
@@ -117,10 +122,10 @@ def _kernels(run: StoredRun, analysis: Analysis | None) -> Kernels | None:
     with suppress(InputError):  # Imported, or too wide to simulate.
         ideal, inputs = noiseless_states(run)
         noiseless = entries(ideal.values(kind, inputs[shown]))
-    return Kernels(entries(plain), repaired, noiseless, targets, classes, len(samples))
+    return Kernels(entries(plain), repaired, noiseless, targets, classes, len(samples), mitigated)
 
 
-def _estimate(snapshot: Snapshot, shown: Ints) -> Floats | None:
+def _estimate(snapshot: Snapshot, shown: Ints) -> TrainingKernel | None:
     """The strategy's own estimate, for when no model has one. None if that is just its counts."""
     strategy, plan = snapshot.strategy, snapshot.run.plan
     if strategy.measures_entries:
@@ -132,7 +137,7 @@ def _estimate(snapshot: Snapshot, shown: Ints) -> Floats | None:
         reached = wanted  # Each sample may have bases of its own.
     if not len(reached):
         return None
-    return _block(snapshot.fit(KernelOptions(), reached).matrix, reached, shown)
+    return snapshot.fit(KernelOptions(), reached)
 
 
 def _thinned(rows: Ints) -> Ints:
@@ -141,8 +146,9 @@ def _thinned(rows: Ints) -> Ints:
     return kept
 
 
-def _block(matrix: Floats, held: Ints, wanted: Ints) -> Floats:
-    """The samples `wanted` from a square `matrix` of the samples `held`; NaN for any not there."""
+def _block(kernel: TrainingKernel, wanted: Ints) -> Floats:
+    """The kernel among the samples `wanted`; NaN for any that it lacks."""
+    matrix, held = kernel.matrix, kernel.samples
     position = np.full(max(held.max(), wanted.max()) + 1, -1)
     position[held] = np.arange(len(held))
     at = position[wanted]

@@ -23,10 +23,11 @@ class Kernels:
     """One square block of a kernel in each of its versions. NaN is unmeasured.
 
     Attributes:
-        measured: Zeros over shots, or the estimate of a strategy that measures no pairs.
+        measured: Zeros over shots, or the unmitigated estimate where no pairs are measured.
         repaired: What the model was given, where that differs.
         targets: Each row's class index or value, ascending; None without a table.
         total_rows: How many rows the block was drawn from.
+        mitigated: Whether `repaired` has had the device's noise removed.
     """
 
     measured: Floats
@@ -35,13 +36,15 @@ class Kernels:
     targets: Floats | None
     classes: Sequence[str]
     total_rows: int
+    mitigated: bool = False
 
     @property
     def has_gaps(self) -> bool:
         return bool(np.isnan(self.measured).any())
 
     def versions(self) -> dict[str, Floats]:
-        named = {"Measured": self.measured, "Repaired": self.repaired, "Noiseless": self.noiseless}
+        before, after = ("Unmitigated", "Mitigated") if self.mitigated else ("Measured", "Repaired")
+        named = {before: self.measured, after: self.repaired, "Noiseless": self.noiseless}
         return {name: matrix for name, matrix in named.items() if matrix is not None}
 
 
@@ -92,13 +95,16 @@ def _label_rows(axes: Axes, kernels: Kernels) -> None:
 def spectra(kernels: Kernels) -> Plot | None:
     """Eigenvalues, and alignment against rank. None until a block of three rows is complete."""
     versions = {name: _with_diagonal(matrix) for name, matrix in kernels.versions().items()}
-    rows = _complete_rows(versions.get("Repaired", versions["Measured"]))
+    rows = _complete_rows(
+        _with_diagonal(kernels.measured if kernels.repaired is None else kernels.repaired)
+    )
     blocks = {name: matrix[np.ix_(rows, rows)] for name, matrix in versions.items()}
     blocks = {name: block for name, block in blocks.items() if not np.isnan(block).any()}
     if len(rows) < 3:
         return None
     noiseless = blocks.get("Noiseless")
     plot, colours = Plot(WIDE, 3.3), {"Measured": ORANGE, "Repaired": BLUE, "Noiseless": GREEN}
+    colours |= {"Unmitigated": ORANGE, "Mitigated": BLUE}
     left = plot.chart("Spectrum", "Rank", "Eigenvalue", 111 if noiseless is None else 121)
     if noiseless is not None:
         right = plot.chart("Alignment with the noiseless kernel", "Rank kept", "Alignment", 122)

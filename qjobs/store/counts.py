@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
-from qjobs.devices import with_capabilities
+from qjobs.devices import Calibration, with_capabilities
 from qjobs.kernels.evidence import Histograms, Marginals, PairCounts
+from qjobs.store.ledger import Attempt
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import BasisCounts, CountsPart, ZeroCounts
 
@@ -108,19 +109,31 @@ def readout_errors(run: StoredRun) -> tuple[dict[str, float], float]:
     device = run.device
     if device is None:
         return {}, run.noise.readout
-    seen_at, errors = [], []
-    for when, text in run.ledger.calibrations():
-        # A retired device describes nothing.
-        if (document := json.loads(text)) and (
-            calibration := with_capabilities(device, document).calibration
-        ):
-            seen_at.append(when)
-            errors.append(1 - calibration.readout_fidelity)
-    if not errors:
+    seen, by_part = _calibrations(run)
+    if not seen:
         return {}, 1 - device.calibration.readout_fidelity if device.calibration else 0.0
-    by_part = {
-        f"counts/{attempt.name}": errors[max(bisect.bisect(seen_at, attempt.sent_at) - 1, 0)]
-        for attempt in run.ledger.attempts()
-        if attempt.measured
-    }
-    return by_part, errors[0]
+    errors = [1 - calibration.readout_fidelity for _, calibration in seen]
+    return {f"counts/{attempt.name}": errors[at] for attempt, at in by_part}, errors[0]
+
+
+def main_calibration(run: StoredRun) -> tuple[float, Calibration] | None:
+    """The calibration that most circuits were sent under, after when it was first seen."""
+    seen, by_part = _calibrations(run)
+    circuits = np.zeros(len(seen))
+    for attempt, at in by_part:
+        circuits[at] += attempt.measured_count
+    return seen[circuits.argmax()] if seen else None
+
+
+def _calibrations(
+    run: StoredRun,
+) -> tuple[list[tuple[float, Calibration]], list[tuple[Attempt, int]]]:
+    """When each calibration was first seen, and which one each measured attempt was sent under."""
+    device, seen = run.device, []
+    for when, text in run.ledger.calibrations():
+        document = json.loads(text)  # A retired device describes nothing.
+        if device and document and (found := with_capabilities(device, document).calibration):
+            seen.append((when, found))
+    times = [when for when, _ in seen]
+    measured = [attempt for attempt in run.ledger.attempts() if attempt.measured] if seen else []
+    return seen, [(each, max(bisect.bisect(times, each.sent_at) - 1, 0)) for each in measured]

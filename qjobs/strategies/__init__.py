@@ -6,7 +6,7 @@ import numpy as np
 
 from qjobs.arrays import Ints
 from qjobs.errors import InputError
-from qjobs.keywords import as_flags, declarations
+from qjobs.keywords import as_flags
 from qjobs.options import PlanOptions
 from qjobs.orders.orders import EXACT_SHOTS, Order
 from qjobs.orders.plan import Plan
@@ -25,12 +25,11 @@ def strategy_named(name: str) -> Strategy:
 def open_strategies(options: PlanOptions) -> list[Strategy]:
     """The strategies that these options leave open, the plainest first."""
     every = [strategy_named(name) for name in STRATEGIES]
-    defaults = declarations(PlanOptions)
     used = {
         name: getattr(options, name)
         for strategy in every
         for name in strategy.own_options
-        if getattr(options, name) != defaults[name][1]
+        if getattr(options, name)
     }
     found = [
         strategy

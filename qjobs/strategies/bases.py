@@ -8,12 +8,13 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from qjobs.arrays import Floats, Ints, State
+from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.circuits import FeatureMap
 from qjobs.errors import InputError
 from qjobs.kernels.projected import bloch_vectors, squared_distances
 from qjobs.kernels.repair.survival import LEAST_SURVIVAL
 from qjobs.kernels.states import States, fit_states
+from qjobs.kernels.states.unmitigated import INVERTED_QUBITS, mixed_overlaps, pauli_means
 from qjobs.options import KernelOptions
 from qjobs.orders.orders import EXACT_SHOTS, Order
 from qjobs.orders.plan import Plan
@@ -58,6 +59,7 @@ class PureStates(Estimator):
     states: States
 
     description = "overlaps of fitted pure states"
+    uses_check_pairs = True
 
     @classmethod
     def fit(cls, data: Measurements, options: KernelOptions, train: Ints) -> tuple[Floats, Self]:
@@ -76,9 +78,21 @@ class PureStates(Estimator):
     def from_state(cls, state: State) -> Self:
         return cls(States.from_state(state))
 
+    @property
+    def removed_noise(self) -> float:
+        return float(self.states.depolarising.mean())
+
+    def unmitigated(
+        self, data: Measurements, train: Ints, columns: Ints
+    ) -> tuple[Floats, Estimator]:
+        noisy, samples = NoisyStates(self.states.take(columns)), train[columns]
+        return noisy.overlaps(data, noisy.states, samples, samples), noisy
+
+    def infidelities(self, columns: Ints, intended: Array) -> Floats:
+        return self.states.take(columns).infidelities(intended)
+
     def diagnose(self, data: Measurements, train: Ints, most: int) -> tuple[State, list[str]]:
-        found = {"check_pairs": self._checked(data, train)} if data.plan.check_pairs else {}
-        return found, list(filter(None, [self.states.warning()]))
+        return {"check_pairs": self._checked(data, train)} if data.plan.check_pairs else {}, []
 
     def _checked(self, data: Measurements, train: Ints) -> State | None:
         """How entries that were measured directly agree with the overlaps of the fitted states."""
@@ -86,7 +100,9 @@ class PureStates(Estimator):
         where = np.nonzero(np.triu(direct.shots > 0))
         if not len(where[0]):
             return None
-        values, overlaps = direct.values[where], self.states.overlaps()[where]
+        involved, (first, second) = np.unique(where, return_inverse=True)
+        values = direct.values[where]
+        overlaps = self.states.take(involved).overlaps()[first, second]
         # A direct entry is shrunk by gate noise, which the fitted states are not.
         measured, fitted = values - 0.5**data.qubits, overlaps - 0.5**data.qubits
         survival = float(measured @ fitted) / max(float(fitted @ fitted), 1e-12)
@@ -97,6 +113,27 @@ class PureStates(Estimator):
             "rescaled_rmse": math.sqrt(np.mean((measured - survival * fitted) ** 2)),
             "shot_noise": math.sqrt(np.mean(values * (1 - values) / direct.shots[where])),
         }
+
+
+class NoisyStates(PureStates):
+    """The overlaps of the states as the device made them, to show beside the mitigated ones."""
+
+    description = "overlaps of the noisy states"
+
+    def against(
+        self, data: Measurements, options: KernelOptions, samples: Ints, train: Ints, columns: Ints
+    ) -> Floats:
+        return self.overlaps(data, _fitted(data, samples), samples, train)[:, columns]
+
+    def overlaps(self, data: Measurements, states: States, samples: Ints, train: Ints) -> Floats:
+        """tr(ρρ′) of `samples`, whose fitted states are given, against all of `train`."""
+        if data.qubits > INVERTED_QUBITS:
+            return mixed_overlaps(states, self.states, data.qubits)
+        rows, variance = pauli_means(states, data.counts.histograms(samples))
+        columns, _ = pauli_means(self.states, data.counts.histograms(train))
+        # A sample against itself squares its own shot noise.
+        sums: Floats = rows @ columns.T - (samples[:, None] == train) * variance[:, None]
+        return sums / 2.0**data.qubits
 
 
 class Axes(Strategy):
@@ -136,7 +173,7 @@ class Tomography(Axes):
                 f"{CHAIN_QUBITS[-1]} with bond dimension up to {CHAIN_BOND}. This map has "
                 f"{qubits} qubits and is not such a chain. Use the 'landmarks' strategy."
             )
-        checks, train = problem.options.check_pairs, len(problem.train)
+        checks, train = problem.options.check_pairs or 0, len(problem.train)
         if checks > math.comb(train, 2):
             raise InputError(f"{train} training samples do not make {checks} pairs to check.")
         bases = design_bases(qubits, size)

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from qjobs.arrays import Bools, Floats, Ints, State
+from qjobs.arrays import Array, Bools, Floats, Ints, State
 from qjobs.errors import InputError
 from qjobs.kernels.repair import repair_method
 from qjobs.options import KernelOptions
@@ -85,6 +85,23 @@ class TrainingKernel:
 
     def take(self, rows: Ints) -> Self:
         return replace(self, samples=self.samples[rows], matrix=spread(self.matrix, rows, rows))
+
+    def unmitigated(self) -> Self:
+        """The kernel of the same rows with the device's noise left in."""
+        fitted = self.fitted
+        train = np.union1d(self.samples, np.array(self.data.plan.landmarks, int))
+        columns, row = np.searchsorted(fitted.train, train), np.searchsorted(train, self.samples)
+        matrix, estimator = fitted.estimator.unmitigated(self.data, fitted.train, columns)
+        plain = replace(
+            fitted, options=KernelOptions(repair="none"), train=train, estimator=estimator
+        )
+        return replace(self, fitted=plain, matrix=spread(matrix, row, row))
+
+    def infidelity(self, intended: Array) -> float | None:
+        """The mean of the rows' fitted states against these vectors, if it has fitted states."""
+        columns = np.searchsorted(self.fitted.train, self.samples)
+        each = self.fitted.estimator.infidelities(columns, intended)
+        return None if each is None else float(each.mean())
 
     def rows(self, samples: Ints, columns: Ints | slice = slice(None)) -> Floats:
         """The values of any `samples` against the training rows `columns`."""

@@ -51,6 +51,10 @@ class CompletedRows(Estimator):
     def description(self) -> str:
         return self.nystrom.description
 
+    @property
+    def removed_noise(self) -> float | None:
+        return self.nystrom.repair.removed_noise
+
     def state(self) -> State:
         return self.nystrom.state()
 

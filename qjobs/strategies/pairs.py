@@ -50,6 +50,10 @@ class RepairedPairs(Estimator):
     def description(self) -> str:
         return self.repair.description
 
+    @property
+    def removed_noise(self) -> float | None:
+        return self.repair.removed_noise
+
     def state(self) -> State:
         return self.repair.state()
 

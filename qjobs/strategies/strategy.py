@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from qjobs.arrays import Bools, Floats, Ints, State
+from qjobs.arrays import Array, Bools, Floats, Ints, State
 from qjobs.circuits import FeatureMap
 from qjobs.kernels.evidence import Evidence
 from qjobs.keywords import flag_of
@@ -61,10 +61,12 @@ class Estimator(ABC):
     Attributes:
         takes_any_repair: Whether it takes every `--repair` and `--rank`, and not just auto or none.
         favours_training_rows: Whether a repair cleans those better than it can a new row.
+        uses_check_pairs: Whether `diagnose` compares it with entries that were measured directly.
     """
 
     takes_any_repair = False
     favours_training_rows = False
+    uses_check_pairs = False
 
     @classmethod
     @abstractmethod
@@ -89,6 +91,22 @@ class Estimator(ABC):
     @classmethod
     @abstractmethod
     def from_state(cls, state: Any) -> Self: ...
+
+    @property
+    def removed_noise(self) -> float | None:
+        """The share of the signal that it found lost to noise, and restored; None if it does not
+        mitigate."""
+        return None
+
+    def unmitigated(
+        self, data: Measurements, train: Ints, columns: Ints
+    ) -> tuple[Floats, "Estimator"]:
+        """As `fit` on `train[columns]`, but with the device's noise left in."""
+        return self.fit(data, KernelOptions(repair="none"), train[columns])
+
+    def infidelities(self, columns: Ints, intended: Array) -> Floats | None:
+        """How far the states of some training samples are from these, if it has fitted any."""
+        return None
 
     def diagnose(self, data: Measurements, train: Ints, most: int) -> tuple[State, list[str]]:
         """Figures and warnings about the estimate, from about `most` training samples."""

@@ -30,18 +30,16 @@ def alarms(folder: Path) -> None:
 
 
 def faults(folder: Path) -> None:
-    header("Fault", "Paused", "RMSE if passed", "RMSE if overruled", "`fit` warns")
+    header("Fault", "Paused", "RMSE if passed", "RMSE if overruled")
     for fault in FAULTS:
         errors: dict[bool, list[float]] = {True: [], False: []}
-        warned = 0
         for seed in range(FAULTY_RUNS):
             options = experiment(folder, SIZES[0], seed) | PLAN
             with submitted(**options, faults=fault, ignore_canary=True) as run:
                 errors[_passed(run.status())].append(kernel_error(run.export()))
-                warned += any("pure state" in note for note in run.fit(C=1, epsilon=0.1).notes)
         means = (f"{np.mean(each):.3f}" if each else "–" for each in errors.values())
         label = f"`{fault}`" if fault else "None"
-        row(label, f"{len(errors[False])} of {FAULTY_RUNS}", *means, str(warned))
+        row(label, f"{len(errors[False])} of {FAULTY_RUNS}", *means)
 
 
 def _detached(folder: Path, seed: int, scale: float) -> qjobs.Status:

@@ -15,13 +15,14 @@ import conftest  # noqa: F401  Sets dummy AWS keys and a loopback endpoint, befo
 # isort: split
 import canary
 import curves
+import device
 import planned
 
 SECTIONS = {
     section.__name__: section
     for section in (
         *(planned.superconductors, planned.cards, planned.wide),
-        *(canary.alarms, canary.faults, curves.plot),
+        *(canary.alarms, canary.faults, device.warning, curves.plot),
     )
 }
 

@@ -80,6 +80,11 @@ class Repair:
     rows: RowModel | None = None
     denoises: bool = False
 
+    @property
+    def removed_noise(self) -> float | None:
+        """One minus the survival, or None if none is undone."""
+        return 1 - self.survival if self.survival < 1 else None
+
     def apply(self, rows: PairCounts, columns: Ints, noiseless: Floats | None = None) -> Floats:
         """Repair new samples' rows. One with nothing measured stays NaN.
 

@@ -6,8 +6,8 @@ by maximum likelihood, and the kernel is the squared overlap of the pure parts. 
 semidefinite with a unit diagonal, and depolarising noise drops out of it.
 
 This assumes that the circuit prepares a nearly pure state and, for a matrix product state, one
-within the given bond dimensions. `States.warning` says when the counts disagree. A coherent error
-that leaves the state pure cannot be seen this way, and is fitted as part of the state.
+within the given bond dimensions. A coherent error is fitted as part of the state, and shows only
+against the intended one.
 
 The fit sees counts alone: no circuit, no angles and no other sample.
 """

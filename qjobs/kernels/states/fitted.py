@@ -8,11 +8,6 @@ from numpy.typing import ArrayLike
 from qjobs.arrays import Array, Floats, State
 from qjobs.kernels.eigen import row_blocks
 
-# Where `warning` speaks up; chosen by trial. The misfit is the RMS error of a correlation.
-_MOST_MISFIT = 0.05
-# A deep circuit spreads its errors evenly, which the fit undoes. A chain's stay local, and bias it.
-_MOST_DENSE_NOISE, _MOST_CHAIN_NOISE = 0.4, 0.12
-
 
 @dataclass(frozen=True)
 class States:
@@ -45,22 +40,17 @@ class States:
         at = np.asarray(indices, dtype=np.intp)
         return States(self.amplitudes[at], self.depolarising[at], self.misfit[at])
 
-    def warning(self) -> str | None:
-        """Say how the counts fit a pure state badly, if they do."""
-        if not len(self.misfit):
-            return None
-        misfit, noise = np.sqrt(max(self.misfit.mean(), 0)), self.depolarising.mean()
-        if misfit > _MOST_MISFIT:
-            evidence = f"correlations between qubits are off by {misfit:.2f} beyond shot noise"
-        elif noise > (_MOST_DENSE_NOISE if self.amplitudes.ndim == 2 else _MOST_CHAIN_NOISE):
-            evidence = f"noise has wiped out {noise:.0%} of the correlations between qubits"
-        else:
-            return None
-        return (
-            f"The counts fit a pure state badly: {evidence}. The kernel may be further off than "
-            "planned. Compare it with entries measured directly (--check-pairs), or use the "
-            "'landmarks' strategy."
-        )
+    def infidelities(self, intended: Array) -> Floats:
+        """Return one minus each state's fidelity with its own vector in `intended`."""
+        vectors = self.amplitudes
+        if vectors.ndim > 2:
+            count, _, _, bond, _ = self.amplitudes.shape
+            vectors = self.amplitudes[:, 0, :, 0]
+            for site in self.amplitudes.swapaxes(0, 1)[1:]:
+                vectors = np.einsum("sil,sblr->sibr", vectors, site).reshape(count, -1, bond)
+            vectors = vectors[..., 0]
+        missing: Floats = 1 - np.abs(np.vecdot(intended, vectors)) ** 2
+        return missing
 
     def state(self) -> State:
         """Return what `from_state` needs."""

@@ -43,6 +43,14 @@ def as_number(digits: Array, base: int) -> Ints:
     return number
 
 
+def expectations(matrices: Array) -> Floats:
+    """Return each Pauli string's mean in density matrices (..., d, d), shape (..., d * d)."""
+    paulis = reduce(np.kron, [PAULIS] * (matrices.shape[-1].bit_length() - 1))
+    flat = matrices.reshape(*matrices.shape[:-2], -1)
+    means: Floats = (flat @ paulis.reshape(len(paulis), -1).conj().T).real
+    return means
+
+
 @dataclass(frozen=True)
 class Correlations:
     """Measured Pauli expectations, each of shape (samples, windows, 4**width).
@@ -58,10 +66,10 @@ class Correlations:
     variances: Floats
 
     @classmethod
-    def measure(cls, histograms: Histograms) -> "Correlations":
+    def measure(cls, histograms: Histograms, window: int = WINDOW) -> "Correlations":
         """Pool every basis that shows each correlation."""
         readings = readings_of(histograms)
-        width = min(WINDOW, readings.shape[1])
+        width = min(window, readings.shape[1])
         cells = histograms.sample.astype(np.int64) * 6**width
         tallies: Array = np.stack(
             [
@@ -94,10 +102,7 @@ class Correlations:
             Each sample's survival: the slope of its measured correlations on the fitted ones.
             And, allowing for that, each window's mean squared difference in excess of shot noise.
         """
-        width = matrices.shape[2].bit_length() - 1
-        paulis = reduce(np.kron, [PAULIS] * width)[1:]  # All but the identity.
-        flat = matrices.reshape(*matrices.shape[:2], -1)
-        fitted = (flat @ paulis.reshape(len(paulis), -1).conj().T).real
+        fitted = expectations(matrices)[..., 1:]  # All but the identity.
         means, shots, variances = (
             array[samples, :, 1:] for array in (self.means, self.shots, self.variances)
         )

@@ -1,0 +1,107 @@
+"""What the device did to a kernel: its noise, its shot error, and both against what was expected.
+
+The figures are part of `Fit.diagnostics`, and `docs/strategies.md` lists them.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+
+import numpy as np
+
+from qjobs.analysis.expected import Comparison, against_calibration, against_fitted_noise
+from qjobs.analysis.matrices import TableKernel
+from qjobs.analysis.more_shots import lasting_error, more_shots
+from qjobs.analysis.probe import DIAGNOSED_SAMPLES, Probe
+from qjobs.arrays import Floats, State
+from qjobs.errors import InputError
+from qjobs.kernels.diagnostics import alignment, rmse
+from qjobs.plan.search import default_target
+from qjobs.simulate import Noise
+from qjobs.store.counts import main_calibration
+from qjobs.store.run import StoredRun
+
+_FEWEST_SAMPLES = 3
+_FEWEST_SHOTS = 8  # Half of fewer says little about the whole.
+
+
+def examine_device(
+    kernel: TableKernel, entries: Callable[[Floats], Floats], noiseless: Floats | None
+) -> State:
+    """The figures, as JSON values.
+
+    Args:
+        entries: Turns the kernel's values into its entries.
+        noiseless: The values among the training rows, if they are known.
+    """
+    estimate, shots = kernel.estimate, kernel.snapshot.shots
+    some = estimate.take(np.arange(min(len(estimate.samples), DIAGNOSED_SAMPLES)))
+    noise = estimate.fitted.estimator.removed_noise
+    found: State = {"mitigated": noise is not None}
+    if noise is not None:
+        found["noise"] = noise
+    if calibration := calibration_of(kernel.snapshot.run):
+        found["calibration"] = calibration
+    if noiseless is not None:
+        ideal = entries(noiseless[:DIAGNOSED_SAMPLES, :DIAGNOSED_SAMPLES])
+        found |= _against(ideal, entries(some.matrix))
+        if noise is not None:
+            found["unmitigated"] = _against(ideal, entries(some.unmitigated().matrix))
+    if (shots or 0) < _FEWEST_SHOTS or len(estimate.fitted.train) < _FEWEST_SAMPLES:
+        return found
+
+    data = replace(estimate.data, plan=replace(estimate.data.plan, shots=shots))
+    probe = Probe.of(replace(estimate, data=data), entries)
+    rng = np.random.default_rng(kernel.snapshot.run.manifest.seed)
+    with suppress(InputError):  # Half of the shots left an axis or a sample unmeasured.
+        found |= _shots(kernel, probe, probe.shot_error(rng), found.get("rmse"))
+    if noiseless is not None and (comparison := _comparison(kernel, probe, found["rmse"], rng)):
+        found |= {
+            "infidelity": comparison.found.infidelity,
+            "expected": asdict(comparison.expected),
+            "worse_than_expected": comparison.is_worse,
+            "noisier_than_expected": comparison.is_noisier,
+        }
+    return found
+
+
+def calibration_of(run: StoredRun) -> State | None:
+    """The calibration that most circuits were sent under, and the `date` it was first seen."""
+    if (main := main_calibration(run)) is None:
+        return None
+    seen_at, calibration = main
+    return {"date": f"{datetime.fromtimestamp(seen_at, UTC):%Y-%m-%d}", **asdict(calibration)}
+
+
+def _against(ideal: Floats, matrix: Floats) -> State:
+    return {"alignment": alignment(ideal, matrix), "rmse": rmse(ideal, matrix)}
+
+
+def _shots(kernel: TableKernel, probe: Probe, shot_error: float, error: float | None) -> State:
+    run, held = kernel.snapshot.run, kernel.snapshot.shots
+    assert held is not None
+    entries = probe.entries(probe.kernel.matrix)[np.triu_indices(len(probe.samples), 1)]
+    target = run.manifest.identity.get("error") or default_target(entries[~np.isnan(entries)])
+    lasting = lasting_error(error, shot_error, probe.scatter)
+    found: State = {"shot_error": shot_error, "lasting_error": lasting, "target_error": target}
+    error = shot_error if error is None else error
+    if error > target:
+        more = more_shots(run, held, error, lasting, target)
+        found["more_shots"] = more and asdict(more)
+    return found
+
+
+def _comparison(
+    kernel: TableKernel, probe: Probe, error: float, rng: np.random.Generator
+) -> Comparison | None:
+    run = kernel.snapshot.run
+    if (intended := run.intended_states()) is not None:
+        return against_fitted_noise(probe, error, intended[probe.samples], rng)
+    # Gaps add an error that is not the device's.
+    has_gaps = kernel.selection.measured_share < 1 and kernel.snapshot.strategy.measures_entries
+    if has_gaps or (main := main_calibration(run)) is None:
+        return None
+    rates: State = main[1].noise_parameters()
+    angles = run.angles()[probe.samples]
+    return against_calibration(probe, error, run.feature_map, angles, Noise(**rates), rng)
