@@ -99,10 +99,8 @@ def test_intended_states_give_fit_its_noiseless_kernel(imported, ragged, intende
 
 def test_a_readout_error_is_allowed_for(imported):
     rows = [row for sample in range(10) for row in measured(sample, BASES, 10**6, misread=0.1)]
-    plain, told = (
-        np.abs(imported(rows, name, readout_error=error).export()["K_train"] - OVERLAPS).max()
-        for name, error in (("plain", 0), ("told", 0.1))
-    )
+    runs = (imported(rows, f"r{error}", readout_error=error, reverse_bits=True) for error in (0, 0.1))
+    plain, told = (np.abs(run.export()["K_train"] - OVERLAPS).max() for run in runs)
     assert told < 0.002 < plain / 5
 
 
