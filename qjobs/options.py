@@ -462,8 +462,11 @@ class ImportOptions(ReadingOptions, StoreOption):
     qubits: int | None = option(_QUBITS, None, "The width of the circuits, for counts of pairs.")
     test: int = option(Count(), 0, "Make the last N samples test rows.")
     task: str | None = option(_TASK, None, "By default inferred from the labels.")
-    readout_error: float = option(
-        Number(0, 1), 0.0, "The chance of a misread bit, for fitted states and --repair readout."
+    readout_error: float | None = option(
+        Number(0, 1),
+        None,
+        "The chance of a misread bit, for --repair readout and for fitting states, where it is "
+        "estimated by default.",
     )
     reverse_bits: bool = option(
         Flag(), False, "The bitstrings run the other way from the bases, as Qiskit's may."

@@ -8,7 +8,7 @@ import numpy as np
 
 from qjobs import limits
 from qjobs.arrays import Array, Bools, Floats, Ints
-from qjobs.errors import NotMeasuredError
+from qjobs.errors import InputError, NotMeasuredError
 from qjobs.jobs.status import command
 from qjobs.options import KernelOptions, PlanOptions
 from qjobs.orders.controls import control_map
@@ -127,7 +127,12 @@ class TableKernel:
 
 def kind_of(run: StoredRun, options: KernelOptions) -> str:
     """The kind of kernel that `options` name, or else the one that the run was made for."""
-    return options.kernel or str(run.manifest.identity.get("kernel", PlanOptions.kernel))
+    kind = options.kernel or str(run.manifest.identity.get("kernel", PlanOptions.kernel))
+    is_given = kind in strategy_named(run.plan.strategy).estimators
+    if run.manifest.source == "imported" and not is_given:
+        refusal = f"The counts imported as {run.name!r} cannot give the {kind} kernel."
+        raise InputError(" ".join([refusal, *run.table["notes"]]))
+    return kind
 
 
 def noiseless_states(run: StoredRun) -> tuple[GivenStates | SimulatedStates, Array]:

@@ -11,9 +11,11 @@ from qjobs.arrays import Floats
 from qjobs.data.imported import is_per_sample, open_counts, read_labels, read_pairs
 from qjobs.data.rows import Target
 from qjobs.data.table import Table
-from qjobs.data.tomography import read_outcomes, read_states
+from qjobs.data.tomography import Outcomes, read_outcomes, read_states
 from qjobs.digest import digest
 from qjobs.errors import InputError
+from qjobs.kernels.evidence import Histograms
+from qjobs.kernels.states.readout import estimate_readout, looks_reversed
 from qjobs.keywords import subset, takes
 from qjobs.options import DataOptions, ImportOptions
 from qjobs.orders.plan import Plan, Sharding
@@ -22,9 +24,12 @@ from qjobs.store.manifest import Manifest
 from qjobs.store.rows import StoredRows, rows_state
 from qjobs.store.run import StoredRun, run_folder
 from qjobs.store.schema import BasisCounts, CountsPart, SamplesPart, StoredTable, ZeroCounts
+from qjobs.strategies import strategy_named
 from qjobs.strategies.given_bases import plan_for_bases
 
 _COIN_TOSS = 0.5  # A readout error at which a bit says nothing.
+# How much is examined on the way in, so that it takes a few seconds at most.
+_MOST_EXAMINED, _EXAMINED_AMPLITUDES = 200, 8_192
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class _Imported:
     plan: Plan
     samples: int
     qubits: int
+    readout: float
     identity: dict[str, str]
     notes: list[str]
 
@@ -76,7 +82,7 @@ def import_counts(options: ImportOptions) -> Run:
         seed=0,
         plan=counts.plan,
         sharding=Sharding(1, limits.SHOTS),
-        noise=Noise(readout=options.readout_error).state(),
+        noise=Noise(readout=counts.readout).state(),
         table=table,
     )
     everyone = StoredRows(np.arange(size), targets, np.zeros((size, 16), np.uint8), np.arange(size))
@@ -102,6 +108,7 @@ def _pairs(table: Table, options: ImportOptions) -> _Imported:
         plan=Plan("pairs", int(np.median(shots))),
         samples=int(cells[:2].max()) + 1,
         qubits=options.qubits,
+        readout=options.readout_error or 0.0,
         identity={"data": digest(cells.tobytes(), zeros.tobytes())},
         notes=[],
     )
@@ -114,27 +121,48 @@ def _per_sample(table: Table, options: ImportOptions) -> _Imported:
         raise InputError(
             f"--qubits is {options.qubits}, but the bases are of {qubits}. Leave it out."
         )
-    if options.readout_error >= _COIN_TOSS:
+    if (options.readout_error or 0) >= _COIN_TOSS:
         raise InputError(f"--readout-error must be below {_COIN_TOSS}: 2% is written 0.02.")
+    samples, part = int(seen.sample[-1]) + 1, _basis_counts(seen)
+    is_measured = np.zeros((samples, len(seen.bases)), bool)
+    is_measured[seen.sample, seen.basis] = True
+    plan, kernel, notes = plan_for_bases(seen.bases, is_measured, int(np.median(part["cells"][2])))
+
+    training, readout = max(samples - options.test, 1), options.readout_error
+    if looks_reversed(_first_samples(seen, min(training, _MOST_EXAMINED)).marginals()):
+        notes.append(
+            "The bitstrings seem to run the other way from the bases, which spoils the kernel. "
+            f"Import them again {'without' if options.reverse_bits else 'with'} --reverse-bits."
+        )
+    if readout is None and strategy_named(plan.strategy).keeps_outcomes:
+        fitted = min(training, _MOST_EXAMINED, _EXAMINED_AMPLITUDES >> qubits)
+        readout = round(estimate_readout(_first_samples(seen, fitted)), 4)
+        notes.append(f"The readout error, {readout:g}, was estimated from the counts.")
+    arrays = (part["cells"], part["cell"], part["outcome"], part["count"])
+    identity = {"data": digest(seen.bases, *(each.tobytes() for each in arrays)), "kernel": kernel}
+    return _Imported(part, plan, samples, qubits, readout or 0.0, identity, notes)
+
+
+def _basis_counts(seen: Outcomes) -> BasisCounts:
     _, starts, cell = np.unique(
         seen.sample * len(seen.bases) + seen.basis, return_index=True, return_inverse=True
     )
     sample, basis = seen.sample[starts], seen.basis[starts]
     shots = np.add.reduceat(seen.count, starts)
     ones = [np.add.reduceat(seen.count * bits, starts) for bits in seen.bits.T]
-    part = BasisCounts(
+    return BasisCounts(
         cells=np.stack([sample, basis, shots, np.zeros_like(shots)]).astype(np.uint32),
         ones=np.stack(ones, axis=1).astype(np.uint32),
         cell=cell.astype(np.uint32),
         outcome=np.packbits(seen.bits, axis=1),
         count=seen.count.astype(np.uint32),
     )
-    is_measured = np.zeros((sample[-1] + 1, len(seen.bases)), bool)
-    is_measured[sample, basis] = True
-    plan, kernel, notes = plan_for_bases(seen.bases, is_measured, int(np.median(shots)))
-    arrays = (part["cells"], part["cell"], part["outcome"], part["count"])
-    data = digest(seen.bases, *(array.tobytes() for array in arrays))
-    return _Imported(part, plan, len(is_measured), qubits, {"data": data, "kernel": kernel}, notes)
+
+
+def _first_samples(seen: Outcomes, samples: int) -> Histograms:
+    own = seen.sample < samples
+    records = (seen.sample[own], seen.basis[own], seen.bits[own], seen.count[own].astype(float))
+    return Histograms(samples, seen.bases, *records)
 
 
 def _labels(options: ImportOptions, counts: _Imported) -> tuple[Floats, Target]:

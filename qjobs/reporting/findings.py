@@ -126,10 +126,10 @@ def _estimate(snapshot: Snapshot, shown: Ints) -> Floats | None:
     if strategy.measures_entries:
         return None
     wanted = np.union1d(shown, np.array(plan.landmarks, int))
-    covered = strategy.coverage(snapshot.data, wanted, wanted)
-    reached = wanted[strategy.usable(plan, covered, wanted, wanted, gaps=False)]
-    if snapshot.run.manifest.source == "imported":
-        reached = wanted  # Each sample may have bases of its own.
+    reached = wanted
+    if snapshot.run.manifest.source != "imported":  # There each sample may have its own bases.
+        covered = strategy.coverage(snapshot.data, wanted, wanted)
+        reached = wanted[strategy.usable(plan, covered, wanted, wanted, gaps=False)]
     if not len(reached):
         return None
     return _block(snapshot.fit(KernelOptions(), reached).matrix, reached, shown)

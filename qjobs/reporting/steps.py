@@ -86,7 +86,8 @@ def _importing(run: StoredRun) -> str:
         "name": run.name,
         "task": labelled and run.target.task,
         "test": len(run.splits()[1]),
-        "readout_error": run.noise.readout,
+        # Left out, that of per-sample counts would be estimated, so there 0 is said too.
+        "readout_error": str(run.noise.readout) if run.plan.bases else run.noise.readout,
         "reverse_bits": run.table["options"].get("reverse_bits"),
     }
     given = {name: value for name, value in options.items() if value}

@@ -9,7 +9,9 @@ from qjobs.kernels.states.paulis import axes_of
 from qjobs.orders.plan import Plan
 from qjobs.strategies.bases import DENSE_QUBITS
 
-_FEWEST_BASES = 5
+# Bases beyond one a qubit. By trial on random states of 1 to 10 qubits, every fit then found its
+# state, while three bases failed up to a fifth of the time on 4 qubits, and mostly on 6.
+_SPARE_BASES = 2
 
 
 def plan_for_bases(
@@ -29,7 +31,7 @@ def plan_for_bases(
                 f"Sample {sample} has no basis with {name} on qubit {qubit}. Every kernel needs "
                 "each qubit of each sample measured along X, Y and Z."
             )
-    own_bases, needed = is_measured.sum(axis=1), min(_FEWEST_BASES, 3**qubits)
+    own_bases, needed = is_measured.sum(axis=1), qubits + _SPARE_BASES
     if qubits > DENSE_QUBITS:
         reason = f"states are fitted on up to {DENSE_QUBITS} qubits, and these have {qubits}"
     elif own_bases.min() < needed:

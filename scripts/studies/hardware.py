@@ -14,12 +14,11 @@ from common import save, show, study
 
 import qjobs
 
-# Each set of per-sample counts, with the readout error to allow for.
-READOUT_ERRORS = {"innsbruck": 0.0, "jakarta": 0.025}
+STATE_SETS = ("innsbruck", "jakarta")
 PAIR_SETS, PAIR_QUBITS = ("fez", "fez_twirled"), 4
 SHOTS_A_STATE, THINNINGS = 1_200, 20
 FILES = [
-    *(f"{name}_{part}" for name in READOUT_ERRORS for part in ("counts.csv", "ideal.json")),
+    *(f"{name}_{part}" for name in STATE_SETS for part in ("counts.csv", "ideal.json")),
     *(f"{name}_counts.csv" for name in PAIR_SETS),
     "fez_noiseless.csv",
 ]
@@ -29,7 +28,7 @@ _run_numbers = itertools.count()
 
 
 def rmse(kernel: np.ndarray, ideal: np.ndarray) -> float:
-    """Over distinct pairs, since a fitted state's overlap with itself is 1 whatever was measured."""
+    """Over distinct pairs, since a fitted state's overlap with itself is always 1."""
     return float(np.sqrt(np.mean((kernel - ideal)[np.triu_indices(len(ideal), 1)] ** 2)))
 
 
@@ -70,12 +69,13 @@ def states(data: Path, scratch: Path, name: str) -> list[dict[str, object]]:
     ideal, results = np.abs(vectors.conj() @ vectors.T) ** 2, []
     for some in [*(thinned(counts, seed) for seed in range(THINNINGS)), counts]:
         some.to_csv(scratch, index=False)
-        run = imported(scratch, readout_error=READOUT_ERRORS[name])
+        run, plain = imported(scratch), imported(scratch, readout_error=0)
         results.append(
             {
                 "set": name,
                 "shots a state": some["count"].sum() // len(ideal),
                 "states": rmse(run.export()["K_train"], ideal),
+                "no readout error": rmse(plain.export()["K_train"], ideal),
                 "linear inversion": rmse(linear_inversion(some), ideal),
             }
         )
@@ -93,7 +93,7 @@ def pairs(data: Path, name: str) -> dict[str, object]:
 def main() -> None:
     with study(__doc__, FILES) as (data, out):
         scratch = out / "thinned.csv"
-        fitted = pd.DataFrame(row for name in READOUT_ERRORS for row in states(data, scratch, name))
+        fitted = pd.DataFrame(row for name in STATE_SETS for row in states(data, scratch, name))
         summary = fitted.groupby(["set", "shots a state"]).agg(["mean", "std"])
         show("RMSE from per-sample counts, over the thinnings", summary)
         save(out / "hardware-states", fitted)

@@ -99,9 +99,23 @@ def test_intended_states_give_fit_its_noiseless_kernel(imported, ragged, intende
 
 def test_a_readout_error_is_allowed_for(imported):
     rows = [row for sample in range(10) for row in measured(sample, BASES, 10**6, misread=0.1)]
-    runs = (imported(rows, f"r{error}", readout_error=error, reverse_bits=True) for error in (0, 0.1))
+    runs = (imported(rows, f"r{e}", readout_error=e, reverse_bits=True) for e in (0, 0.1))
     plain, told = (np.abs(run.export()["K_train"] - OVERLAPS).max() for run in runs)
     assert told < 0.002 < plain / 5
+
+
+@pytest.mark.parametrize("misread", [0, 0.02])
+def test_a_readout_error_is_estimated_from_the_training_samples(imported, tmp_path, misread):
+    errors = [misread] * 8 + [0.2] * 2
+    rows = [row for n, error in enumerate(errors) for row in measured(n, BASES, 10**5, error)]
+    assert "estimated" in imported(rows, reverse_bits=True, test=2).status().reason
+    assert StoredRun.open("r", tmp_path).noise.readout == pytest.approx(misread, abs=0.004)
+
+
+@pytest.mark.parametrize("reverse_bits", [False, True])
+def test_bits_in_the_wrong_order_are_noticed(imported, ragged, reverse_bits):
+    reason = imported(ragged, reverse_bits=reverse_bits).status().reason
+    assert ("--reverse-bits" in reason) != reverse_bits
 
 
 def test_three_bases_give_the_projected_kernel_alone(imported):
@@ -109,7 +123,7 @@ def test_three_bases_give_the_projected_kernel_alone(imported):
     run = imported(rows, reverse_bits=True)
     assert "only the projected kernel" in run.status().reason
     assert run.export(gamma=1)["K_train"] == pytest.approx(projected_kernel(1), abs=0.03)
-    with pytest.raises(InputError, match="fidelity"):
+    with pytest.raises(InputError, match="fidelity kernel.*takes 5 bases"):
         run.export(kernel="fidelity")
 
 
