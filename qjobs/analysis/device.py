@@ -44,7 +44,8 @@ def examine_device(
     if calibration := calibration_of(kernel.snapshot.run):
         found["calibration"] = calibration
     if noiseless is not None:
-        ideal = entries(noiseless[:DIAGNOSED_SAMPLES, :DIAGNOSED_SAMPLES])
+        noiseless = noiseless[:DIAGNOSED_SAMPLES, :DIAGNOSED_SAMPLES]
+        ideal = entries(noiseless)
         found |= _against(ideal, entries(some.matrix))
         if noise is not None:
             found["unmitigated"] = _against(ideal, entries(some.unmitigated().matrix))
@@ -54,9 +55,13 @@ def examine_device(
     data = replace(estimate.data, plan=replace(estimate.data.plan, shots=shots))
     probe = Probe.of(replace(estimate, data=data), entries)
     rng = np.random.default_rng(kernel.snapshot.run.manifest.seed)
+    error = None
+    if noiseless is not None:
+        error = probe.error([some], noiseless)
+        found["stray_rows"] = np.flatnonzero(probe.errors(some, noiseless)[1]).tolist()
     with suppress(InputError):  # Half of the shots left an axis or a sample unmeasured.
-        found |= _shots(kernel, probe, probe.shot_error(rng), found.get("rmse"))
-    if noiseless is not None and (comparison := _comparison(kernel, probe, found["rmse"], rng)):
+        found |= _shots(kernel, probe, probe.shot_error(rng), error)
+    if error is not None and (comparison := _comparison(kernel, probe, error, rng)):
         found |= {
             "infidelity": comparison.found.infidelity,
             "expected": asdict(comparison.expected),

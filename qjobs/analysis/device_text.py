@@ -5,6 +5,7 @@ A model that an older version saved lacks most of the figures.
 
 from qjobs.arrays import State
 from qjobs.money import dollars
+from qjobs.text import counted
 
 
 def kernel_label(found: State) -> str:
@@ -31,9 +32,7 @@ def device_warnings(found: State) -> list[str]:
             f"signal, where {expected['noise']:.0%} was expected. Mitigation hides most of that."
         )
     if found.get("worse_than_expected"):
-        cause = (
-            "its calibration" if "calibration" in found else "the fitted noise, with shot noise,"
-        )
+        cause = "its calibration" if "calibration" in found else "its fitted noise"
         text = (
             f"The device did worse than {cause} explains: the kernel's error is "
             f"{found['rmse']:.3f}, where {expected['rmse']:.3f} was expected."
@@ -46,6 +45,12 @@ def device_warnings(found: State) -> list[str]:
         if found.get("lasting_error"):
             text += f" More shots will not help with {found['lasting_error']:.3f} of the error."
         warnings.append(text)
+    if stray := found.get("stray_rows"):
+        warnings.append(
+            f"The kernel is far off for {counted(len(stray), 'training row')} (`stray_rows` in "
+            "JSON), which the shot error leaves out. A state can be fitted wrongly from few bases "
+            "or shots, and more of either make that rarer."
+        )
     return warnings
 
 
@@ -69,7 +74,7 @@ def _expected(found: State) -> str:
         )
     if expected := found.get("expected"):
         noise = "" if expected["noise"] is None else f" and noise {expected['noise']:.1%}"
-        source = "expects" if calibration else "shots and the fitted noise explain"
+        source = "expects" if calibration else "the shots and the fitted noise explain"
         parts.append(f"{source} RMSE {expected['rmse']:.4f}{noise}")
     return "; ".join(parts)
 

@@ -24,7 +24,7 @@ from qjobs.simulate import Noise
 from qjobs.strategies.fitted import TrainingKernel
 from qjobs.strategies.strategy import Measurements
 
-# Halfway to the 1.5 times that must not pass, and above the run-to-run scatter of 30 samples.
+# Halfway to the 1.5 times that must not pass, and three times the scatter of 30 samples.
 ERROR_LIMIT = 1.25
 SIGNIFICANCE = 3.0  # Standard deviations, as for the canary.
 LEAST_EXCESS = 0.01  # Of the RMSE: a third of the default target. Less is not worth a warning.
@@ -61,14 +61,14 @@ class Comparison:
         """Whether the kernel is further from the noiseless one than was expected."""
         found, expected = self.found, self.expected
         limit = ratio_limit(self.scatter)
-        # An infidelity sums over all of a state's parameters, so a few samples settle it. It does
-        # not decide alone, since a rotation that all states share leaves the kernel as it is.
-        if found.infidelity is not None and expected.infidelity is not None:
-            limit = (
-                ERROR_LIMIT if found.infidelity > ERROR_LIMIT**2 * expected.infidelity else limit
-            )
-        matters = found.rmse**2 - expected.rmse**2 > LEAST_EXCESS**2
-        return matters and found.rmse > limit * expected.rmse
+        if found.rmse**2 - expected.rmse**2 < LEAST_EXCESS**2:
+            return False
+        if found.infidelity is None or expected.infidelity is None:
+            return found.rmse > limit * expected.rmse
+        # The infidelity scatters least, so it tells a fault from chance. It does not decide alone,
+        # since a rotation that all states share leaves the kernel as it is.
+        are_states_off = found.infidelity > limit * expected.infidelity
+        return are_states_off and found.rmse > ERROR_LIMIT * expected.rmse
 
     @property
     def is_noisier(self) -> bool:

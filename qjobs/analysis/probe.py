@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from qjobs.arrays import Floats, Ints
+from qjobs.arrays import Bools, Floats, Ints
+from qjobs.kernels.diagnostics import strays
 from qjobs.kernels.halves import HalfOfShots
 from qjobs.plan.search import SCATTER
 from qjobs.strategies import strategy_named
@@ -27,13 +28,15 @@ class Probe:
     Attributes:
         entries: Turns the kernel's values into its entries.
         total: How many distinct samples the whole kernel has.
-        repeats: How many times each estimate is made.
+        apart: Whether each sample is estimated apart from the others.
+        trials: About how many samples' estimates an error should rest on.
     """
 
     kernel: TrainingKernel
     entries: Callable[[Floats], Floats]
     total: int
-    repeats: int
+    apart: bool
+    trials: int
 
     @classmethod
     def of(cls, whole: TrainingKernel, entries: Callable[[Floats], Floats]) -> Self:
@@ -49,17 +52,26 @@ class Probe:
             kernel = whole.take(rows[is_chosen])
         else:  # Each entry depends on the other samples.
             kernel = TrainingKernel.fit(data, fitted.kind, fitted.options, ids[is_chosen])
-        repeats = round(min(most, _TRIALS) / len(kernel.samples))
-        return cls(kernel, entries, len(ids), min(max(repeats, 1), _MOST_REPEATS))
+        return cls(kernel, entries, len(ids), bool(apart), min(most, _TRIALS))
 
     @property
     def samples(self) -> Ints:
         return self.kernel.samples
 
     @property
+    def repeats(self) -> int:
+        """How many times each estimate is made."""
+        return min(max(round(self.trials / self._sources(len(self.samples))), 1), _MOST_REPEATS)
+
+    @property
     def scatter(self) -> float:
         """The standard deviation of the whole kernel's error over one found here."""
-        return SCATTER * math.sqrt(1 / self.total + 1 / (self.repeats * len(self.samples)))
+        trials = self.repeats * self._sources(len(self.samples))
+        return SCATTER * math.sqrt(1 / self._sources(self.total) + 1 / trials)
+
+    def _sources(self, samples: int) -> int:
+        """How many independent errors a kernel has. Those of landmarks reach every entry."""
+        return len(self.kernel.data.plan.landmarks) or samples
 
     def estimate(self, data: Measurements, samples: Ints) -> TrainingKernel:
         """The same estimate from other counts, in which these samples have the ids `samples`."""
@@ -68,11 +80,23 @@ class Probe:
         )
 
     def error(self, estimates: list[TrainingKernel], values: Floats) -> float:
-        """The RMSE of `estimates` against `values`, as it would be over the whole kernel."""
-        truth, off_diagonal = self.entries(values), ~np.eye(len(values), dtype=bool)
-        squares = np.array([(self.entries(e.matrix) - truth)[off_diagonal] ** 2 for e in estimates])
-        known = squares[~np.isnan(squares)]
-        return math.sqrt(known.sum() / max(len(known), 1) * (1 - 1 / self.total))
+        """The RMSE of `estimates` against `values`, as it would be over the whole kernel.
+
+        It leaves out stray samples. A fit goes astray by rare chance, and one would swamp the rest.
+        """
+        known = []
+        for estimate in estimates:
+            squares, is_stray = self.errors(estimate, values)
+            counts = np.outer(~is_stray, ~is_stray) & ~np.isnan(squares)
+            np.fill_diagonal(counts, False)
+            known.append(squares[counts].sum() / max(counts.sum(), 1))
+        # The median, since the inverse behind a completion from landmarks now and then blows up.
+        return math.sqrt(np.median(known) * (1 - 1 / self.total))
+
+    def errors(self, estimate: TrainingKernel, values: Floats) -> tuple[Floats, Bools]:
+        """Each entry's squared error, and which rows are stray."""
+        squares = (self.entries(estimate.matrix) - self.entries(values)) ** 2
+        return squares, strays(squares) if self.apart else np.zeros(len(squares), bool)
 
     def shot_error(self, rng: np.random.Generator) -> float:
         """The RMSE against the kernel that infinitely many shots would give."""

@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from qjobs.arrays import Array, Floats
+from qjobs.arrays import Array, Bools, Floats
 from qjobs.kernels.eigen import leading_eigenpairs, row_blocks
 from qjobs.kernels.evidence import PairCounts
 
 NO_VARIANCE = 1e-14  # What rounding leaves of the variance of equal entries.
+# A stray sample's row has an RMS error over this, and this many times the mean square of the rest.
+# A state that was fitted to a wrong optimum gives 0.2 to 0.6, and shot noise seldom gives 5 times.
+STRAY_ERROR, STRAY_RATIO = 0.1, 10
 
 
 def alignment(A: Floats, B: Floats) -> float:
@@ -24,6 +27,19 @@ def alignment(A: Floats, B: Floats) -> float:
 def rmse(A: Floats, B: Floats) -> float:
     """The root mean squared difference of two matrices, over the entries that both have."""
     return float(np.sqrt(np.nanmean((A - B) ** 2)))
+
+
+def strays(squares: Floats) -> Bools:
+    """The few samples that are far further off than the rest, given each entry's squared error."""
+    is_stray, sums = np.zeros(len(squares), bool), squares.sum(axis=1)
+    for left in range(len(squares) - 1, len(squares) // 2 + 1, -1):
+        worst = sums.argmax()
+        row, rest = sums[worst] / left, (sums.sum() - 2 * sums[worst]) / (left * (left - 1))
+        if row < max(STRAY_ERROR**2, STRAY_RATIO * rest):
+            break
+        is_stray[worst] = True
+        sums = np.where(is_stray, 0, sums - squares[worst])
+    return is_stray
 
 
 def target_alignment(K: Floats, y: Array, task: str) -> float:

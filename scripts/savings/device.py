@@ -131,7 +131,8 @@ class Trial:
         )
         probe = Probe.of(kernel, self.entries)
         angles = design.angles[probe.samples]
-        found = against_calibration(probe, error, design.feature_map, angles, self.noise, self.rng)
+        steady = probe.error([kernel], self.noiseless)
+        found = against_calibration(probe, steady, design.feature_map, angles, self.noise, self.rng)
         assert found
         assert plan.expected_error
         shot_error = probe.shot_error(self.rng)
