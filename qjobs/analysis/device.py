@@ -7,15 +7,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 
 from qjobs.analysis.expected import Comparison, against_calibration, against_fitted_noise
-from qjobs.analysis.matrices import TableKernel
+from qjobs.analysis.matrices import TableKernel, noiseless_states
 from qjobs.analysis.more_shots import lasting_error, more_shots
 from qjobs.analysis.probe import DIAGNOSED_SAMPLES, Probe
 from qjobs.arrays import Floats, State
 from qjobs.errors import InputError
+from qjobs.kernels import kernel_kind
 from qjobs.kernels.diagnostics import alignment, rmse
 from qjobs.plan.search import default_target
 from qjobs.simulate import Noise
@@ -69,6 +71,15 @@ def examine_device(
             "noisier_than_expected": comparison.is_noisier,
         }
     return found
+
+
+def examine_unlabelled(kernel: TableKernel, gamma: float | None) -> State:
+    """The same figures for a kernel that has no model."""
+    kind, noiseless = kernel.estimate.fitted.kind, None
+    with suppress(InputError):  # It has no intended states.
+        ideal, inputs = noiseless_states(kernel.snapshot.run)
+        noiseless = ideal.values(kind, inputs[kernel.train.samples[:DIAGNOSED_SAMPLES]])
+    return examine_device(kernel, partial(kernel_kind(kind).similarity, gamma=gamma), noiseless)
 
 
 def calibration_of(run: StoredRun) -> State | None:

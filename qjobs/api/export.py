@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from qjobs.analysis.device import calibration_of
+from qjobs.analysis.device import calibration_of, examine_unlabelled
+from qjobs.analysis.device_text import device_warnings
 from qjobs.analysis.matrices import TableKernel, kind_of, plain_matrices
 from qjobs.arrays import Array
 from qjobs.files import replacing
@@ -13,6 +14,7 @@ from qjobs.kernels import kernel_kind
 from qjobs.kernels.repair import repair_method
 from qjobs.keywords import takes
 from qjobs.options import ExportOptions
+from qjobs.show.watcher import Watcher
 from qjobs.store.outputs import checked_output
 from qjobs.store.run import StoredRun
 
@@ -24,7 +26,7 @@ def export(options: ExportOptions) -> dict[str, Array]:
     `repair="none"` gives the strategy's plain estimate for every row, NaN where unmeasured.
     `source` and `strategy` say where it came from. If it is `mitigated`, there are also
     `K_train_unmitigated`, `K_test_unmitigated` and the fitted `noise`. A paid run has its
-    `calibration`, as JSON.
+    `calibration`, and an import without labels its `diagnostics`, as JSON.
     """
     run = StoredRun.open(options.name, options.store)
     path = checked_output(options.out, ".npz") if options.out is not None else None
@@ -55,6 +57,10 @@ def export(options: ExportOptions) -> dict[str, Array]:
         arrays["noise"] = np.array(noise)
     if calibration := calibration_of(run):
         arrays["calibration"] = np.array(json.dumps(calibration))
+    if kernel and run.manifest.unlabelled:  # It cannot be fitted, so nothing else would tell.
+        found = examine_unlabelled(kernel, options.gamma)
+        arrays["diagnostics"] = np.array(json.dumps(found))
+        Watcher(quiet=False).note(*device_warnings(found))
     if path:
         with replacing(path) as file:
             np.savez(file, **arrays)

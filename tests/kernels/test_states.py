@@ -4,12 +4,19 @@ from itertools import product
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
-from qiskit.quantum_info import DensityMatrix, Statevector, random_statevector, state_fidelity
+from qiskit.quantum_info import (
+    DensityMatrix,
+    Statevector,
+    random_density_matrix,
+    random_statevector,
+    state_fidelity,
+)
 from scipy.optimize import rosen, rosen_der
 
 from qjobs.kernels.evidence import Histograms
 from qjobs.kernels.states import States, fit_states
 from qjobs.kernels.states.descent import minimise
+from qjobs.kernels.states.unmitigated import INVERTED_QUBITS, mixed_overlaps, pauli_means
 from qjobs.strategies.basis_design import design_bases
 
 # Dense, split at the middle cut, wide dense, and two chains.
@@ -65,7 +72,6 @@ def test_exact_counts_give_the_exact_kernel(qubits, bonds):
     states = [*chain_states(qubits, 5), Statevector.from_label("0" * qubits)]
     fitted = fit_states(measure(states), bonds=bonds)
     np.testing.assert_allclose(fitted.overlaps(), fidelities(states), atol=2e-6)
-    assert fitted.warning() is None
 
 
 def test_random_states_are_found_without_a_useful_start():
@@ -106,7 +112,6 @@ def test_shots_give_a_close_and_valid_kernel(qubits, bonds):
     assert np.array_equal(kernel, kernel.T)
     assert np.array_equal(kernel.diagonal(), np.ones(12))
     assert np.linalg.eigvalsh(kernel).min() > -1e-12
-    assert fitted.warning() is None
 
 
 @pytest.mark.parametrize(("qubits", "bonds"), SHAPES[2:])
@@ -121,20 +126,38 @@ def test_a_fit_ignores_other_samples_and_the_order_of_records(qubits, bonds):
     )
 
 
-def test_a_mixture_of_two_states_is_reported():
-    first, second = (DensityMatrix(random_statevector(16, seed)) for seed in (0, 1))
-    warning = fit_states(measure([0.5 * first + 0.5 * second] * 4, shots=100)).warning()
-    assert "fit a pure state badly" in warning
+@pytest.mark.parametrize(("qubits", "bonds"), [(3, ()), (5, (2,) * 4)])
+def test_infidelities_with_other_states_are_qiskits(qubits, bonds):
+    states = chain_states(qubits, 6, spread=0.5)
+    others = np.array([state.reverse_qargs().data for state in states[3:]])
+    found = fit_states(measure(states[:3]), bonds=bonds).infidelities(others)
+    np.testing.assert_allclose(found, 1 - fidelities(states).diagonal(3), atol=1e-5)
 
 
-def test_too_small_a_bond_is_reported():
-    states = [random_statevector(32, seed) for seed in range(4)]
-    assert fit_states(measure(states, shots=200), bonds=(2,) * 4).warning()
+@pytest.mark.parametrize(("shots", "tolerance"), [(None, 1e-9), (20, 0.025)])
+def test_complete_bases_give_the_overlaps_of_any_mixed_states_without_bias(shots, tolerance):
+    mixed = [random_density_matrix(4, rank=2, seed=seed) for seed in range(2)]
+    counts = measure(mixed * 100 if shots else mixed, shots=shots)
+    means, variance = pauli_means(fit_states(counts), counts)
+    overlap, purity = np.vecdot(means[::2], means[1::2]), (np.vecdot(means, means) - variance)[::2]
+    truth = np.trace(mixed[0].data @ mixed[1].data).real
+    assert overlap.mean() / 4 == pytest.approx(truth, abs=tolerance)
+    assert purity.mean() / 4 == pytest.approx(mixed[0].purity().real, abs=tolerance)
 
 
-def test_counts_of_pure_noise_are_reported():
-    counts = measure(chain_states(4, 4), shots=100, spoil=np.ones_like)
-    assert "noise has wiped out" in fit_states(counts).warning()
+@pytest.mark.parametrize("qubits", [4, 5])
+def test_few_bases_give_the_overlaps_of_depolarised_states(qubits):
+    pure, size = chain_states(qubits, 4, spread=0.5), 2**qubits
+    mixed = [DensityMatrix(0.8 * DensityMatrix(s).data + 0.2 * np.eye(size) / size) for s in pure]
+    counts = measure(mixed, bases=12)
+    fitted = fit_states(counts)
+    if qubits <= INVERTED_QUBITS:
+        means, _ = pauli_means(fitted, counts)
+        found = means @ means.T / size
+    else:
+        found = mixed_overlaps(fitted, fitted, qubits)
+    truth = [[np.trace(a.data @ b.data).real for b in mixed] for a in mixed]
+    np.testing.assert_allclose(found, truth, atol=1e-5)
 
 
 @pytest.mark.parametrize("bonds", [(), (2,) * 4])

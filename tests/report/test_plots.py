@@ -29,8 +29,8 @@ def test_heat_maps_and_spectrum_show_the_kernels_in_order_of_target():
     figures = run.plots()
     (plain, angles), (repaired, _) = (by_target(run.export(repair=r)) for r in ("none", "auto"))
     exact, shown = qiskit_kernel(angles, angles), panels(figures)
-    np.testing.assert_allclose(shown["Measured"], plain)
-    np.testing.assert_allclose(shown["Repaired"], repaired)
+    np.testing.assert_allclose(shown["Unmitigated"], plain)
+    np.testing.assert_allclose(shown["Mitigated"], repaired)
     np.testing.assert_allclose(shown["Noiseless"], exact, atol=1e-9)
     eigenvalues, aligned = figures["spectrum"].axes
     np.testing.assert_allclose(
@@ -45,7 +45,7 @@ def test_heat_maps_and_spectrum_show_the_kernels_in_order_of_target():
     ("plan", "fitting", "estimate"),
     [
         ({"strategy": "landmarks", "landmarks": 10}, {"model": "ridge"}, "Repaired"),
-        ({"strategy": "states"}, {}, "Measured"),
+        ({"strategy": "states"}, {}, "Mitigated"),
         ({"strategy": "states"}, {"kernel": "projected"}, "Measured"),
         ({"kernel": "projected", "shots": "exact"}, {}, "Measured"),
     ],
@@ -70,7 +70,8 @@ def test_a_run_without_a_table(plan):
     qjobs.QuantumKernel(shots=2_000, name="k", **plan).evaluate(angles)
     figures = qjobs.plots("k")
     assert set(figures) == {"kernels", "spectrum", "circuit"}
-    assert rmse(panels(figures)["Measured"], panels(figures)["Noiseless"]) < 0.05
+    plain = "Unmitigated" if plan.get("strategy") == "states" else "Measured"
+    assert rmse(panels(figures)[plain], panels(figures)["Noiseless"]) < 0.05
 
 
 def test_a_partial_run_shows_its_gaps_and_its_spending(braket):
