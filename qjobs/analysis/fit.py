@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from qjobs.analysis.candidates import best_candidate
+from qjobs.analysis.device_text import device_rows, kernel_label
 from qjobs.analysis.diagnostics import diagnose
-from qjobs.analysis.matrices import TableKernel
+from qjobs.analysis.matrices import TableKernel, noiseless_states
 from qjobs.analysis.refolds import refolding_of
 from qjobs.arrays import Array, Floats
 from qjobs.data.rows import Target
@@ -19,7 +20,6 @@ from qjobs.models.baselines import TUNING_ROWS, classical_answers
 from qjobs.models.fitting import Answers, Model, Tuning, fit_model
 from qjobs.models.metrics import METRICS, PLAIN_METRIC, coverage, scores
 from qjobs.options import AnalysisOptions
-from qjobs.plan.exact import SimulatedStates
 from qjobs.plan.refolding import Refolding
 from qjobs.show.labels import describe_source, describe_strategy
 from qjobs.show.sections import Section, Shown, number
@@ -47,11 +47,13 @@ class Fit(Shown):
     Attributes:
         test: Metrics on the test rows, in the target's own units; None without test rows.
         noiseless, classical: The same metrics, with `params` and `cv_score`, for the noiseless
-            quantum kernel and for a classical SVM on the same angles. None for an imported run.
+            quantum kernel and for a classical SVM on the same angles. An imported run has only
+            the first, if it was given its intended states.
         cv_score: The cross-validated `metric` on the training rows.
         measured_share: Below 1 when the run was unfinished or has gaps.
         diagnostics: `alignment` and `rmse` against the noiseless kernel, `target_alignment`,
-            and where they apply `concentrated`, `verdict` and `check_pairs`.
+            and where they apply `concentrated`, `verdict`, `check_pairs`, and the figures of
+            the device that `docs/strategies.md` lists, such as `mitigated` and `shot_error`.
         metric: What tuning improved, as `--metric` names it.
     """
 
@@ -90,25 +92,15 @@ class Fit(Shown):
             ("Run", f"{self.name}, model {self.model_name}"),
             ("Counts", describe_source(self.backend, self.source)),
             ("Strategy", describe_strategy(self.strategy, self.shots)),
-            ("Kernel", f"{self.kernel}; {self.repair}"),
+            (
+                "Kernel",
+                f"{self.kernel}{', mitigated' if found.get('mitigated') else ''}; {self.repair}",
+            ),
             ("Model", f"{kind} for {self.target}, {self.support_vectors:,} support vectors"),
             ("Rows", f"{self.train_rows:,} training, {self.test_rows:,} test"),
             ("Target alignment", number(found["target_alignment"])),
+            *device_rows(found),
         ]
-        if "alignment" in found:
-            rows.append(
-                (
-                    "Against noiseless",
-                    f"alignment {found['alignment']:.4f}, RMSE {found['rmse']:.4f}",
-                )
-            )
-        if check := found.get("check_pairs"):
-            text = (
-                f"{check['pairs']} measured directly differ by {check['rmse']:.3f} RMSE; by "
-                f"{check['rescaled_rmse']:.3f} after gate noise, against shot noise of "
-                f"{check['shot_noise']:.3f}"
-            )
-            rows.append(("Checked pairs", text))
         return [
             Section(rows),
             self.comparison(),
@@ -123,7 +115,7 @@ class Fit(Shown):
             "cv_score": self.cv_score,
         }
         models: dict[str, dict[str, Any] | None] = {
-            "Measured": ours,
+            kernel_label(self.diagnostics): ours,
             "Noiseless": self.noiseless,
             "Classical": self.classical,
         }
@@ -171,6 +163,11 @@ class Analysis:
 
 
 def analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analysis:
+    if run.manifest.unlabelled:
+        raise InputError(
+            f"{run.name!r} has no labels to learn. Import its counts again with --labels FILE, or "
+            "take the kernel alone with export."
+        )
     is_small = len(run.splits()[0]) < THREADED_ROWS
     with one_blas_thread() if is_small else nullcontext():
         return _analyse(run, model_name, options)
@@ -187,8 +184,8 @@ def _analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analy
     noiseless = noiseless_fit = classical = None
     if run.manifest.source != "imported":
         classical = _classical(kernel, target, tuning, refolding)
-        with suppress(InputError):  # Too wide to simulate.
-            noiseless, noiseless_fit = _noiseless(kernel, target, tuning, model, refolding)
+    with suppress(InputError):  # Imported without intended states, or too wide to simulate.
+        noiseless, noiseless_fit = _noiseless(kernel, target, tuning, model, refolding)
 
     diagnostics, notes = diagnose(kernel, model, noiseless, target)
     if refolding:
@@ -249,8 +246,8 @@ def _noiseless(
     kernel: TableKernel, target: Target, tuning: Tuning, model: Model, refolding: Refolding | None
 ) -> tuple[Floats, dict[str, Any]]:
     """The noiseless training values, and the scores of a model tuned on them."""
-    (train, test), kind = _angles(kernel), kernel.estimate.fitted.kind
-    ideal = SimulatedStates(kernel.snapshot.run.feature_map)
+    (ideal, inputs), kind = noiseless_states(kernel.snapshot.run), kernel.estimate.fitted.kind
+    train, test = inputs[kernel.train.samples], inputs[kernel.test.samples]
     matrix = ideal.values(kind, train)
     if kernel.snapshot.shots or not np.allclose(matrix, kernel.estimate.matrix, 0, 1e-12):
         # On as few rows as the classical baseline: without noise C climbs, and libsvm slows down.

@@ -1,18 +1,17 @@
 """A run's kernel matrices, from its stored counts alone."""
 
 import functools
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from qjobs import limits
-from qjobs.arrays import Bools, Floats, Ints
-from qjobs.errors import NotMeasuredError
+from qjobs.arrays import Array, Bools, Floats, Ints
+from qjobs.errors import InputError, NotMeasuredError
 from qjobs.jobs.status import command
 from qjobs.options import KernelOptions, PlanOptions
 from qjobs.orders.controls import control_map
-from qjobs.plan.exact import SimulatedStates
+from qjobs.plan.exact import GivenStates, SimulatedStates
 from qjobs.store.canaries import stretches
 from qjobs.store.counts import Counts
 from qjobs.store.holdings import fewest_shots, holdings
@@ -124,26 +123,57 @@ class TableKernel:
     def test_matrix(self, train_rows: Ints | slice = slice(None)) -> Floats:
         return self.estimate.rows(self.test.samples, train_rows)
 
+    def blocks(self, *, every_row: bool) -> list[Floats]:
+        """The training and the test block. With `every_row`, those not selected are NaN."""
+        blocks, train = [self.estimate.matrix, self.test_matrix()], self.selection.train
+        if every_row:
+            for at, rows in enumerate((train, self.selection.test)):
+                selected, blocks[at] = blocks[at], np.full((len(rows), len(train)), np.nan)
+                blocks[at][np.ix_(rows, train)] = selected
+        return blocks
+
+    def unmitigated(self) -> "TableKernel":
+        return replace(self, estimate=self.estimate.unmitigated())
+
 
 def kind_of(run: StoredRun, options: KernelOptions) -> str:
     """The kind of kernel that `options` name, or else the one that the run was made for."""
-    return options.kernel or str(run.manifest.identity.get("kernel", PlanOptions.kernel))
+    kind = options.kernel or str(run.manifest.identity.get("kernel", PlanOptions.kernel))
+    is_given = kind in strategy_named(run.plan.strategy).estimators
+    if run.manifest.source == "imported" and not is_given:
+        refusal = f"The counts imported as {run.name!r} cannot give the {kind} kernel."
+        raise InputError(" ".join([refusal, *run.table["notes"]]))
+    return kind
 
 
-def plain_matrices(run: StoredRun, options: KernelOptions) -> list[Floats]:
-    """The unrepaired training and test block for every row, NaN where it is unmeasured."""
+def noiseless_states(run: StoredRun) -> tuple[GivenStates | SimulatedStates, Array]:
+    """What gives a run's noiseless kernel, and what it takes for each sample.
+
+    An imported run without intended states raises `InputError`.
+    """
+    if (intended := run.intended_states()) is not None:
+        return GivenStates(), intended
+    return SimulatedStates(run.feature_map), run.angles()
+
+
+def plain_matrices(
+    run: StoredRun, options: KernelOptions
+) -> tuple[list[Floats], TableKernel | None]:
+    """The unrepaired training and test block for every row, NaN where it is unmeasured.
+
+    Returns:
+        Those, and the estimate that they come from unless they are just the counts.
+    """
     (train, test), snapshot = run.splits(), Snapshot(run)
     _require_memory(snapshot, train, test, copies=3)
     estimator_for(run.plan.strategy, kind_of(run, options), options)  # Refuses what cannot be had.
     if snapshot.strategy.measures_entries:
-        return [snapshot.entries(rows.samples, train.samples) for rows in (train, test)]
-    matrices = [np.full((len(rows), len(train)), np.nan) for rows in (train, test)]
-    with suppress(NotMeasuredError):
+        return [snapshot.entries(rows.samples, train.samples) for rows in (train, test)], None
+    try:
         reached = TableKernel.of(run, options, partial=True)
-        rows = reached.selection
-        matrices[0][np.ix_(rows.train, rows.train)] = reached.estimate.matrix
-        matrices[1][np.ix_(rows.test, rows.train)] = reached.test_matrix()
-    return matrices
+    except NotMeasuredError:
+        return [np.full((len(rows), len(train)), np.nan) for rows in (train, test)], None
+    return reached.blocks(every_row=True), reached
 
 
 def _require_memory(snapshot: Snapshot, train: StoredRows, test: StoredRows, copies: int) -> None:
@@ -158,7 +188,8 @@ def _select_rows(
 ) -> Selection:
     """All rows of a finished run; of an unfinished one, those that it has reached."""
     run, imported = snapshot.run, snapshot.run.manifest.source == "imported"
-    if snapshot.finished and not imported:
+    may_have_gaps = imported and not run.plan.bases  # Imported bases were checked on the way in.
+    if snapshot.finished and not may_have_gaps:
         return Selection(np.ones(len(train), bool), np.ones(len(test), bool), 1.0)
     samples, columns = np.union1d(train.samples, test.samples), np.unique(train.samples)
     covered = snapshot.strategy.coverage(snapshot.data, samples, columns)

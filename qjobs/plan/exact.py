@@ -7,6 +7,7 @@ import numpy as np
 from qjobs.arrays import Array, Floats
 from qjobs.circuits import FeatureMap
 from qjobs.kernels import kernel_kind
+from qjobs.kernels.projected import bloch_vectors_of
 from qjobs.simulate import Noise, Simulator, kernel_matrix
 from qjobs.simulate.amplitudes import chains, state_vectors
 
@@ -34,3 +35,17 @@ class SimulatedStates:
         if bond is None:
             return state_vectors(self.feature_map, angles)
         return chains(self.feature_map, angles, bond)
+
+
+class GivenStates:
+    """As `SimulatedStates`, with state vectors, shape (samples, 2**qubits), in place of angles."""
+
+    def values(self, kind: str, rows: Array, columns: Array | None = None) -> Floats:
+        return kernel_kind(kind).exact(self, rows, columns)
+
+    def overlaps(self, rows: Array, columns: Array | None) -> Floats:
+        squares: Floats = np.abs(rows.conj() @ (rows if columns is None else columns).T) ** 2
+        return squares
+
+    def bloch_vectors(self, angles: Array) -> Floats:
+        return bloch_vectors_of(angles)

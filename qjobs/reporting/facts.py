@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+from qjobs.analysis.device_text import kernel_label
 from qjobs.analysis.fit import Fit
 from qjobs.models.metrics import METRICS
 from qjobs.money import dollars
@@ -65,7 +66,11 @@ def main_metric(fit: Fit) -> tuple[str, str]:
 def results(fit: Fit) -> dict[str, dict[str, Any]]:
     """The test metrics and `cv_score` of each kernel that was fitted."""
     ours = (fit.test or {}) | {"cv_score": fit.cv_score}
-    every = {"Measured": ours, "Noiseless": fit.noiseless, "Classical": fit.classical}
+    every = {
+        kernel_label(fit.diagnostics): ours,
+        "Noiseless": fit.noiseless,
+        "Classical": fit.classical,
+    }
     return {kernel: result for kernel, result in every.items() if result}
 
 
@@ -131,8 +136,9 @@ def _data(run: StoredRun) -> Section:
     if table:
         target, (train, test) = run.target, run.splits()
         task = f"{len(target.classes)} classes" if target.classes else "regression"
+        named = f"{short(target.name, LONGEST_NAME)} ({task})"
         rows += [
-            ("Target", f"{short(target.name, LONGEST_NAME)} ({task})"),
+            ("Target", "none" if run.manifest.unlabelled else named),
             ("Rows", f"{len(train):,} training, {len(test):,} test"),
         ]
         if columns := table["columns"]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qjobs.analysis.fit import Analysis, Fit, analyse
-from qjobs.analysis.matrices import Snapshot, TableKernel, kind_of
+from qjobs.analysis.matrices import Snapshot, TableKernel, kind_of, noiseless_states
 from qjobs.analysis.saved_models import (
     DEFAULT_MODEL,
     load_model,
@@ -22,12 +22,12 @@ from qjobs.jobs.status import Status, read_status
 from qjobs.kernels import kernel_kind
 from qjobs.keywords import read_options
 from qjobs.options import AnalysisOptions, GammaOption, KernelOptions
-from qjobs.plan.exact import SimulatedStates
 from qjobs.reporting.kernels import Kernels
 from qjobs.store.counts import positions
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import SavedModel
 from qjobs.store.staleness import EXPLANATIONS
+from qjobs.strategies.fitted import TrainingKernel
 
 # A heat map on the page is about this many pixels wide.
 MOST_ROWS = 300
@@ -101,15 +101,19 @@ def _kernels(run: StoredRun, analysis: Analysis | None) -> Kernels | None:
     if run.manifest.table:
         train, classes = run.splits()[0], run.target.classes
         samples, rows = train.samples, _thinned(np.argsort(train.targets, kind="stable"))
-        targets = train.targets[rows]
+        targets = None if run.manifest.unlabelled else train.targets[rows]
     shown = samples[rows]
-    if analysis:
-        own = analysis.kernel.estimate
-        estimate: Floats | None = _block(own.matrix, own.samples, shown)
+    own = analysis.kernel.estimate if analysis else _estimate(snapshot, shown)
+    rows_shown = np.flatnonzero(np.isin(own.samples, shown)) if own else rows[:0]
+    own = own.take(rows_shown) if own and len(rows_shown) else None
+    mitigated = own is not None and own.fitted.estimator.removed_noise is not None
+    plain = repaired = _block(own, shown) if own else None
+    if not run.plan.bases:
+        plain = snapshot.entries(shown, shown)
+    elif own and mitigated:
+        plain = _block(own.unmitigated(), shown)
     else:
-        estimate = _estimate(snapshot, shown)
-    plain = estimate if run.plan.bases else snapshot.entries(shown, shown)
-    repaired = None if run.plan.bases else estimate
+        repaired = None
     if plain is None or (np.isnan(plain).all() and repaired is None):
         return None
 
@@ -117,21 +121,24 @@ def _kernels(run: StoredRun, analysis: Analysis | None) -> Kernels | None:
     gamma = analysis.model.params.get("gamma") if analysis else GammaOption.gamma
     entries, noiseless = partial(kernel_kind(kind).similarity, gamma=gamma), None
     with suppress(InputError):  # Imported, or too wide to simulate.
-        noiseless = entries(SimulatedStates(run.feature_map).values(kind, angles[shown]))
-    return Kernels(entries(plain), repaired, noiseless, targets, classes, len(samples))
+        ideal, inputs = noiseless_states(run)
+        noiseless = entries(ideal.values(kind, inputs[shown]))
+    return Kernels(entries(plain), repaired, noiseless, targets, classes, len(samples), mitigated)
 
 
-def _estimate(snapshot: Snapshot, shown: Ints) -> Floats | None:
+def _estimate(snapshot: Snapshot, shown: Ints) -> TrainingKernel | None:
     """The strategy's own estimate, for when no model has one. None if that is just its counts."""
     strategy, plan = snapshot.strategy, snapshot.run.plan
     if strategy.measures_entries:
         return None
     wanted = np.union1d(shown, np.array(plan.landmarks, int))
-    covered = strategy.coverage(snapshot.data, wanted, wanted)
-    reached = wanted[strategy.usable(plan, covered, wanted, wanted, gaps=False)]
+    reached = wanted
+    if snapshot.run.manifest.source != "imported":  # There each sample may have its own bases.
+        covered = strategy.coverage(snapshot.data, wanted, wanted)
+        reached = wanted[strategy.usable(plan, covered, wanted, wanted, gaps=False)]
     if not len(reached):
         return None
-    return _block(snapshot.fit(KernelOptions(), reached).matrix, reached, shown)
+    return snapshot.fit(KernelOptions(), reached)
 
 
 def _thinned(rows: Ints) -> Ints:
@@ -140,7 +147,7 @@ def _thinned(rows: Ints) -> Ints:
     return kept
 
 
-def _block(matrix: Floats, held: Ints, wanted: Ints) -> Floats:
-    """The samples `wanted` from a square `matrix` of the samples `held`; NaN for any not there."""
-    at = positions(wanted, held)
+def _block(kernel: TrainingKernel, wanted: Ints) -> Floats:
+    """The kernel among the samples `wanted`; NaN for any that it lacks."""
+    matrix, at = kernel.matrix, positions(wanted, kernel.samples)
     return np.where((at[:, None] >= 0) & (at >= 0), matrix[np.ix_(at, at)], np.nan)

@@ -43,10 +43,12 @@ class StoredTable(TypedDict):
     notes: list[str]
     defaults: NotRequired[State]
     training: NotRequired[str]  # Of a run whose angles were trained: `Trained.origin`.
+    unlabelled: NotRequired[bool]  # Imported without labels, so every target is NaN.
 
 
 class SamplesPart(TypedDict):
     angles: Floats
+    intended: NotRequired[Floats]  # Imported amplitudes, shape (samples, 2**qubits, 2).
 
 
 class RowColumns(TypedDict):

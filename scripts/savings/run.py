@@ -15,6 +15,7 @@ import conftest  # noqa: F401  Sets dummy AWS keys and a loopback endpoint, befo
 # isort: split
 import canary
 import curves
+import device
 import planned
 import scores
 
@@ -22,7 +23,7 @@ SECTIONS = {
     section.__name__: section
     for section in (
         *(planned.superconductors, planned.cards, planned.wide, scores.scores),
-        *(canary.alarms, canary.faults, curves.plot),
+        *(canary.alarms, canary.faults, device.warning, curves.plot),
     )
 }
 
