@@ -49,3 +49,7 @@ class GivenStates:
 
     def bloch_vectors(self, angles: Array) -> Floats:
         return bloch_vectors_of(angles)
+
+    def amplitudes(self, angles: Array, bond: int | None) -> Array:
+        assert bond is None  # Imported states are few qubits wide, and are fitted whole.
+        return angles
