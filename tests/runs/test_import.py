@@ -123,7 +123,7 @@ def test_three_bases_give_the_projected_kernel_alone(imported):
     run = imported(rows, reverse_bits=True)
     assert "only the projected kernel" in run.status().reason
     assert run.export(gamma=1)["K_train"] == pytest.approx(projected_kernel(1), abs=0.03)
-    with pytest.raises(InputError, match="fidelity kernel.*takes 5 bases"):
+    with pytest.raises(InputError, match=r"fidelity kernel.*takes 5 bases"):
         run.export(kernel="fidelity")
 
 
