@@ -5,9 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from statistics import fmean
 from typing import Any
 
-from qjobs.devices.device import Calibration, Device
+from qjobs.devices.calibration import Calibration
+from qjobs.devices.chip import Chip, Qubit, edge
+from qjobs.devices.device import Device
 from qjobs.errors import InputError
 
 # Each names a kind of task: as a key under "action" here, and in the header of a request.
@@ -15,6 +18,10 @@ PROGRAM = "braket.ir.openqasm.program"
 PROGRAM_SET = "braket.ir.openqasm.program_set"
 
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+# Blocks run side by side, so the figure measured that way is preferred.
+_GATE_FIGURES = ("SIMULTANEOUS_RANDOMIZED_BENCHMARKING", "RANDOMIZED_BENCHMARKING")
+# Rigetti shows a fidelity of 0.5 or 0 for what is broken or was not measured.
+_PLACEHOLDER = 0.5
 _UNREADABLE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 _WEEK = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _GROUPS = {"Everyday": _WEEK, "Weekdays": _WEEK[:5], "Weekend": _WEEK[5:]}
@@ -26,7 +33,7 @@ def with_capabilities(device: Device, capabilities: Document) -> Device:
     """The table's entry, brought up to date from a parsed `deviceCapabilities` document.
 
     The higher of the two shot prices stands. So do the table's gate limits and task fee, which
-    the document omits, and its calibration when the document has no complete one.
+    the document omits, and its calibration and chip when the document has no complete ones.
     """
     if PROGRAM not in (capabilities.get("action") or {}):
         raise InputError(f"{device.name} does not offer OpenQASM programs. Choose a gate QPU.")
@@ -35,17 +42,22 @@ def with_capabilities(device: Device, capabilities: Document) -> Device:
         min_shots, max_shots = service["shotsRange"]
         sets = actions.get(PROGRAM_SET) or {}
         has_sets = sets.get("maximumExecutables", 0) > 1
+        all_to_all = paradigm["connectivity"]["fullyConnected"]
+        chip = None if all_to_all else read_chip(capabilities)
+        calibration = (chip and chip.summary()) or _calibration(capabilities)
         return replace(
             device,
             qubits=paradigm["qubitCount"],
-            all_to_all=paradigm["connectivity"]["fullyConnected"],
+            all_to_all=all_to_all,
             gates=frozenset(gate.lower() for gate in actions[PROGRAM]["supportedOperations"]),
             min_shots=max(min_shots, 1),
             max_shots=max_shots,
             max_programs=sets["maximumExecutables"] if has_sets else 1,
             max_total_shots=sets["maximumTotalShots"] if has_sets else max_shots,
             shot_price=max(device.shot_price, _live_shot_price(service)),
-            calibration=_calibration(capabilities) or device.calibration,
+            calibration=calibration or device.calibration,
+            chip=None if all_to_all else chip or device.chip,
+            calibrated_on=updated_on(capabilities) if calibration else device.calibrated_on,
         )
     except _UNREADABLE as error:
         raise InputError(
@@ -64,11 +76,7 @@ def _live_shot_price(service: Document) -> Decimal:
 
 
 def _calibration(capabilities: Document) -> Calibration | None:
-    for section, read in (
-        ("provider", _from_ionq),
-        ("standardized", _from_device_averages),
-        ("standardized", _from_each_qubit),
-    ):
+    for section, read in (("provider", _from_ionq), ("standardized", _from_device_averages)):
         with suppress(*_UNREADABLE):  # Another provider's schema, or figures missing from this one.
             return read(capabilities[section])
     return None
@@ -89,17 +97,58 @@ def _from_device_averages(figures: Document) -> Calibration:
     return Calibration(*map(_mean_fidelity, fidelities), *(_seconds(figures.get(t)) for t in times))
 
 
-def _from_each_qubit(figures: Document) -> Calibration:
-    """Versions 1 and 2, as IQM and Rigetti publish them, without durations."""
-    qubits, pairs = figures["oneQubitProperties"].values(), figures["twoQubitProperties"].values()
-    entries = _one_qubit_entries(figures)
-    return Calibration(
-        _mean_fidelity(e for e in entries if "BENCHMARKING" in e["fidelityType"]["name"]),
-        _mean_fidelity(entry for pair in pairs for entry in pair["twoQubitGateFidelity"]),
-        _mean_fidelity(e for e in entries if e["fidelityType"]["name"] == "READOUT"),
-        _mean([_seconds(qubit["T1"]) for qubit in qubits]),
-        _mean([_seconds(qubit["T2"]) for qubit in qubits]),
+def updated_on(capabilities: Document) -> str | None:
+    """The ISO date of a parsed `deviceCapabilities` document, if it gives one."""
+    with suppress(*_UNREADABLE):
+        return datetime.fromisoformat(capabilities["service"]["updatedAt"]).date().isoformat()
+    return None
+
+
+def read_chip(capabilities: Document) -> Chip | None:
+    """The lattice in a parsed `deviceCapabilities` document; None if it does not describe one.
+
+    IQM and Rigetti do, in versions 1 and 2 of the standardized properties.
+    """
+    with suppress(*_UNREADABLE):
+        paradigm, figures = capabilities["paradigm"], capabilities["standardized"]
+        graph = paradigm["connectivity"]["connectivityGraph"]
+        edges = sorted({edge(int(a), int(b)) for a in graph for b in graph[a]})
+        labels = sorted({label for pair in edges for label in pair})
+        pairs = {
+            edge(*map(int, name.split("-"))): _cz_fidelity(pair["twoQubitGateFidelity"])
+            for name, pair in figures["twoQubitProperties"].items()
+        }
+        qubits = figures["oneQubitProperties"]
+        if edges:
+            return Chip(
+                qubits={label: _qubit(qubits.get(str(label), {})) for label in labels},
+                edges={pair: pairs.get(pair) for pair in edges},
+                native_gates=frozenset(gate.lower() for gate in paradigm["nativeGateSet"]),
+            )
+    return None
+
+
+def _qubit(properties: Document) -> Qubit:
+    entries = properties.get("oneQubitFidelity") or []
+    named = {entry["fidelityType"]["name"]: entry["fidelity"] for entry in entries}
+    readout = _measured(named.get("READOUT"))
+    # IQM gives each direction's error. Rigetti gives one fidelity for both.
+    misread_zero, misread_one = (
+        None if readout is None else named.get(f"READOUT_ERROR_{direction}", 1 - readout)
+        for direction in ("0_TO_1", "1_TO_0")
     )
+    fidelity = _measured(*(named.get(name) for name in _GATE_FIGURES))
+    t1, t2 = (_seconds(properties.get(name)) or None for name in ("T1", "T2"))
+    return Qubit(fidelity, misread_zero, misread_one, t1, t2)
+
+
+def _cz_fidelity(entries: list[Document]) -> float | None:
+    return _measured(*(entry["fidelity"] for entry in entries if entry["gateName"].upper() == "CZ"))
+
+
+def _measured(*fidelities: float | None) -> float | None:
+    """The first of these that is neither missing nor a placeholder."""
+    return next((each for each in fidelities if each and _PLACEHOLDER < each <= 1), None)
 
 
 def _one_qubit_entries(figures: Document) -> list[Document]:
@@ -108,11 +157,7 @@ def _one_qubit_entries(figures: Document) -> list[Document]:
 
 
 def _mean_fidelity(entries: Iterable[Document]) -> float:
-    return _mean([entry["fidelity"] for entry in entries])
-
-
-def _mean(values: list[float]) -> float:
-    return sum(values) / len(values)
+    return fmean(filter(None, (_measured(entry["fidelity"]) for entry in entries)))
 
 
 def _seconds(duration: Document | None) -> float:

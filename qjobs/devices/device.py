@@ -1,11 +1,12 @@
 """One QPU: its limits, prices and calibration."""
 
-import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 from typing import Any, Self
 
 from qjobs import limits
+from qjobs.devices.calibration import Calibration
+from qjobs.devices.chip import Chip
 from qjobs.errors import InputError
 
 # Qiskit's name for each gate that Braket has too, and Braket's.
@@ -19,47 +20,6 @@ TASK_GATES = 90_000
 
 _COUNTS = ("qubits", "min_shots", "max_shots", "max_gates", "max_programs", "max_total_shots")
 _PRICES = ("task_price", "shot_price")
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """Average fidelities, and times in seconds. A duration that is not published is 0."""
-
-    one_qubit_fidelity: float
-    two_qubit_fidelity: float
-    readout_fidelity: float
-    t1: float
-    t2: float
-    one_qubit_seconds: float = 0.0
-    two_qubit_seconds: float = 0.0
-    readout_seconds: float = 0.0
-    reset_seconds: float = 0.0
-
-    def __post_init__(self) -> None:
-        for name, value in asdict(self).items():
-            is_number = type(value) in (int, float) and math.isfinite(value)
-            if name.endswith("fidelity"):
-                allowed, is_valid = "from 0.5 to 1", is_number and 0.5 <= value <= 1
-            elif name.endswith("seconds"):
-                allowed, is_valid = "of 0 or more", is_number and value >= 0
-            else:
-                allowed, is_valid = "above 0", is_number and value > 0
-            if not is_valid:
-                raise InputError(f"{name} must be a number {allowed}, not {value!r}.")
-
-    def noise_parameters(self) -> dict[str, float]:
-        """Keywords for `qjobs.simulate.Noise`: depolarising rates with these gate fidelities."""
-        # On d levels, depolarising rate = infidelity × d / (d − 1).
-        return {
-            "one_qubit": (1 - self.one_qubit_fidelity) * 2,
-            "two_qubit": (1 - self.two_qubit_fidelity) * 4 / 3,
-            "readout": 1 - self.readout_fidelity,
-            "t1": self.t1,
-            # Averages over qubits can break the physical bound that each qubit keeps.
-            "t2": min(self.t2, 2 * self.t1),
-            "one_qubit_seconds": self.one_qubit_seconds,
-            "two_qubit_seconds": self.two_qubit_seconds,
-        }
 
 
 @dataclass(frozen=True)
@@ -77,6 +37,8 @@ class Device:
         shot_price: US dollars for each shot.
         priced_on: The ISO date of the prices.
         max_gate_shots: Most gates × shots in one task, over all its circuits; None for no limit.
+        chip: Its lattice, qubit by qubit. None if it is all-to-all, or its layout is unknown.
+        calibrated_on: The ISO date of `calibration` and `chip`, if it is known.
     """
 
     name: str
@@ -95,6 +57,8 @@ class Device:
     priced_on: str
     calibration: Calibration | None = None
     max_gate_shots: int | None = None
+    chip: Chip | None = None
+    calibrated_on: str | None = None
 
     def __post_init__(self) -> None:
         optional = () if self.max_gate_shots is None else ("max_gate_shots",)
@@ -139,7 +103,8 @@ class Device:
     def state(self) -> dict[str, Any]:
         """The device as JSON values."""
         prices = {name: str(getattr(self, name)) for name in _PRICES}
-        return asdict(self) | prices | {"gates": sorted(self.gates)}
+        others = {"gates": sorted(self.gates), "chip": self.chip.state() if self.chip else None}
+        return asdict(replace(self, chip=None)) | prices | others
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -147,4 +112,5 @@ class Device:
         typed: dict[str, Any] = {name: Decimal(str(state[name])) for name in _PRICES}
         typed["gates"] = frozenset(state["gates"])
         typed["calibration"] = Calibration(**calibration) if calibration else None
+        typed["chip"] = Chip.from_state(state["chip"]) if state.get("chip") else None
         return cls(**state | typed)

@@ -1,20 +1,24 @@
 """The dated table of devices, with the user's changes from the file that $QJOBS_PRICES names."""
 
+import json
 import os
 import re
 import tomllib
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import asdict, fields
 from datetime import date
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from qjobs.devices.device import Calibration, Device
+from qjobs.devices.calibration import Calibration
+from qjobs.devices.chip import Chip
+from qjobs.devices.device import Device
 from qjobs.errors import InputError
 
 _QPU_ARN = re.compile(r"arn:aws:braket:([a-z0-9-]+)::device/qpu/[\w.-]+/[\w.-]+")
-_ENTRY_KEYS = [field.name for field in fields(Device) if field.name not in ("name", "region")]
+_DERIVED_KEYS = ("name", "region", "chip")
+_ENTRY_KEYS = [field.name for field in fields(Device) if field.name not in _DERIVED_KEYS]
 _CALIBRATION_KEYS = [field.name for field in fields(Calibration)]
 
 
@@ -47,6 +51,8 @@ def retired_devices() -> dict[str, str]:
 def find_device(name_or_arn: str) -> Device:
     """The live device of this name or ARN, in any letter case.
 
+    The name's first word serves too, if no other device shares it: "cepheus", but not "forte".
+
     >>> print(find_device("forte-1").price(100))
     8.30
     """
@@ -55,6 +61,9 @@ def find_device(name_or_arn: str) -> Device:
     for device in devices:
         if wanted in (device.name, device.arn.lower()):
             return device
+    namesakes = [device for device in devices if device.name.split("-")[0] == wanted]
+    if len(namesakes) == 1:
+        return namesakes[0]
     live = ", ".join(device.name for device in devices)
     if any(wanted in (name, arn.lower()) for name, arn in retired_devices().items()):
         raise InputError(f"The device {name_or_arn!r} is retired. Choose a live one: {live}.")
@@ -67,7 +76,16 @@ def find_device(name_or_arn: str) -> Device:
 @cache
 def _shipped_table() -> dict[str, Any]:
     text = Path(__file__).with_name("devices.toml").read_text(encoding="utf-8")
-    return tomllib.loads(text)
+    table = tomllib.loads(text)
+    for path in Path(__file__).with_name("chips").glob("*.json"):
+        layout = json.loads(path.read_text(encoding="utf-8"))
+        summary = Chip.from_state(layout).summary()
+        table["devices"][path.stem] |= {
+            "chip": layout,
+            "calibration": asdict(summary) if summary else {},
+            "calibrated_on": layout["calibrated_on"],
+        }
+    return table
 
 
 def _read_changes(path: Path) -> dict[str, dict[str, Any]]:
@@ -82,7 +100,10 @@ def _read_changes(path: Path) -> dict[str, dict[str, Any]]:
         _require_table(entry, f"[devices.{name}]", _ENTRY_KEYS)
         _require_table(entry.get("calibration", {}), f"{name}'s calibration", _CALIBRATION_KEYS)
         sets_price = entry.keys() & {"task_price", "shot_price"}
-        changes[name.lower()] = ({"priced_on": written_on} if sets_price else {}) | entry
+        dates = {"priced_on": written_on} if sets_price else {}
+        if "calibration" in entry:
+            dates["calibrated_on"] = written_on
+        changes[name.lower()] = dates | entry
     return changes
 
 
@@ -125,6 +146,9 @@ def _device(name: str, entry: dict[str, Any]) -> Device:
     gates = entry["gates"]
     if not (isinstance(gates, list) and gates and all(isinstance(gate, str) for gate in gates)):
         raise InputError('gates must be a list of Braket\'s gate names, such as ["rx", "cnot"]')
-    priced_on = date.fromisoformat(str(entry["priced_on"])).isoformat()
-    derived = {"name": name, "region": arn[1], "priced_on": priced_on}
+    derived: dict[str, Any] = {"name": name, "region": arn[1]}
+    for key in entry.keys() & {"priced_on", "calibrated_on"}:
+        derived[key] = date.fromisoformat(str(entry[key])).isoformat()
+    if entry["all_to_all"]:
+        derived["chip"] = None
     return Device.from_state({"max_total_shots": entry["max_shots"]} | entry | derived)

@@ -79,8 +79,11 @@ def test_figures_for_each_qubit_are_averaged():
         oneQubitProperties={"1": qubit(3e-5, 0.999, 0.96), "2": qubit(5e-5, 0.997, 0.98)},
         twoQubitProperties={"1-2": {"twoQubitGateFidelity": [cz]}},
     )
-    live = with_capabilities(find_device("garnet"), document(standardized=figures, provider={}))
-    assert astuple(live.calibration) == pytest.approx((0.998, 0.99, 0.97, 4e-5, 2e-5, 0, 0, 0, 0))
+    capabilities = document(standardized=figures, provider={})
+    capabilities["paradigm"]["nativeGateSet"] = ["prx", "cz"]
+    capabilities["paradigm"]["connectivity"]["connectivityGraph"] = {"1": ["2"]}
+    live = with_capabilities(find_device("garnet"), capabilities)
+    assert astuple(live.calibration) == pytest.approx((0.998, 0.99, 0.975, 4e-5, 2e-5, 0, 0, 0, 0))
 
 
 def test_figures_for_the_whole_device_are_read_in_their_units():

@@ -85,7 +85,7 @@ def test_a_senseless_price_is_refused(override, key, price):
         ("[devices.forte-1]\narn = 'forte'", "arn must"),
         ("[devices.forte-1]\ngates = 'rx'", "gates must"),
         ("[devices.forte-1]\ncalibration.readout_fidelity = 99.5", "readout_fidelity"),
-        ("[devices.garnet]\ncalibration.t1 = 1", "give its one_qubit_fidelity"),
+        (NEW_DEVICE + "shot_price = 1\ncalibration.t1 = 1", "give its one_qubit_fidelity"),
         (f"[devices.garnet]\narn = '{find_device('forte-1').arn}'", "has the ARN"),
     ],
 )
