@@ -1,6 +1,6 @@
 """`devices`: the price table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from qjobs.devices import known_devices
@@ -31,4 +31,4 @@ class DeviceList(Shown):
 
 def list_devices() -> DeviceList:
     """The devices that qjobs has a price for. Needs no network."""
-    return DeviceList([device.state() for device in known_devices()])
+    return DeviceList([replace(device, chip=None).state() for device in known_devices()])

@@ -48,7 +48,8 @@ def open_simulator(run: StoredRun, angles: Floats, options: JobOptions) -> Itera
 
 def read_saved_reply(run: StoredRun, attempt: Attempt, sent: Batch) -> Reply:
     """The counts in a paid attempt's saved reply. Uses no network."""
-    return read_reply(_own_reply(run, attempt), sent, run.plan, run.manifest.qubits)
+    saved = _own_reply(run, attempt)
+    return read_reply(saved, sent, run.plan, run.manifest.qubits, placed=run.chip is not None)
 
 
 def lost_replies(run: StoredRun) -> list[Attempt]:

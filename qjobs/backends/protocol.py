@@ -146,7 +146,10 @@ class Backend(Protocol):
         """Read the price again, for `price` to give. Returns the device's calibration, as text."""
 
     def request(self, attempt: Attempt, batch: Batch) -> str:
-        """Everything that `send` needs, as text that is stored before it is sent."""
+        """Everything that `send` needs, as text that is stored before it is sent.
+
+        Raises RunStoppedError if the device, as it is now, cannot run the batch.
+        """
 
     def send(self, request: str) -> str:
         """Start a task and return its id. The same request again gives the same task."""
@@ -167,6 +170,9 @@ class PaidBackend(Backend, Protocol):
 
     @property
     def account(self) -> Account: ...
+
+    def obstacle(self) -> QjobsError | None:
+        """Why the device cannot take this run's tasks now, if it cannot."""
 
     def prepare_bucket(self) -> None:
         """Make the place for results if need be. Raises if they could not be collected there."""

@@ -1,4 +1,4 @@
-"""What each QPU accepts, charges and gets wrong. Needs only the standard library."""
+"""What each QPU accepts, charges and gets wrong. Importing it loads no library."""
 
 from qjobs.devices.calibration import Calibration
 from qjobs.devices.capabilities import PROGRAM, PROGRAM_SET, next_window, with_capabilities

@@ -151,7 +151,7 @@ def _situation(
         adds_work=bool(orders),
         claimed_tasks=sum(key in keys for key in foreign),
         foreign_tasks=sum(key not in keys for key in foreign),
-        unavailable=backend.live.obstacle(),
+        unavailable=backend.obstacle(),
         yes=options.yes,
         partial=options.partial,
         repeat=options.repeat,

@@ -4,20 +4,29 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from qjobs.circuits import FeatureMap, Gate, basis_gates, translate
+from qjobs.circuits.routing import moved
 from qjobs.devices import BRAKET_NAMES, Device
 from qjobs.errors import InputError
 from qjobs.orders.controls import control_map
+from qjobs.orders.lattice import Layout, lay_out
 from qjobs.orders.orders import Kind
 
 
 @dataclass(frozen=True)
 class Blocks:
-    """A feature map, its inverse and the control, each in the gates of `device`."""
+    """A feature map, its inverse and the control, each in the gates of `device`.
+
+    Attributes:
+        device: It has a `chip` only if the blocks have a `layout`.
+        layout: On a lattice, how the blocks are placed. They are then routed, and each two-qubit
+            gate becomes one CZ. None leaves both to the device's compiler.
+    """
 
     device: Device
     forward: FeatureMap
     backward: FeatureMap
     control: FeatureMap
+    layout: Layout | None = None
 
     @classmethod
     def for_device(cls, feature_map: FeatureMap, device: Device) -> Self:
@@ -26,13 +35,17 @@ class Blocks:
                 f"The feature map needs {feature_map.qubits} qubits and {device.name} has "
                 f"{device.qubits}. Lower --qubits."
             )
-        maps = (feature_map, feature_map.inverse(), control_map(feature_map.qubits))
+        control = control_map(feature_map.qubits)
+        if layout := device.chip and lay_out(feature_map, device.chip):
+            routed = layout.route.circuit
+            return cls(device, routed, routed.inverse(), moved(control, layout.route.chain), layout)
+        maps = (feature_map, feature_map.inverse(), control)
         forward, backward, control = (translate(each, _gate_names(device)) for each in maps)
-        return cls(device, _touching_every_qubit(forward), backward, control)
+        return cls(replace(device, chip=None), _touching_every_qubit(forward), backward, control)
 
     def rotation(self, basis: str) -> FeatureMap:
         gates = FeatureMap(self.forward.qubits, 0, basis_gates(basis))
-        return translate(gates, _gate_names(self.device))
+        return gates if self.layout else translate(gates, _gate_names(self.device))
 
     def gates(self, kind: Kind) -> tuple[Gate, ...]:
         """The gates of the longest block of this kind."""
@@ -45,12 +58,22 @@ class Blocks:
 
     def most_gates(self, *kinds: Kind) -> int:
         """Gates in the longest block of these kinds, or in the control if that is longer."""
-        return max(len(self.control.gates), *(len(self.gates(kind)) for kind in kinds))
+        longest = [self.control.gates, *map(self.gates, kinds)]
+        if self.layout is None:
+            return max(map(len, longest))
+        return max(self.layout.gate_set.most_gates(each, self.forward.qubits) for each in longest)
 
-    def most_packed(self, kind: Kind) -> int:
-        """How many blocks fit in one circuit; 0 if even one has too many gates."""
-        # Without all-to-all coupling the compiler would route blocks through one another.
-        by_width = self.device.qubits // self.forward.qubits if self.device.all_to_all else 1
+    def most_packed(self, kind: Kind, wanted: int | None = None) -> int:
+        """How many blocks fit in one circuit; 0 if even one has too many gates.
+
+        On a lattice that is its good places, or as many of the `wanted` as its usable qubits hold.
+        """
+        if self.layout:
+            by_width = len(self.layout.places(wanted))
+        elif self.device.all_to_all:
+            by_width = self.device.qubits // self.forward.qubits
+        else:
+            by_width = 1  # The compiler would route blocks through one another.
         return min(by_width, self.device.usable_gates // self.most_gates(kind))
 
     def two_qubit_gates(self, kind: Kind) -> int:

@@ -48,7 +48,7 @@ class PlanPricer:
         if self.blocks is None:
             return plan
         options, device = self.design.setup.options, self.blocks.device
-        most = self.blocks.most_packed(_longest_kind(plan))
+        most = self.blocks.most_packed(_longest_kind(plan), int(options.pack or 0) or None)
         if most == 0:
             raise InputError(
                 f"One circuit of this map has more gates than the {device.max_gates:,} that "
@@ -112,7 +112,7 @@ class Planned:
 
     def manifest(self, command: str | None = None) -> Manifest:
         design, setup, dataset = self.design, self.design.setup, self.design.dataset
-        table = None
+        table, blocks = None, self.pricer.blocks
         if dataset:
             table = StoredTable(
                 name=design.data_name,
@@ -133,7 +133,7 @@ class Planned:
             sharding=self.pricer.sharding(self.plan),
             feature_map={"name": design.feature_map.name, "qasm": design.feature_map.qasm()},
             noise=setup.noise.state(),
-            device=setup.device.state() if setup.device else None,
+            device=blocks.device.state() if blocks else None,
             table=table,
             command=command,
         )

@@ -150,7 +150,11 @@ class Dispatcher:
         attempt = Attempt.new(
             self._run.manifest.uuid, batch.key, number, to_ranges(chosen), price(count), time.time()
         )
-        request = self._backend.request(attempt, batch.only(chosen))
+        try:
+            request = self._backend.request(attempt, batch.only(chosen))
+        except RunStoppedError as error:
+            self.halt(error)
+            return None
         with self._ledger.transaction():
             if any(held.name == attempt.name for held in self._ledger.attempts(batch.key)):
                 return None  # A search has just found another copy's task for this very try.

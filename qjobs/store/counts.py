@@ -3,12 +3,13 @@
 import bisect
 import functools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
 
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
-from qjobs.devices import with_capabilities
+from qjobs.devices import Device, with_capabilities
 from qjobs.kernels.evidence import Histograms, Marginals, PairCounts
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import BasisCounts, CountsPart, ZeroCounts
@@ -108,17 +109,28 @@ def readout_errors(run: StoredRun) -> tuple[dict[str, float], float]:
     device = run.device
     if device is None:
         return {}, run.noise.readout
-    seen_at, errors = [], []
+    seen_at, seen = [], []
     for when, text in run.ledger.calibrations():
         document = json.loads(text)  # Empty for a retired device.
-        if document and (calibration := with_capabilities(device, document).calibration):
+        if document and (live := with_capabilities(device, document)).calibration:
             seen_at.append(when)
-            errors.append(1 - calibration.readout_fidelity)
-    if not errors:
-        return {}, 1 - device.calibration.readout_fidelity if device.calibration else 0.0
-    by_part = {
-        f"counts/{attempt.name}": errors[max(bisect.bisect(seen_at, attempt.sent_at) - 1, 0)]
-        for attempt in run.ledger.attempts()
-        if attempt.measured
-    }
-    return by_part, errors[0]
+            seen.append(live)
+    if not seen:
+        return {}, _readout_error(device)
+    by_part, sealed = {}, run.ledger.parts("counts/")
+    for attempt in run.ledger.attempts():
+        if attempt.measured:
+            name = f"counts/{attempt.name}"
+            part = run.parts.read(name, sealed[name]) if device.chip and name in sealed else {}
+            then = seen[max(bisect.bisect(seen_at, attempt.sent_at) - 1, 0)]
+            by_part[name] = _readout_error(then, np.unique(part.get("qubits", ())).tolist())
+    return by_part, _readout_error(seen[0])
+
+
+def _readout_error(device: Device, labels: Sequence[int] = ()) -> float:
+    """The mean over these qubits of a lattice, or over all if the compiler chose among them."""
+    qubits = device.chip.qubits if device.chip else {}
+    fidelities = [qubits[label].readout_fidelity for label in labels or qubits if label in qubits]
+    if any(fidelities):
+        return 1 - fmean(filter(None, fidelities))
+    return 1 - device.calibration.readout_fidelity if device.calibration else 0.0

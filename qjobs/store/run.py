@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from qjobs.arrays import Floats, State
     from qjobs.circuits import FeatureMap
     from qjobs.data.rows import Target
-    from qjobs.devices import Device
+    from qjobs.devices import Chip, Device
     from qjobs.options import Location
     from qjobs.orders.orders import Order
     from qjobs.simulate import Noise
@@ -142,6 +142,11 @@ class StoredRun:
         from qjobs.devices import Device
 
         return Device.from_state(self.manifest.device) if self.manifest.device else None
+
+    @property
+    def chip(self) -> "Chip | None":
+        """The lattice that the run was planned for, if it places its own blocks."""
+        return self.device.chip if self.device else None
 
     @cached_property
     def noise(self) -> "Noise":

@@ -66,6 +66,7 @@ class ZeroCounts(TypedDict):
 
     cells: Array
     zeros: Array
+    qubits: NotRequired[Array]  # Each cell's physical labels, if the run placed its blocks.
 
 
 class BasisCounts(TypedDict):
@@ -73,6 +74,7 @@ class BasisCounts(TypedDict):
 
     cells: Array
     ones: Array
+    qubits: NotRequired[Array]
     cell: NotRequired[Array]
     outcome: NotRequired[Array]
     count: NotRequired[Array]

@@ -21,20 +21,25 @@ from qjobs.backends.braket.results import (
     STATES,
     Document,
     circuit_documents,
+    circuit_sources,
     has_counts,
     read_reply,
 )
 from qjobs.backends.braket.service import MissingError, Service
 from qjobs.backends.braket.site import ensure_bucket, live_device, locate
+from qjobs.backends.braket.verbatim import VerbatimPrograms
 from qjobs.backends.protocol import Keep, MissingResultsError, Pace, RefusedError, Reply
 from qjobs.backends.simulated import experiment_of
-from qjobs.devices import Device, known_devices
+from qjobs.devices import Chip, Device, known_devices
+from qjobs.devices.placement import Place
+from qjobs.errors import QjobsError, RunStoppedError
 from qjobs.options import JobOptions
 from qjobs.orders.batches import Batch
 from qjobs.orders.blocks import Blocks
 from qjobs.orders.orders import Kind
 from qjobs.store.ledger import Attempt
 from qjobs.store.run import StoredRun
+from qjobs.text import counted
 
 if TYPE_CHECKING:
     from qjobs.backends.braket.programs import Programs
@@ -59,13 +64,21 @@ EMPTY_RESULT_GRACE = 5
 
 
 class BraketBackend:
-    def __init__(self, account: Account, listed: Device, pace: Pace) -> None:
+    """Sends one run's tasks to one device.
+
+    Args:
+        listed: The device's entry in the price table.
+        chip: The lattice that the run was planned for. None leaves placing to the compiler.
+    """
+
+    def __init__(self, account: Account, listed: Device, pace: Pace, chip: Chip | None) -> None:
         self.account = account
         self.service = account.service
         self.site = account.site
         self.live = live_device(self.service, listed)
         self.pace = pace
         self._listed = listed
+        self._chip = chip
         self._run_id = account.run_id
         self._experiment = account.experiment
         self._prefix = f"{self.site.prefix}/{self._run_id}"
@@ -78,8 +91,13 @@ class BraketBackend:
         return Programs(self._blocks, self._experiment.angles, self._experiment.plan.bases)
 
     @functools.cached_property
+    def _verbatim(self) -> VerbatimPrograms:
+        return VerbatimPrograms(self._blocks, self._experiment.angles, self._experiment.plan.bases)
+
+    @functools.cached_property
     def _blocks(self) -> Blocks:
-        return Blocks.for_device(self._experiment.feature_map, self.live.device)
+        device = replace(self.live.device, chip=self._chip)
+        return Blocks.for_device(self._experiment.feature_map, device)
 
     @functools.cached_property
     def _circuit_gates(self) -> int:
@@ -100,13 +118,43 @@ class BraketBackend:
         self.live = live_device(self.service, self._listed)
         return self.live.capabilities
 
+    def places(self) -> tuple[Place, ...]:
+        """Where each slot runs under today's calibration; empty if the compiler decides.
+
+        Raises:
+            RunStoppedError: The chip has no room for all the slots today.
+        """
+        if self._chip is None or self._blocks.layout is None:
+            return ()
+        device, pack = self.live.device, self._experiment.plan.pack
+        places = self._blocks.layout.places(pack, device.chip)
+        if len(places) < pack:
+            smaller = f", or make a new run with --pack {len(places)}" if places else ""
+            raise RunStoppedError(
+                f"This run puts {counted(pack, 'block')} in each circuit, and today {device.name} "
+                f"has working qubits for {len(places)}, so no new task was sent. Try again after "
+                f"its next calibration, which is at least daily{smaller}."
+            )
+        return places
+
+    def obstacle(self) -> QjobsError | None:
+        if closed := self.live.obstacle():
+            return closed
+        try:
+            self.places()
+        except RunStoppedError as error:
+            return error
+        return None
+
     def request(self, attempt: Attempt, batch: Batch) -> str:
+        from qjobs.backends.braket.programs import action
+
         label = _label(attempt)
         request = {
             "clientToken": attempt.token,
             "deviceArn": self.live.device.arn,
             "shots": batch.shots * batch.circuits,
-            "action": self._programs.action(batch),
+            "action": action(self._sources(batch)),
             "outputS3Bucket": self.site.bucket,
             "outputS3KeyPrefix": f"{self._prefix}/{label}",
             "tags": self.account.tags | {"qjobs-attempt": label},
@@ -142,6 +190,8 @@ class BraketBackend:
 
         try:
             documents = circuit_documents(load)
+            if self._chip:
+                circuit_sources(load)  # They say which qubits each cell ran on.
         except (ValueError, KeyError, TypeError) as error:
             raise MissingResultsError(
                 f"The results of {attempt.task} are not readable ({error})."
@@ -150,7 +200,8 @@ class BraketBackend:
             raise MissingResultsError(f"The results of {attempt.task} are not in S3.")
         saved = {"task": task, "files": files}
         keep(saved)
-        reply = read_reply(saved, batch, self._experiment.plan, self._experiment.feature_map.qubits)
+        plan, qubits = self._experiment.plan, self._experiment.feature_map.qubits
+        reply = read_reply(saved, batch, plan, qubits, placed=self._chip is not None)
         is_dated = reply.state == "done" and "endedAt" in task
         return replace(reply, ran_at=task["endedAt"].timestamp()) if is_dated else reply
 
@@ -165,6 +216,13 @@ class BraketBackend:
             # A token that was used before may be answered from memory, without any effect.
             names = {"quantumTaskArn": attempt.task, "clientToken": uuid.uuid4().hex}
             self.service.call("braket", "cancel_quantum_task", **names)
+
+    def _sources(self, batch: Batch) -> list[str]:
+        if places := self.places():
+            chip = self.live.device.chip
+            barriers = chip is not None and "barrier" in chip.native_gates
+            return self._verbatim.sources(batch, places, barriers=barriers)
+        return self._programs.sources(batch)
 
     def _task(self, attempt: Attempt) -> Document:
         try:
@@ -232,7 +290,7 @@ def open_braket(run: StoredRun, angles: Floats, options: JobOptions) -> Iterator
         site = locate(service, listed.region, options.s3, manifest.site, emulated=url is not None)
         experiment = experiment_of(run, angles)
         account = Account(service, site, listed.arn, manifest.uuid, run.name, experiment)
-        yield BraketBackend(account, listed, pace)
+        yield BraketBackend(account, listed, pace, run.chip)
 
 
 def _listed_device(run: StoredRun) -> Device:

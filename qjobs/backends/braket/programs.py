@@ -21,19 +21,21 @@ _SDK_GATES = {name.lower(): gate for name, gate in vars(Gate).items() if isinsta
 _BLANK = FreeParameter("blank")
 
 
+def action(sources: list[str]) -> str:
+    """One program, or a program set for several circuits."""
+    programs = [Program(source=source, inputs={}) for source in sources]
+    return str((programs[0] if len(programs) == 1 else ProgramSet(programs=programs)).json())
+
+
 class Programs:
+    """Writes circuits on virtual qubits, which the device's compiler places."""
+
     def __init__(self, blocks: Blocks, angles: Floats, bases: tuple[str, ...]) -> None:
         self._qubits = blocks.forward.qubits
         self._stages = [blocks.forward, blocks.backward, blocks.control]
         self._stages += [blocks.rotation(basis) for basis in bases]
         self._angles = angles
         self._template = functools.cache(self._spell)
-
-    def action(self, batch: Batch) -> str:
-        """One program, or a program set for several circuits."""
-        programs = [Program(source=source, inputs={}) for source in self.sources(batch)]
-        action = programs[0] if len(programs) == 1 else ProgramSet(programs=programs)
-        return str(action.json())
 
     def sources(self, batch: Batch) -> list[str]:
         # Each block's gates stay together: ions are worked one gate at a time, and idle ones decay.

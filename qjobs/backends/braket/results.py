@@ -1,6 +1,7 @@
 """Reading Braket's result documents, from the service or from a run's saved replies."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -17,6 +18,7 @@ Document: TypeAlias = dict[str, Any]
 Load: TypeAlias = Callable[[str], Document | None]
 
 STATES = {"COMPLETED": "done", "FAILED": "failed", "CANCELLED": "cancelled"}
+_PHYSICAL_MEASURE = re.compile(r"= measure \$(\d+);")
 
 
 def circuit_documents(load: Load) -> list[Document]:
@@ -27,14 +29,34 @@ def circuit_documents(load: Load) -> list[Document]:
     if isinstance(top["taskMetadata"], str):
         load(top["taskMetadata"])  # Only so that it is kept with the rest.
     documents = []
-    for entry in top["programResults"]:
-        folder = posixpath.dirname(entry) if isinstance(entry, str) else ""
-        program = load(entry) if isinstance(entry, str) else entry
+    for folder, program in _programs(load, top):
         # We send each program once, without inputs, so it has one executable.
         result = next(iter(program["executableResults"]), None) if program else None
-        found = load(posixpath.join(folder, result)) if isinstance(result, str) else result
-        documents.append(found or {})
+        documents.append(_resolved(load, folder, result))
     return documents
+
+
+def circuit_sources(load: Load) -> list[str]:
+    """Each circuit's OpenQASM, as the results repeat it. A missing one is empty."""
+    top = load("results.json") or {}
+    if "programResults" in top:
+        sent = [
+            _resolved(load, folder, each.get("source")) for folder, each in _programs(load, top)
+        ]
+    else:
+        sent = [(top.get("additionalMetadata") or {}).get("action") or {}]
+    return [each.get("source") or "" for each in sent]
+
+
+def _programs(load: Load, top: Document) -> Iterator[tuple[str, Document]]:
+    """The folder and the document of each program of a set."""
+    for entry in top["programResults"]:
+        yield posixpath.dirname(entry) if isinstance(entry, str) else "", _resolved(load, "", entry)
+
+
+def _resolved(load: Load, folder: str, entry: Document | str | None) -> Document:
+    """A document that is given either inline or by its path."""
+    return (load(posixpath.join(folder, entry)) if isinstance(entry, str) else entry) or {}
 
 
 def has_counts(document: Document) -> bool:
@@ -57,8 +79,12 @@ def histogram(document: Document, shots: int) -> tuple[Array, Array]:
     return bits[:, np.argsort(qubits)], counts
 
 
-def read_reply(saved: Document, batch: Batch, plan: Plan, qubits: int) -> Reply:
-    """Turn `{"task": GetQuantumTask's answer, "files": documents by path}` into counts."""
+def read_reply(saved: Document, batch: Batch, plan: Plan, qubits: int, *, placed: bool) -> Reply:
+    """Turn `{"task": GetQuantumTask's answer, "files": documents by path}` into counts.
+
+    Args:
+        placed: Whether the run names physical qubits. The counts then hold each cell's.
+    """
     task = saved["task"]
     try:
         documents = circuit_documents(saved["files"].get)
@@ -66,8 +92,14 @@ def read_reply(saved: Document, batch: Batch, plan: Plan, qubits: int) -> Reply:
         if len(documents) not in (0, batch.circuits):
             raise ValueError(f"it has {len(documents)} results for {batch.circuits} circuits")
         part = batch.only(measured)
-        draws = _draws([documents[index] for index in measured], part, qubits)
-        counts = readings(part, draws, plan) if len(measured) else None
+        sources = circuit_sources(saved["files"].get) if placed else None
+        own = [documents[index] for index in measured]
+        labels = [
+            _physical_qubits(documents[at], sources[at]) if sources else [] for at in measured
+        ]
+        counts = readings(part, _draws(own, labels, part, qubits), plan) if own else None
+        if counts and all(labels):
+            counts["qubits"] = np.concatenate(labels).astype(np.uint16).reshape(-1, qubits)
     except (ValueError, KeyError, TypeError, IndexError) as error:
         raise MissingResultsError(
             f"The result of {task['quantumTaskArn']} cannot be read: {error}. "
@@ -79,14 +111,25 @@ def read_reply(saved: Document, batch: Batch, plan: Plan, qubits: int) -> Reply:
     return Reply(state, measured, counts, reason, all(each["retryable"] for each in failures))
 
 
-def _draws(documents: list[Document], batch: Batch, qubits: int) -> Iterator[Draw]:
-    for circuit, document in enumerate(documents):
+def _physical_qubits(document: Document, source: str) -> list[int]:
+    """The labels in the order of the measure statements; none for a program on virtual qubits."""
+    # Recorded results list their qubits in that order too, but nothing promises it.
+    labels = _PHYSICAL_MEASURE.findall(source) if source else document["measuredQubits"]
+    return list(map(int, labels))
+
+
+def _draws(
+    documents: list[Document], labels: list[list[int]], batch: Batch, qubits: int
+) -> Iterator[Draw]:
+    for circuit, (document, physical) in enumerate(zip(documents, labels, strict=True)):
         cells = np.arange(circuit * batch.pack, min((circuit + 1) * batch.pack, len(batch.first)))
         width = len(cells) * qubits
-        if sorted(document["measuredQubits"])[:width] != list(range(width)):
+        wanted, present = physical or list(range(width)), sorted(document["measuredQubits"])
+        if len(wanted) != width or not set(wanted) <= set(present):
             raise ValueError("it lacks some of the qubits that were measured")
         bits, counts = histogram(document, batch.shots)
-        blocks = bits[:, :width].reshape(len(bits), len(cells), qubits).swapaxes(0, 1)
+        bits = bits[:, np.searchsorted(present, wanted)]
+        blocks = bits.reshape(len(bits), len(cells), qubits).swapaxes(0, 1)
         yield Draw(cells, blocks, np.broadcast_to(counts, blocks.shape[:2]))
 
 

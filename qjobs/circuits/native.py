@@ -1,0 +1,176 @@
+"""Blocks in a lattice's own gates, for many samples at once.
+
+Between two of its CZ gates a qubit makes one turn, however many gates spell it, and any turn is
+Rz(after) Ry(tilt) Rz(before). A Z rotation commutes with CZ and changes no measurement. So each
+turn is played only up to one, which is carried into the qubit's next turn, and dropped at the end.
+"""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from qjobs.arrays import Array, Bools, Floats
+from qjobs.circuits.feature_map import FeatureMap
+from qjobs.circuits.fusion import act, unitary
+from qjobs.circuits.gates import KINDS, Gate
+
+# What a circuit may hold before it is made native.
+SOURCE_GATES = ("cx", "cz", *(name for name, kind in KINDS.items() if kind.qubits == 1))
+# A tilt this near to none, a quarter turn or a half turn differs from it by rounding alone.
+_ROUNDING = 1e-9
+_QUARTER = math.pi / 2
+
+
+@dataclass(frozen=True)
+class Pulses:
+    """One way to play a turn, for the samples that it suits.
+
+    Attributes:
+        text: OpenQASM with a `%f` blank for each of `angles`, and `@` for the qubit.
+        angles: Each has shape (samples,), like `suits` and `carried`.
+        carried: The angle of the Z rotation that would complete the turn.
+    """
+
+    text: str
+    suits: Bools
+    angles: tuple[Floats, ...]
+    carried: Floats
+
+
+# From a turn's `before`, `tilt` and `after` to ways of playing it. The first that suits is used.
+Speller: TypeAlias = Callable[[Floats, Floats, Floats], list[Pulses]]
+
+
+@dataclass(frozen=True)
+class GateSet:
+    """The native gates of a kind of lattice, and how a turn is spelt in at most `turn_gates`."""
+
+    names: frozenset[str]
+    turn_gates: int
+    spell: Speller
+
+    def most_gates(self, gates: Sequence[Gate], qubits: int) -> int:
+        """A bound on the native gates of a block that holds these."""
+        pairs = sum(len(gate.qubits) == 2 for gate in gates)
+        return pairs + (2 * pairs + qubits) * self.turn_gates
+
+
+def _with_prx(before: Floats, tilt: Floats, after: Floats) -> list[Pulses]:
+    """IQM's prx(θ, φ) is Rz(φ) Rx(θ) Rz(−φ), and Ry is that with φ = π/2."""
+    return [Pulses("prx(%f, %f) @;\n", tilt >= 0, (tilt, _QUARTER - before), before + after)]
+
+
+def _with_rx_and_rz(before: Floats, tilt: Floats, after: Floats) -> list[Pulses]:
+    """Rigetti's rx takes only ±π/2 and ±π, to the last digit, and its rz is free."""
+    # Ry(θ) is Rz(π/2) Rx(θ) Rz(−π/2), and also Rx(−π/2) Rz(θ) Rx(π/2).
+    single = [
+        Pulses(
+            f"rz(%f) @;\nrx({angle!r}) @;\n",
+            abs(tilt - angle) < _ROUNDING,
+            (before - _QUARTER,),
+            after + _QUARTER,
+        )
+        for angle in (_QUARTER, math.pi)
+    ]
+    double = f"rz(%f) @;\nrx({_QUARTER!r}) @;\nrz(%f) @;\nrx({-_QUARTER!r}) @;\n"
+    return [*single, Pulses(double, tilt >= 0, (before, tilt), after)]
+
+
+_GATE_SETS = (
+    GateSet(frozenset({"prx", "cz"}), 1, _with_prx),
+    GateSet(frozenset({"rx", "rz", "cz"}), 4, _with_rx_and_rz),
+)
+
+
+def gate_set(native_gates: Collection[str]) -> GateSet | None:
+    """How to write for a device with these native gates; None if that is not known."""
+    return next((each for each in _GATE_SETS if each.names.issubset(native_gates)), None)
+
+
+class NativeBlocks:
+    """Writes one block for each of many samples, stage by stage, as lines of OpenQASM.
+
+    Args:
+        labels: The physical qubits of each sample's block, shape (samples, qubits).
+    """
+
+    def __init__(self, gates: GateSet, labels: Array) -> None:
+        self._gate_set = gates
+        self._names = [[f"${label}" for label in column] for column in labels.T.tolist()]
+        identity = np.eye(2, dtype=complex)[:, :, None]
+        self._turns = [np.repeat(identity, len(labels), axis=2) for _ in self._names]
+        self._lines: list[list[str]] = []
+        self._joined: set[int] = set()
+
+    def add(self, circuit: FeatureMap, angles: Floats) -> None:
+        """Append a circuit of `SOURCE_GATES`, with a row of its inputs for each sample."""
+        inputs = circuit.checked_angles(angles).T
+        for gate in _with_cz(circuit.gates):
+            if gate.name == "cz":
+                for qubit in gate.qubits:
+                    self._play(qubit)
+                self._add_line("cz", gate.qubits)
+                self._joined.update(gate.qubits)
+            else:
+                self.turn(gate.qubits[0], unitary(gate, inputs))
+
+    def turn(self, qubit: int, matrix: Array) -> None:
+        """Append a one-qubit gate, of shape (2, 2, samples) or (2, 2, 1)."""
+        self._turns[qubit] = act(matrix, self._turns[qubit][None])[0]
+
+    def add_barrier(self) -> None:
+        """Keep later CZ gates from meeting earlier ones."""
+        self._add_line("barrier", range(len(self._names)))
+
+    def finish(self) -> list[str]:
+        """Each sample's block, up to a global phase and a last Z rotation of each qubit."""
+        for qubit in range(len(self._names)):
+            # A qubit with no CZ plays even an empty turn, so that no verbatim box is empty.
+            self._play(qubit, always=qubit not in self._joined)
+        return list(map("".join, zip(*self._lines, strict=True)))
+
+    def _add_line(self, name: str, qubits: Sequence[int]) -> None:
+        operands = zip(*(self._names[qubit] for qubit in qubits), strict=True)
+        self._lines.append([f"{name} {', '.join(each)};\n" for each in operands])
+
+    def _play(self, qubit: int, *, always: bool = False) -> None:
+        before, tilt, after = _euler_angles(self._turns[qubit])
+        names, carried, unplayed = self._names[qubit], before + after, (tilt > _ROUNDING) | always
+        lines = [""] * len(names)
+        for pulses in self._gate_set.spell(before, tilt, after):
+            rows = np.flatnonzero(unplayed & pulses.suits)
+            unplayed[rows], carried[rows] = False, pulses.carried[rows]
+            # Ten places are far finer than a pulse, and quicker to write than all seventeen.
+            text = pulses.text.replace("%f", "%.10f")
+            columns = (_wrapped(angle[rows]).tolist() for angle in pulses.angles)
+            for row, values in zip(rows.tolist(), zip(*columns, strict=True), strict=True):
+                lines[row] = (text % values).replace("@", names[row])
+        self._lines.append(lines)
+        self._turns[qubit] = KINDS["rz"].matrix(carried)
+
+
+def _with_cz(gates: Sequence[Gate]) -> Iterator[Gate]:
+    for gate in gates:
+        if gate.name == "cx":
+            hadamard = Gate("h", gate.qubits[1:])
+            yield from (hadamard, Gate("cz", gate.qubits), hadamard)
+        else:
+            yield gate
+
+
+def _euler_angles(turn: Array) -> tuple[Floats, Floats, Floats]:
+    """`before`, `tilt` (0 to π) and `after` of unitaries of shape (2, 2, samples)."""
+    # With determinant 1, the bottom row is sin(tilt/2) e^(i(after − before)/2), then
+    # cos(tilt/2) e^(i(after + before)/2).
+    sine, cosine = turn[1] / np.sqrt(turn[0, 0] * turn[1, 1] - turn[0, 1] * turn[1, 0])
+    tilt = 2 * np.arctan2(abs(sine), abs(cosine))
+    return np.angle(cosine) - np.angle(sine), tilt, np.angle(cosine) + np.angle(sine)
+
+
+def _wrapped(angles: Floats) -> Floats:
+    """The same rotations, by at most π either way."""
+    wrapped: Floats = angles - 2 * np.pi * np.round(angles / (2 * np.pi))
+    return wrapped
