@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from qjobs.arrays import Floats
 from qjobs.emulator.qasm import GATES, Circuit, Step, links_of
 
-_INVERSES = {name: name for name in GATES if name not in ("iswap", "gpi", "gpi2")}
+_INVERSES = {name: name for name in GATES if name not in ("iswap", "gpi", "gpi2", "prx")}
 _INVERSES |= {"s": "si", "si": "s", "t": "ti", "ti": "t", "v": "vi", "vi": "v"}
 
 
@@ -44,13 +45,13 @@ def subcircuits_of(circuit: Circuit) -> list[Subcircuit]:
     places = {}
     for step in distinct:
         group = group_of[step.qubits[0]]
-        local = Step(step.name, tuple(map(group.index, step.qubits)), step.has_angle)
+        local = Step(step.name, tuple(map(group.index, step.qubits)), step.angles)
         places[step] = (local, *members[group])
     column = 0
     for step in circuit.steps:
         local, steps, columns = places[step]
         steps.append(local)
-        if step.has_angle:
+        for _ in range(step.angles):
             columns.append(column)
             column += 1
     return [Subcircuit(group, tuple(steps), columns) for group, (steps, columns) in members.items()]
@@ -58,25 +59,27 @@ def subcircuits_of(circuit: Circuit) -> list[Subcircuit]:
 
 def without_inverses(circuit: Circuit, angles: Floats) -> tuple[Circuit, Floats]:
     """The circuit and its angles, (angles,), after removing every gate that the next undoes."""
-    kept: dict[int, tuple[Step, float]] = {}
+    kept: dict[int, tuple[Step, list[float]]] = {}
     on_qubit: defaultdict[int, list[int]] = defaultdict(lambda: [-1])
     values = iter(angles.tolist())
     for place, step in enumerate(circuit.steps):
-        angle = next(values) if step.has_angle else 0.0
+        own = list(islice(values, step.angles))
+        if place in circuit.barriers:
+            on_qubit.clear()
         last = max(on_qubit[qubit][-1] for qubit in step.qubits)
-        if last >= 0 and _undoes(step, angle, *kept[last]):
+        if last >= 0 and _undoes(step, own, *kept[last]):
             del kept[last]
             for qubit in step.qubits:
                 on_qubit[qubit].pop()
         else:
-            kept[place] = (step, angle)
+            kept[place] = (step, own)
             for qubit in step.qubits:
                 on_qubit[qubit].append(place)
     steps = tuple(step for step, _ in kept.values())
-    left = np.array([angle for step, angle in kept.values() if step.has_angle])
+    left = np.array([angle for _, own in kept.values() for angle in own])
     return replace(circuit, steps=steps, links=links_of(steps)), left
 
 
-def _undoes(step: Step, angle: float, earlier: Step, earlier_angle: float) -> bool:
+def _undoes(step: Step, angles: list[float], earlier: Step, earlier_angles: list[float]) -> bool:
     is_inverse = _INVERSES.get(step.name) == earlier.name and step.qubits == earlier.qubits
-    return is_inverse and abs(angle + earlier_angle) < 1e-9  # Zero, but for rounding.
+    return is_inverse and abs(sum(angles + earlier_angles)) < 1e-9  # Zero, but for rounding.

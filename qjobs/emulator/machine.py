@@ -140,7 +140,7 @@ def _feature_map(shape: _Shape, faults: Faults) -> tuple[FeatureMap, list[list[f
 
     The map's inputs are the block's angles, and then three for each kick.
     """
-    own_angles = sum(step.has_angle for step in shape.steps)
+    own_angles = sum(step.angles for step in shape.steps)
     angle_inputs, kick_inputs = count(), count(own_angles)
     gates: list[Gate] = []
     kicks: list[list[float]] = []
@@ -152,8 +152,7 @@ def _feature_map(shape: _Shape, faults: Faults) -> tuple[FeatureMap, list[list[f
     waits = _waits(shape.steps) if faults.idle_dephasing else {}
     for place, step in enumerate(shape.steps):
         name, *params = GATES[step.name]
-        if step.has_angle:
-            params.append(f"x{next(angle_inputs)}")
+        params += [f"x{next(angle_inputs)}" for _ in range(step.angles)]
         if name == "cx" and faults.over_rotation:
             # Turns the target about X by π and a little more, still as one noisy gate.
             name, params = "cu", [repr(np.pi + faults.over_rotation), "-pi/2", "pi/2", "pi/2"]

@@ -24,6 +24,7 @@ GATES: dict[str, tuple[str, ...]] = {
     **{theirs: (ours,) for ours, theirs in BRAKET_NAMES.items()},
     "i": ("id",),
     "iswap": ("iswap",),
+    "prx": ("r",),
     "gpi": ("r", "pi"),
     "gpi2": ("r", "pi/2"),
 }
@@ -36,16 +37,17 @@ _VERSION = re.compile(r"OPENQASM\s+3(\.\d)?")
 _REGISTER = re.compile(r"(qubit|bit)\s*\[([0-9]{1,4})\]\s*(\w+)")
 _INPUT = re.compile(r"input\s+float(?:\[\d+\])?\s+(\w+)")
 _MEASURE = re.compile(r"(?:(\w+)(?:\[([0-9]{1,4})\])?\s*=\s*)?measure\s+(\S+)")
+_BARRIER = re.compile(r"barrier\b(.*)", re.DOTALL)
 _GATE = re.compile(r"(\w+)\b\s*(\(\))?(.*)", re.DOTALL)
 _QUBIT = re.compile(r"\$([0-9]{1,4})|(\w+)\[([0-9]{1,4})\]")
 
 
 class Step(NamedTuple):
-    """A gate by Braket's name, and whether it takes the next of the circuit's angles."""
+    """A gate by Braket's name, and how many of the circuit's angles it takes."""
 
     name: str
     qubits: tuple[int, ...]
-    has_angle: bool = False
+    angles: int = 0
 
 
 class _Register(NamedTuple):
@@ -62,16 +64,24 @@ class Circuit:
 
     Attributes:
         links: The pairs of qubits that share a gate.
-        measured: Qubits in the order of the result's bits.
+        measured: Qubits in the order of the measure statements.
+        used: Every qubit that a gate, a barrier or a measurement names.
+        barriers: How many steps come before each barrier.
+        angle_counts: How many angles each gate takes, for those that take any.
     """
 
     steps: tuple[Step, ...]
     gate_names: frozenset[str]
     links: frozenset[tuple[int, ...]]
     measured: tuple[int, ...]
+    used: frozenset[int]
+    barriers: frozenset[int]
+    angle_counts: tuple[int, ...]
     width: int
     inputs: frozenset[str]
     is_verbatim: bool
+    declares_qubits: bool
+    assigns_measurements: bool
 
 
 def links_of(steps: Iterable[Step]) -> frozenset[tuple[int, ...]]:
@@ -87,7 +97,12 @@ def read_source(source: str) -> tuple[Circuit, list[str]]:
         if "#" in source:
             raise InputError("The emulator takes no pragma but one verbatim box.")
     parts = _ANGLE.split(source)
-    return _circuit("()".join(parts[::2])), parts[1::2]
+    circuit, lists = _circuit("()".join(parts[::2])), parts[1::2]
+    expressions = ",".join(lists).split(",") if lists else []
+    has_one_each = len(expressions) == len(lists) == sum(circuit.angle_counts)
+    if not has_one_each and tuple(text.count(",") + 1 for text in lists) != circuit.angle_counts:
+        raise InputError("A gate has the wrong number of angles: prx takes two, and others one.")
+    return circuit, expressions
 
 
 def angle_values(expressions: list[str], inputs: Mapping[str, Sequence[float]]) -> Floats:
@@ -127,17 +142,27 @@ def _circuit(text: str) -> Circuit:
     measured: dict[int, int] = {}  # The bit that each qubit is read into.
     registers: dict[str, _Register] = {}  # By kind: "qubit" or "bit".
     inputs, box_edges = set(), []
+    barriers, fenced = set(), set[int]()
+    register, assigns_measurements = _UNDECLARED, True
     for statement in filter(None, map(str.strip, statements)):
-        if step := _gate(statement, registers.get("qubit", _UNDECLARED)):
+        if step := _gate(statement, register):
             if measured and not measured.keys().isdisjoint(step.qubits):
                 raise InputError(f"The gate {step.name} acts on a qubit already measured.")
             steps.append(step)
         elif match := _MEASURE.fullmatch(statement):
+            if len(box_edges) == 1:
+                raise InputError("Measurements must come after the verbatim box.")
             _measure(match, registers, measured)
+            assigns_measurements &= bool(match[1])
+        elif match := _BARRIER.fullmatch(statement):
+            barriers.add(len(steps))
+            if match[1].strip() not in ("", register.name):
+                fenced.update(_qubits(match[1], register))
         elif match := _REGISTER.fullmatch(statement):
             if match[1] in registers:
                 raise InputError(f"Only one {match[1]} register is supported.")
             registers[match[1]] = _Register(match[3], int(match[2]))
+            register = registers.get("qubit", _UNDECLARED)
         elif match := _INPUT.fullmatch(statement):
             inputs.add(match[1])
         elif statement in ("{", "}"):
@@ -149,15 +174,21 @@ def _circuit(text: str) -> Circuit:
     if not steps:
         raise InputError("The program has no gates.")
     distinct = set(steps)
-    used = sorted({qubit for step in distinct for qubit in step.qubits})
+    driven = {qubit for step in distinct for qubit in step.qubits}
+    used = frozenset(driven.union(measured, fenced))
     return Circuit(
         steps=tuple(steps),
         gate_names=frozenset(step.name for step in distinct),
         links=links_of(distinct),
-        measured=tuple(sorted(measured, key=measured.__getitem__) or used),
-        width=max(registers.get("qubit", _UNDECLARED).size, max([*used, *measured]) + 1),
+        measured=tuple(measured or sorted(driven)),
+        used=used,
+        barriers=frozenset(barriers),
+        angle_counts=tuple(step.angles for step in steps if step.angles),
+        width=max(register.size, max(used) + 1),
         inputs=frozenset(inputs),
         is_verbatim=bool(box_edges),
+        declares_qubits=bool(register.name),
+        assigns_measurements=assigns_measurements,
     )
 
 
@@ -182,15 +213,19 @@ def _gate(statement: str, register: _Register) -> Step | None:
     if match is None or match[1] not in GATES or "=" in statement:
         return None
     name, has_angle = match[1], bool(match[2])
-    qubits = tuple(_qubit(operand.strip(), register) for operand in match[3].split(","))
+    qubits = _qubits(match[3], register)
     standard, *fixed = GATES[name]
     kind = KINDS[standard]
     angles = kind.params - len(fixed)
-    if has_angle != angles or not len(qubits) == len(set(qubits)) == kind.qubits:
+    if has_angle != bool(angles) or not len(qubits) == len(set(qubits)) == kind.qubits:
         raise InputError(
             f"The gate {name} takes {angles} angles and {kind.qubits} distinct qubits."
         )
-    return Step(name, qubits, has_angle)
+    return Step(name, qubits, angles)
+
+
+def _qubits(operands: str, register: _Register) -> tuple[int, ...]:
+    return tuple(_qubit(operand.strip(), register) for operand in operands.split(","))
 
 
 def _qubit(operand: str, register: _Register) -> int:
