@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from qjobs.devices import PROGRAM, PROGRAM_SET, Device
-from qjobs.emulator.catalogue import native_gates
 from qjobs.emulator.machine import BoundCircuit, require_simulable
 from qjobs.emulator.qasm import Circuit, angle_values, read_source
+from qjobs.emulator.verbatim import check_layout, check_provider_rules, native_gates
 from qjobs.emulator.wire import Document, ValidationError, member, read_object
 from qjobs.errors import InputError
 
@@ -108,6 +108,7 @@ def _program(source: str, inputs: dict[str, list[float]], device: Device) -> Bou
     if mismatched := sorted(circuit.inputs ^ inputs.keys()):
         raise InputError(f"The input {mismatched[0]!r} must be both declared and given a value.")
     program = BoundCircuit(circuit, angle_values(expressions, inputs))
+    check_provider_rules(circuit, program.angles, device)
     require_simulable(circuit, device)
     return program
 
@@ -116,8 +117,7 @@ def _check_circuit(circuit: Circuit, device: Device) -> None:
     allowed = native_gates(device) if circuit.is_verbatim else device.gates
     if unsupported := sorted(circuit.gate_names - allowed):
         raise InputError(f"The gate {unsupported[0]} is not one of {', '.join(sorted(allowed))}.")
-    if circuit.width > device.qubits:
-        raise InputError(f"The circuit has {circuit.width} qubits; the device has {device.qubits}.")
+    check_layout(circuit, device)
     if len(circuit.steps) > device.max_gates:
         raise InputError(
             f"The circuit has {len(circuit.steps)} gates; the limit is {device.max_gates}."

@@ -7,20 +7,25 @@ _STANDARDIZED = "braket.device_schema.standardized_gate_model_qpu_device_propert
 _PLACEHOLDER = {"fidelity": 0.5, "standardError": 1.0}  # As Rigetti publishes it.
 
 
-def published(device: Device) -> Document:
+def document(device: Device, **sections: Document) -> Document:
+    """The capabilities in the schema of the device's maker: these sections, and its calibration."""
+    return _published(device) | sections
+
+
+def _published(device: Device) -> Document:
     """The document's header and its `provider` and `standardized` sections."""
     if device.chip and device.provider == "rigetti":
-        return _document("rigetti", "2", standardized=_each_qubit(device.chip, "rigetti"))
+        return _capabilities("rigetti", "2", standardized=_each_qubit(device.chip, "rigetti"))
     if device.chip:
-        return _document("iqm", "1", standardized=_each_qubit(device.chip, "iqm"))
+        return _capabilities("iqm", "1", standardized=_each_qubit(device.chip, "iqm"))
     if device.calibration is None:
-        return _document("ionq", "1", provider=None)
+        return _capabilities("ionq", "1", provider=None)
     if device.provider == "aqt":
-        return _document("aqt", "1", **_aqt(device, device.calibration))
-    return _document("ionq", "1", provider=_ionq(device.calibration))
+        return _capabilities("aqt", "1", **_aqt(device, device.calibration))
+    return _capabilities("ionq", "1", provider=_ionq(device.calibration))
 
 
-def _document(maker: str, version: str, **sections: Document | None) -> Document:
+def _capabilities(maker: str, version: str, **sections: Document | None) -> Document:
     return schema(f"braket.device_schema.{maker}.{maker}_device_capabilities", version, **sections)
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from decimal import Decimal
 
 from qjobs.devices import PROGRAM, PROGRAM_SET, Device, retired_devices
-from qjobs.emulator import wire
+from qjobs.emulator import calibrations, wire
 from qjobs.emulator.database import Database
+from qjobs.emulator.recalibration import recalibrated
+from qjobs.emulator.verbatim import STRICT_MAKERS, native_gates
 from qjobs.emulator.wire import Document, HttpResponse, Request, ServiceError, ValidationError
-
-_IONQ_NATIVE_GATES = frozenset({"gpi", "gpi2", "zz"})
 
 _PROVIDERS = {"ionq": "IonQ", "aqt": "AQT", "iqm": "IQM", "rigetti": "Rigetti"}
 _SCHEMAS_VERSION = re.compile(r"BraketSchemas/(\d{1,9})\.(\d{1,9})")
@@ -27,7 +27,7 @@ def live_device(database: Database, request: Request, arn: str) -> Device:
         device = replace(device, max_programs=1, max_total_shots=device.max_shots)
     if faults.shot_price is not None:
         device = replace(device, shot_price=Decimal(str(faults.shot_price)))
-    return device
+    return recalibrated(device, faults, database.next_number() - 1)
 
 
 def get(database: Database, request: Request, arn: str) -> HttpResponse:
@@ -70,20 +70,17 @@ def _summaries(database: Database, request: Request) -> dict[str, Document]:
 
 def _capabilities(device: Device) -> Document:
     """The `deviceCapabilities` of a device that is always open."""
-    # IonQ's schema carries a calibration of device-wide averages, which is what the table holds.
-    # AQT's cannot be filled without figures for each qubit.
-    has_own_schema = device.provider in ("iqm", "rigetti") and not device.calibration
-    maker = device.provider if has_own_schema else "ionq"
+    spelt = str.upper if device.provider == "ionq" else str.lower
     always = {"windowStartHour": "00:00:00", "windowEndHour": "23:59:59"}
-    return wire.schema(
-        f"braket.device_schema.{maker}.{maker}_device_capabilities",
+    return calibrations.document(
+        device,
         service=wire.schema(
             "braket.device_schema.device_service_properties",
             executionWindows=[{"executionDay": "Everyday"} | always],
             shotsRange=[device.min_shots, device.max_shots],
             deviceCost={"price": float(device.shot_price), "unit": "shot"},
             deviceLocation="Emulated by qjobs",
-            updatedAt=f"{device.priced_on}T00:00:00+00:00",
+            updatedAt=calibrations.updated_at(device),
         ),
         action=_actions(device),
         deviceParameters={},
@@ -91,15 +88,9 @@ def _capabilities(device: Device) -> Document:
             "braket.device_schema.gate_model_qpu_paradigm_properties",
             connectivity=_connectivity(device),
             qubitCount=device.qubits,
-            nativeGateSet=sorted(gate.upper() for gate in native_gates(device)),
+            nativeGateSet=sorted(map(spelt, native_gates(device))),
         ),
-        provider=_calibration(device),
     )
-
-
-def native_gates(device: Device) -> frozenset[str]:
-    """The gates that a verbatim box may hold."""
-    return _IONQ_NATIVE_GATES if device.provider == "ionq" else device.gates
 
 
 def _actions(device: Device) -> Document:
@@ -116,6 +107,8 @@ def _actions(device: Device) -> Document:
             "requiresContiguousQubitIndices": False,
             "supportPhysicalQubits": True,
             "supportsPartialVerbatimBox": False,
+            "supportsUnassignedMeasurements": device.provider not in STRICT_MAKERS,
+            "disabledQubitRewiringSupported": False,
         }
     }
     if device.max_programs > 1:
@@ -130,30 +123,15 @@ def _actions(device: Device) -> Document:
 
 
 def _connectivity(device: Device) -> Document:
-    """Every pair, or else a line: the table holds no real layouts."""
+    """The chip's edges; without a chip, every pair or else a line."""
+    if chip := device.chip:
+        graph: dict[str, list[str]] = {str(label): [] for label in sorted(chip.qubits)}
+        for a, b in sorted([*chip.edges, *(pair[::-1] for pair in chip.edges)]):
+            graph[str(a)].append(str(b))
+        return {"fullyConnected": False, "connectivityGraph": graph}
+    if device.all_to_all and device.provider == "aqt":
+        return {"fullyConnected": True, "connectivityGraph": {}}
     reach = device.qubits if device.all_to_all else 1
     qubits = range(device.qubits)
     graph = {str(a): [str(b) for b in qubits if 0 < abs(a - b) <= reach] for a in qubits}
     return {"fullyConnected": device.all_to_all, "connectivityGraph": graph}
-
-
-def _calibration(device: Device) -> Document | None:
-    figures = device.calibration
-    if figures is None:
-        return None
-    return wire.schema(
-        "braket.device_schema.ionq.ionq_provider_properties",
-        fidelity={
-            "1Q": {"mean": figures.one_qubit_fidelity},
-            "2Q": {"mean": figures.two_qubit_fidelity},
-            "spam": {"mean": figures.readout_fidelity},
-        },
-        timing={
-            "T1": figures.t1,
-            "T2": figures.t2,
-            "1Q": figures.one_qubit_seconds,
-            "2Q": figures.two_qubit_seconds,
-            "readout": figures.readout_seconds,
-            "reset": figures.reset_seconds,
-        },
-    )

@@ -34,11 +34,21 @@ def connected(links: frozenset[tuple[int, ...]]) -> dict[int, tuple[int, ...]]:
 
 
 @lru_cache(maxsize=512)
-def subcircuits_of(circuit: Circuit) -> list[Subcircuit]:
-    """The parts that never interact, including each measured qubit that no gate touches."""
-    distinct = set(circuit.steps)
+def subcircuits_of(circuit: Circuit, *, by_first_use: bool = False) -> list[Subcircuit]:
+    """The parts that never interact, including each measured qubit that no gate touches.
+
+    A part's qubits are in ascending order, or else in the order in which gates first use them,
+    which makes equal blocks look the same wherever they lie on a lattice.
+    """
+    distinct = dict.fromkeys(circuit.steps)
     used = {qubit for step in distinct for qubit in step.qubits}.union(circuit.measured)
     group_of = {qubit: (qubit,) for qubit in used} | connected(circuit.links)
+    if by_first_use:
+        met = dict.fromkeys(qubit for step in distinct for qubit in step.qubits)
+        ordered = defaultdict(list)
+        for qubit in met:
+            ordered[group_of[qubit]].append(qubit)
+        group_of |= {qubit: tuple(ordered[group_of[qubit]]) for qubit in met}
     members: dict[tuple[int, ...], tuple[list[Step], list[int]]] = {
         group: ([], []) for group in sorted(group_of.values())
     }

@@ -9,7 +9,17 @@ from qjobs.errors import InputError
 from qjobs.values import Count, Flag, Number, Value
 
 _FLAG, _COUNT, _RATE, _SECONDS = Flag(), Count(), Number(0, 1), Number(0, 1e9)
+_SCALE = Number(0, 1000)
 _FLAG_WORDS = {"": True, "true": True, "1": True, "false": False, "0": False}
+
+
+class _Edge(Value):
+    def allowed(self) -> list[str]:
+        return ["two different qubit labels, such as 4-9"]
+
+    def _convert(self, value: Any) -> str:
+        first, second = sorted({int(label) for label in str(value).split("-")})
+        return f"{first}-{second}"
 
 
 def _fault(kind: Value, default: float | None) -> Any:
@@ -49,14 +59,25 @@ class Faults:
     no_program_sets: bool = _fault(_FLAG, False)
     measurements: bool = _fault(_FLAG, False)
     shot_price: float | None = _fault(Number(1e-9, limits.DOLLARS), None)
+    recalibration: int = _fault(_COUNT, 0)
+    dead_qubit: int | None = _fault(_COUNT, None)
+    recalibrate_after: int = _fault(_COUNT, 0)
     # Physics
-    two_qubit_scale: float = _fault(Number(0, 1000), 1)
+    gate_scale: float = _fault(_SCALE, 1)
+    two_qubit_scale: float = _fault(_SCALE, 1)
+    readout_scale: float = _fault(_SCALE, 1)
     crosstalk: float = _fault(_RATE, 0)
     idle_dephasing: float = _fault(_RATE, 0)
     over_rotation: float = _fault(Number(-math.pi, math.pi), 0)
     bad_ion: int | None = _fault(_COUNT, None)
     bad_ion_rate: float = _fault(_RATE, 0.1)
     cancel_inverses: bool = _fault(_FLAG, False)
+    # Physics of verbatim programs on a lattice
+    idling: float = _fault(_SECONDS, 0)
+    neighbour_crosstalk: float = _fault(_RATE, 0)
+    bad_qubit: int | None = _fault(_COUNT, None)
+    bad_edge: str | None = _fault(_Edge("A-B"), None)
+    bad_error: float = _fault(_RATE, 0.1)
 
     seed: int = _fault(_COUNT, 0)
 

@@ -4,8 +4,9 @@ Independent blocks are simulated apart, so nine blocks of four qubits cost nine 
 Blocks that differ only in their angles are the samples of one feature map with an input for each
 angle, and are simulated together.
 
-The simulator's noise is the same on every qubit. Faults that strike one place (a bad ion, a
-waiting qubit) are therefore kicks: Pauli gates drawn for each shot and fed in as further inputs.
+Verbatim circuits on a lattice go to `lattice`. Otherwise the noise is the same on every qubit.
+Faults that strike one place (a bad ion, a waiting qubit) are then kicks: Pauli gates drawn for
+each shot and fed in as further inputs.
 """
 
 import math
@@ -19,6 +20,7 @@ import numpy as np
 from qjobs.arrays import Array, Floats
 from qjobs.circuits import FeatureMap, Gate
 from qjobs.devices import Device
+from qjobs.emulator import lattice
 from qjobs.emulator.compiler import Subcircuit, connected, subcircuits_of, without_inverses
 from qjobs.emulator.faults import Faults
 from qjobs.emulator.qasm import GATES, Circuit, Step
@@ -57,6 +59,23 @@ def run(
     rng: np.random.Generator,
 ) -> list[Array]:
     """The bits of each executable, (shots, measured qubits), from its circuit and its angles."""
+    if device.chip is None:
+        return _run_evenly(executables, shots, device, faults, rng)
+    verbatim = [each for each in executables if each[0].is_verbatim]
+    compiled = [each for each in executables if not each[0].is_verbatim]
+    pinned = iter(lattice.run(verbatim, shots, device.chip, faults, rng))
+    others = iter(_run_evenly(compiled, shots, device, faults, rng))
+    return [next(pinned if circuit.is_verbatim else others) for circuit, _ in executables]
+
+
+def _run_evenly(
+    executables: list[tuple[Circuit, Floats]],
+    shots: int,
+    device: Device,
+    faults: Faults,
+    rng: np.random.Generator,
+) -> list[Array]:
+    """The same, with the device's typical noise on every qubit."""
     outcomes = [np.zeros((shots, circuit.width), np.uint8) for circuit, _ in executables]
     alike: defaultdict[_Shape, list[tuple[Array, Subcircuit, Floats]]] = defaultdict(list)
     for bits, (circuit, angles) in zip(outcomes, executables, strict=True):
@@ -80,20 +99,26 @@ def run(
 def require_simulable(circuit: Circuit, device: Device) -> None:
     """Refuse now, before it is billed, a circuit that could not be run later."""
     if max(map(len, connected(circuit.links).values()), default=1) > _ALWAYS_SIMULABLE:
-        for block in subcircuits_of(circuit):
-            if len(block.qubits) > _ALWAYS_SIMULABLE:
-                _require_simulable(_Shape(len(block.qubits), block.steps), device)
+        chip = device.chip if circuit.is_verbatim else None
+        for qubits, steps, _ in subcircuits_of(circuit, by_first_use=chip is not None):
+            if len(qubits) <= _ALWAYS_SIMULABLE:
+                continue
+            try:
+                if chip:
+                    lattice.require_simulable(qubits, steps, chip)
+                else:
+                    _require_simulable(_Shape(len(qubits), steps), device)
+            except InputError as error:
+                raise InputError(
+                    f"The emulator cannot run a block of {len(qubits)} connected qubits: {error}"
+                ) from error
 
 
 @lru_cache(maxsize=512)
 def _require_simulable(shape: _Shape, device: Device) -> None:
     feature_map, _ = _feature_map(shape, Faults())
     noise = _noise(device, Faults(), 0)
-    try:
-        Simulator(feature_map, noise, np.zeros((1, feature_map.features)), pairs=0)
-    except InputError as error:
-        message = f"The emulator cannot run a block of {shape.qubits} connected qubits: {error}"
-        raise InputError(message) from error
+    Simulator(feature_map, noise, np.zeros((1, feature_map.features)), pairs=0)
 
 
 def _sample(
@@ -175,5 +200,8 @@ def _waits(steps: tuple[Step, ...]) -> dict[int, int]:
 def _noise(device: Device, faults: Faults, neighbours: int) -> Noise:
     rates: dict[str, Any] = device.calibration.noise_parameters() if device.calibration else {}
     crosstalk = faults.crosstalk * neighbours * 4 / 3  # From an infidelity to a depolarising rate.
-    rates["two_qubit"] = min(rates.get("two_qubit", 0) * faults.two_qubit_scale + crosstalk, 1)
+    two_qubit = rates.get("two_qubit", 0) * faults.gate_scale * faults.two_qubit_scale
+    rates["two_qubit"] = min(two_qubit + crosstalk, 1)
+    rates["one_qubit"] = min(rates.get("one_qubit", 0) * faults.gate_scale, 1)
+    rates["readout"] = min(rates.get("readout", 0) * faults.readout_scale, 0.5)
     return Noise(**rates)

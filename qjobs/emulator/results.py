@@ -73,7 +73,7 @@ def _run(database: Database, task: Task) -> None:
         if task.failures[index] == "0":
             histograms[index], readings[index] = _read(bits, circuit.measured, device, faults, rng)
     layout = _set_files if task.kind == PROGRAM_SET else _single_files
-    files = {path: json.dumps(file).encode() for path, file in layout(task, action, readings)}
+    files = {path: _encoded(file) for path, file in layout(task, action, readings)}
     with database.transaction():
         placeholder = "DELETE FROM objects WHERE bucket = ? AND key = ? AND body IS NULL"
         database.run(placeholder, task.bucket, f"{task.directory}/")
@@ -93,11 +93,23 @@ def _read(
         bits, qubits = bits[:, order], tuple(qubits[column] for column in order)
     fields: Document = {"measuredQubits": qubits}
     if faults.measurements or device.provider != "ionq":
-        fields["measurements"] = bits.tolist()
+        fields["measurements"] = bits
     else:
         seen = counts if list(qubits) == sorted(qubits) else _histogram(bits)
         fields["measurementProbabilities"] = {key: n / len(bits) for key, n in seen.items()}
     return counts, fields
+
+
+def _encoded(document: Document) -> bytes:
+    """The document as JSON. Its rows of bits are written by NumPy, which is far quicker."""
+    bits = document.get("measurements")
+    if bits is None:
+        return json.dumps(document).encode()
+    row = b"[" + b",".join([b"0"] * bits.shape[1]) + b"],"
+    rows = np.tile(np.frombuffer(row, np.uint8), (len(bits), 1))
+    rows[:, 1:-1:2] += bits
+    rest = json.dumps({key: value for key, value in document.items() if key != "measurements"})
+    return b'%s, "measurements": [%s]}' % (rest[:-1].encode(), rows.tobytes()[:-1])
 
 
 def _histogram(bits: Array) -> dict[str, int]:

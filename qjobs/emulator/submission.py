@@ -11,6 +11,7 @@ from qjobs.devices import Device
 from qjobs.emulator import catalogue, results, spending, wire
 from qjobs.emulator.actions import Action, check_action
 from qjobs.emulator.database import Database, Task
+from qjobs.emulator.verbatim import STRICT_MAKERS
 from qjobs.emulator.wire import Document, HttpResponse, Request, ServiceError, ValidationError
 
 _BAD_IN_PREFIX = re.compile(r"""\./|[^ -~]|[][{}"'`<>\\|^~%#]""")
@@ -58,9 +59,12 @@ def _check(database: Database, request: Request, body: Document) -> tuple[Device
         raise ValidationError("The account has no reservation.")
     _check_tags(wire.member(body, "tags", dict, {}))
     shots = wire.member(body, "shots", int)
-    parameters = wire.member(body, "deviceParameters", str, "{}")
-    is_debiased = wire.read_object(parameters, "deviceParameters").get("errorMitigation")
-    if is_debiased and shots < _FEWEST_DEBIASED_SHOTS:
+    text = wire.member(body, "deviceParameters", str, "{}")
+    parameters = wire.read_object(text, "deviceParameters")
+    paradigm = wire.member(parameters, "paradigmParameters", dict, {})
+    if paradigm.get("disableQubitRewiring") and device.provider in STRICT_MAKERS:
+        raise ValidationError(f"{device.arn} does not support disableQubitRewiring.")
+    if parameters.get("errorMitigation") and shots < _FEWEST_DEBIASED_SHOTS:
         raise ValidationError(f"Debiasing needs at least {_FEWEST_DEBIASED_SHOTS} shots.")
     return device, check_action(wire.member(body, "action", str), shots, device)
 

@@ -7,6 +7,9 @@ from qjobs.devices import Device, edge
 from qjobs.emulator.qasm import Circuit
 from qjobs.errors import InputError
 
+# These refuse unassigned measurements, and disableQubitRewiring.
+STRICT_MAKERS = ("iqm", "rigetti", "aqt")
+
 _ION_NATIVE_GATES = {
     "ionq": frozenset({"gpi", "gpi2", "zz"}),
     "aqt": frozenset({"prx", "xx", "rz"}),
@@ -43,7 +46,7 @@ def check_provider_rules(circuit: Circuit, angles: Floats, device: Device) -> No
     """Raise InputError for what the device's maker refuses. `angles` has a row a binding."""
     if circuit.barriers and "barrier" not in native_gates(device):
         raise InputError("The device does not accept barriers.")
-    if device.provider in ("iqm", "rigetti", "aqt") and not circuit.assigns_measurements:
+    if device.provider in STRICT_MAKERS and not circuit.assigns_measurements:
         raise InputError("Every measurement must be assigned to a bit, as in b[0] = measure $4.")
     if device.provider == "rigetti" and circuit.is_verbatim:
         is_rx = [step.name == "rx" for step in circuit.steps if step.angles]

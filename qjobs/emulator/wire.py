@@ -86,9 +86,9 @@ def _xml(tag: str, value: Any) -> str:
     return f"<{tag}>{escape(str(value))}</{tag}>"
 
 
-def schema(name: str, /, **content: Any) -> Document:
+def schema(name: str, version: str = "1", /, **content: Any) -> Document:
     """A Braket document that opens with the header of the schema `name`."""
-    return {"braketSchemaHeader": {"name": name, "version": "1"}} | content
+    return {"braketSchemaHeader": {"name": name, "version": version}} | content
 
 
 def timestamp(seconds: float) -> str:

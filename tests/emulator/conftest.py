@@ -1,5 +1,6 @@
 import json
 import uuid
+from contextlib import suppress
 
 import boto3
 import pytest
@@ -69,7 +70,8 @@ def emulator(monkeypatch):
 def connect():
     def connect(url, device="forte-1"):
         client = Client(url, device)
-        client.s3.create_bucket(Bucket=client.bucket)
+        with suppress(client.s3.exceptions.BucketAlreadyOwnedByYou):
+            client.s3.create_bucket(Bucket=client.bucket)
         return client
 
     return connect

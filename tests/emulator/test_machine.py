@@ -1,5 +1,6 @@
 """Outcomes against Braket's local simulator and Qiskit's density matrices."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -17,7 +18,8 @@ from qjobs.devices import find_device
 from qjobs.emulator import Faults, machine
 from qjobs.emulator.qasm import GATES, angle_values, read_source
 
-FORTE, NOISELESS = find_device("forte-1"), find_device("garnet")
+FORTE = find_device("forte-1")
+NOISELESS = replace(FORTE, calibration=None)
 SHOTS = 100_000
 
 
@@ -40,7 +42,8 @@ def test_each_gate_acts_as_in_brakets_simulator(name):
     circuit = Circuit().ry(0, 0.7).rz(0, 0.4).rx(1, 1.9).rz(1, 2.2).ry(2, 0.9)
     qubits = (2, 0) if name[0] == "c" or name in ("swap", "iswap", "xx", "yy", "zz") else (0,)
     has_angle = name in ("xx", "yy", "zz") or name.startswith(("r", "gpi", "phase", "cphase"))
-    getattr(circuit, name)(*qubits, *[0.8] * has_angle).rx(0, 0.5).ry(0, 0.6).rx(2, 1.1)
+    angles = [0.8, 0.3] if name == "prx" else [0.8] * has_angle
+    getattr(circuit, name)(*qubits, *angles).rx(0, 0.5).ry(0, 0.6).rx(2, 1.1)
     bits = run(circuit.to_ir(IRType.OPENQASM).source, NOISELESS)
     assert fit(bits, LocalSimulator().run(circuit.probability()).result().values[0]) > 1e-4
 
@@ -128,7 +131,7 @@ def test_cancelling_keeps_gates_that_another_gate_separates():
 def test_bits_follow_the_measurements_and_idle_qubits_read_zero():
     head = "OPENQASM 3; // A comment.\nbit[3] b; qubit[3] q; rx((1 + 1)*pi/2) q[0];"
     assert run(head + "b[1] = measure q[0]; b[0] = measure q[2];", NOISELESS, "", 1).tolist() == [
-        [0, 1]
+        [1, 0]
     ]
     assert run(head + "b = measure q;", NOISELESS, "", 1).tolist() == [[1, 0, 0]]
     assert run(head, NOISELESS, "", 1).tolist() == [[1]]

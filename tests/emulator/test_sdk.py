@@ -74,7 +74,15 @@ def test_another_provider_in_another_region_gives_bit_arrays(emulator):
     garnet = AwsDevice(find_device("garnet").arn)
     result = garnet.run(Circuit().x(3).z(1), shots=7, **QUICKLY).result()
     assert result.measurements_copied_from_device
-    assert (result.measured_qubits, result.measurement_counts) == ([1, 3], {"01": 7})
+    assert (result.measured_qubits, likeliest(result.measurement_counts)) == ([1, 3], "01")
+
+
+def test_a_lattice_runs_the_sdks_verbatim_circuits(emulator):
+    garnet = AwsDevice(find_device("garnet").arn)
+    native = Circuit().prx(9, math.pi, 0.3).barrier([4, 9]).cz(9, 4)
+    circuit = Circuit().add_verbatim_box(native).measure([9, 20, 4])
+    result = garnet.run(circuit, shots=50, **QUICKLY).result()
+    assert (result.measured_qubits, likeliest(result.measurement_counts)) == ([9, 20, 4], "100")
 
 
 def test_search_finds_every_live_device(emulator):
