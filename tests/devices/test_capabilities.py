@@ -57,7 +57,7 @@ def test_an_unusable_document_is_refused(capabilities):
         with_capabilities(FORTE, capabilities)
 
 
-def test_figures_for_each_qubit_are_averaged():
+def test_figures_for_each_qubit_are_summarised():
     def fidelity(kind, value):
         return {"fidelityType": {"name": kind}, "fidelity": value}
 

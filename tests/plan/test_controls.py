@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from qiskit import qasm2, qasm3, transpile
@@ -18,7 +20,7 @@ SHAPES = [(2, 1), (3, 1), (4, 1), (5, 1), (12, 1), (2, 18), (4, 9)]
 
 def as_sent(qubits, pack=1, device="forte-1"):
     """The program that Braket gets, as Qiskit reads it."""
-    blocks = Blocks.for_device(control_map(qubits), find_device(device))
+    blocks = Blocks.for_device(control_map(qubits), replace(find_device(device), chip=None))
     batch = Batch("c-0", "controls", np.arange(pack), np.zeros(pack, int), 100, pack)
     (source,) = Programs(blocks, np.zeros((0, 0)), ()).sources(batch)
     return qasm3.loads(source.replace("cnot", "cx").replace(";", '; include "stdgates.inc";', 1))
