@@ -133,8 +133,9 @@ def _qubit(properties: Document) -> Qubit:
     named = {entry["fidelityType"]["name"]: entry["fidelity"] for entry in entries}
     readout = _measured(named.get("READOUT"))
     # IQM gives each direction's error. Rigetti gives one fidelity for both.
+    either = round(1 - (readout or 0), 12)  # So that 0.964 gives the table's 0.036 exactly.
     misread_zero, misread_one = (
-        None if readout is None else named.get(f"READOUT_ERROR_{direction}", 1 - readout)
+        None if readout is None else named.get(f"READOUT_ERROR_{direction}", either)
         for direction in ("0_TO_1", "1_TO_0")
     )
     fidelity = _measured(*(named.get(name) for name in _GATE_FIGURES))
