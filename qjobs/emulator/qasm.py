@@ -141,7 +141,7 @@ def _circuit(text: str) -> Circuit:
     steps: list[Step] = []
     measured: dict[int, int] = {}  # The bit that each qubit is read into.
     registers: dict[str, _Register] = {}  # By kind: "qubit" or "bit".
-    inputs, box_edges = set(), []
+    inputs, box_edges = set(), list[int]()
     barriers, fenced = set(), set[int]()
     register, assigns_measurements = _UNDECLARED, True
     for statement in filter(None, map(str.strip, statements)):

@@ -78,13 +78,14 @@ def layout_of(qubits: int, steps: tuple[Step, ...]) -> Layout:
     for index, run in enumerate(runs):
         for depth, (name, first_angle) in enumerate(run):
             together[depth, name].append((index, first_angle))
+    turns = [(name, np.array(each)) for (_, name), each in sorted(together.items())]
     return Layout(
         qubits,
         tuple(pairs),
         pair_columns,
         run_qubits=[*(qubit for step in pairs for qubit in step.qubits), *range(qubits)],
         noisy_gates=[sum(name not in FREE_GATES for name, _ in run) for run in runs],
-        turns=[(key[1], *np.array(together[key]).T) for key in sorted(together)],
+        turns=[(name, each[:, 0], each[:, 1]) for name, each in turns],
     )
 
 

@@ -5,6 +5,7 @@ from itertools import count
 
 import numpy as np
 
+from qjobs.arrays import Floats
 from qjobs.circuits import FeatureMap, Gate
 from qjobs.emulator.chip_noise import FREE_GATES, BlockNoise, depolarising, waits_after
 from qjobs.emulator.qasm import GATES, Step
@@ -31,7 +32,8 @@ def noisy_map(
 ) -> tuple[FeatureMap, Noise]:
     """The block with its qubits at `positions` and an input for each angle, and its noise."""
     inputs, waits = count(), waits_after(steps)
-    gates, errors = [], {}
+    gates = []
+    errors: dict[tuple[str, tuple[int, ...]], Floats] = {}
     for place, step in enumerate(steps):
         name, *params = GATES[step.name]
         params += [f"x{next(inputs)}" for _ in range(step.angles)]

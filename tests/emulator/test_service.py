@@ -56,7 +56,7 @@ def test_a_token_names_one_task(emulator, client):
         ({"sources": "qubit[37] q; x q[0];"}, "37 qubits"),
         ({"sources": "cz $0, $1;"}, "cz is not one of"),
         ({"sources": "gpi(0.1) $0;"}, "gpi is not one of"),
-        ({"sources": "x $0; barrier $0;"}, "not a supported"),
+        ({"sources": "x $0; reset $0;"}, "not a supported"),
         ({"sources": "x $1; #pragma braket verbatim\nbox{gpi(1) $0;}"}, "every gate"),
         ({"sources": "qubit[1] q; x q[1];"}, "declared register"),
         ({"sources": "cnot $0, $0;"}, "distinct"),
