@@ -105,6 +105,10 @@ def _aqt(device: Device, figures: Calibration) -> dict[str, Document]:
     standardized = schema(
         _STANDARDIZED,
         "3",
+        oneQubitProperties={
+            str(label): {"oneQubitFidelity": fraction(figures.one_qubit_fidelity)}
+            for label in range(device.qubits)
+        },
         T1=seconds(figures.t1),
         T2=seconds(figures.t2),
         singleQubitFidelity=fraction(figures.one_qubit_fidelity),
