@@ -3,6 +3,7 @@
 from qjobs.devices import PROGRAM, find_device, with_capabilities
 
 NATIVE = {"iqm": ["cz", "prx", "barrier"], "rigetti": ["rx", "rz", "cz", "barrier"]}
+GATES = ["h", "rx", "ry", "rz", "cnot", "cz"]
 LISTED = {"iqm": "garnet", "rigetti": "cepheus"}
 # Three rows of four. Labels skip, as real ones do.
 ROWS = [[1, 2, 3, 4], [11, 12, 13, 14], [21, 22, 23, 24]]
@@ -23,14 +24,14 @@ def capabilities(maker="iqm", edges=GRID, cz=None, qubits=None):
         times = {name: {"value": figures.pop(name, 2e-5), "unit": "S"} for name in ("T1", "T2")}
         return times | {"oneQubitFidelity": [entry(*each) for each in figures.items()]}
 
-    def pair(fidelity):
-        gates = {"Two_Qubit_Clifford": 0.9, "CZ": fidelity}
+    def pair(*labels):
+        gates = {"Two_Qubit_Clifford": 0.9, "CZ": (cz or {}).get(labels, 0.995)}
         entries = [entry("INTERLEAVED", value, gateName=name) for name, value in gates.items()]
         return {"twoQubitGateFidelity": entries}
 
     graph = {str(a): [str(b) for b in labels if {(a, b), (b, a)} & {*edges}] for a in labels}
     header = {"name": f"braket.device_schema.{maker}.{maker}_device_capabilities", "version": "1"}
-    program = {"version": ["1"], "actionType": PROGRAM, "supportedOperations": NATIVE[maker]}
+    program = {"version": ["1"], "actionType": PROGRAM, "supportedOperations": GATES}
     return {
         "braketSchemaHeader": header,
         "service": {
@@ -38,7 +39,7 @@ def capabilities(maker="iqm", edges=GRID, cz=None, qubits=None):
             "shotsRange": [1, 9000],
             "updatedAt": "2027-01-02T03:04",
         },
-        "action": {PROGRAM: program | {"supportedResultTypes": []}},
+        "action": {PROGRAM: program | {"supportedResultTypes": [{"name": "Probability"}]}},
         "deviceParameters": {},
         "paradigm": {
             "qubitCount": len(labels),
@@ -47,9 +48,7 @@ def capabilities(maker="iqm", edges=GRID, cz=None, qubits=None):
         },
         "standardized": {
             "oneQubitProperties": {str(label): qubit(label) for label in labels},
-            "twoQubitProperties": {
-                f"{a}-{b}": pair((cz or {}).get((a, b), 0.995)) for a, b in edges
-            },
+            "twoQubitProperties": {f"{a}-{b}": pair(a, b) for a, b in edges},
         },
     }
 

@@ -76,6 +76,14 @@ def test_later_batches_avoid_a_qubit_that_died_and_an_older_copy_recovers_both(b
     assert error_of(older) == error_of(run) < 0.04
 
 
+def test_a_lost_run_is_collected_with_its_qubits_after_a_recalibration(braket, tmp_path):
+    submit(rows=3)
+    (task,), braket.faults = braket.tasks(), faults(recalibration=1)
+    submit(rows=3, store=tmp_path / "other", collect=task.tags["qjobs-run"])
+    assert len(braket.tasks()) == 1
+    assert stored_parts(tmp_path / "other")[0]["qubits"].ravel().tolist() == measured(task)
+
+
 def test_a_run_waits_while_the_chip_has_too_few_places(braket, monkeypatch):
     pace = replace(QUICK_PACE, window=1, price_lifetime=0)
     monkeypatch.setattr("qjobs.backends.braket.backend.AWS_PACE", pace)
@@ -99,7 +107,7 @@ def test_more_blocks_than_the_chip_holds_are_refused(braket):
         submit(pack=5)
 
 
-def test_a_run_that_was_stored_without_a_chip_stays_compiled(braket, monkeypatch):
+def test_a_run_that_was_stored_without_a_chip_stays_compiled(braket, monkeypatch, tmp_path):
     with monkeypatch.context() as earlier:
         unmapped = replace(find_device("garnet"), chip=None, calibration=None)
         earlier.setattr("qjobs.plan.setup.find_device", lambda name: unmapped)
@@ -109,7 +117,9 @@ def test_a_run_that_was_stored_without_a_chip_stays_compiled(braket, monkeypatch
     assert first.sources == second.sources
     assert len(first.sources) == 3 * 12
     assert not measured(first)
-    assert not any("qubits" in part for part in stored_parts())
+    other = tmp_path / "other"
+    submit(rows=3, shots=100, pack=1, store=other, collect=first.tags["qjobs-run"])
+    assert ["qubits" in part for part in stored_parts() + stored_parts(other)] == [False] * 3
 
 
 @pytest.mark.parametrize(

@@ -81,9 +81,7 @@ def test_a_native_block_is_its_unitary_up_to_last_z_rotations(maker, name, kind)
     angles, blocks, sources = written(lattice(maker), feature_map, kind)
     for cell, source in enumerate(sources):
         native = as_qiskit(source)
-        rest = (
-            Operator(native).data @ Operator(meant(feature_map, kind, angles, cell)).data.conj().T
-        )
+        rest = Operator(meant(feature_map, kind, angles, cell).inverse().compose(native)).data
         phases = np.ones(1)
         for qubit in range(4):
             phases = np.kron([1, rest[2**qubit, 2**qubit] / rest[0, 0]], phases)
