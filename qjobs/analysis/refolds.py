@@ -5,8 +5,8 @@ from dataclasses import replace
 from qjobs.data.preprocessor import Preprocessor
 from qjobs.models.tuning import Refolded
 from qjobs.options import KernelOptions
+from qjobs.plan.device_noise import planning_noise
 from qjobs.plan.refolding import Refolding
-from qjobs.plan.setup import noise_of
 from qjobs.store.run import StoredRun
 
 
@@ -22,6 +22,5 @@ def as_measured(
 ) -> Refolded:
     """The folds' kernels under the run's own plan and noise, at `shots`."""
     plan = replace(run.plan, shots=shots)
-    return refolding.measured(
-        plan, noise_of(run.device, run.noise), kind, options, paid=run.manifest.paid
-    )
+    noise = planning_noise(run.device, run.feature_map, plan.pack) if run.device else run.noise
+    return refolding.measured(plan, noise, kind, options, paid=run.manifest.paid)

@@ -3,7 +3,7 @@
 from qjobs.keywords import takes
 from qjobs.options import EstimateOptions
 from qjobs.plan.design import Design
-from qjobs.plan.estimate import Estimate, describe
+from qjobs.plan.estimate import Estimate, describe, with_other_devices
 from qjobs.plan.setup import Setup
 from qjobs.plan.thrift import plan_for_score, plan_table
 
@@ -21,4 +21,4 @@ def estimate(options: EstimateOptions) -> Estimate:
     planned = plan_table(design, explain=True)
     is_default = not planned.instead_of and not options.fixed_sizes()
     thrifty = plan_for_score(planned) if design.setup.device and is_default else None
-    return describe(planned, options.dollars, thrifty)
+    return with_other_devices(describe(planned, options.dollars, thrifty), planned)

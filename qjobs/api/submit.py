@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from anyio import CancelScope, to_thread
@@ -77,7 +76,7 @@ def _submission(options: SubmitOptions) -> Iterator[Job]:
         require_fittable(len(design.train), len(design.train) + len(design.test), options)
     planned, preview = plan_table(design, explain=not options.yes), []
     if setup.device:
-        preview = replace(describe(planned, options.dollars), other_devices={}).sections()
+        preview = describe(planned, options.dollars).sections()
     elif design.dataset:
         watcher.show([data_section(data_summary(design))])
         watcher.note(*design.dataset.notes)

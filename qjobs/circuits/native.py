@@ -46,10 +46,15 @@ Speller: TypeAlias = Callable[[Floats, Floats, Floats], list[Pulses]]
 
 @dataclass(frozen=True)
 class GateSet:
-    """The native gates of a kind of lattice, and how a turn is spelt in at most `turn_gates`."""
+    """The native gates of a kind of lattice, and how a turn is spelt in at most `turn_gates`.
+
+    Attributes:
+        turn_pulses: How many of those are pulses, which can err. The rest only shift a phase.
+    """
 
     names: frozenset[str]
     turn_gates: int
+    turn_pulses: int
     spell: Speller
 
     def most_gates(self, gates: Sequence[Gate], qubits: int) -> int:
@@ -80,8 +85,8 @@ def _with_rx_and_rz(before: Floats, tilt: Floats, after: Floats) -> list[Pulses]
 
 
 _GATE_SETS = (
-    GateSet(frozenset({"prx", "cz"}), 1, _with_prx),
-    GateSet(frozenset({"rx", "rz", "cz"}), 4, _with_rx_and_rz),
+    GateSet(frozenset({"prx", "cz"}), 1, 1, _with_prx),
+    GateSet(frozenset({"rx", "rz", "cz"}), 4, 2, _with_rx_and_rz),
 )
 
 

@@ -19,6 +19,7 @@ BRAKET_NAMES = {
 TASK_GATES = 90_000
 
 _COUNTS = ("qubits", "min_shots", "max_shots", "max_gates", "max_programs", "max_total_shots")
+_WEEK_HOURS = 7 * 24
 _PRICES = ("task_price", "shot_price")
 
 
@@ -39,6 +40,7 @@ class Device:
         max_gate_shots: Most gates × shots in one task, over all its circuits; None for no limit.
         chip: Its lattice, qubit by qubit. None if it is all-to-all, or its layout is unknown.
         calibrated_on: The ISO date of `calibration` and `chip`, if it is known.
+        open_hours: How many hours a week it runs tasks, if that is known.
     """
 
     name: str
@@ -59,6 +61,7 @@ class Device:
     max_gate_shots: int | None = None
     chip: Chip | None = None
     calibrated_on: str | None = None
+    open_hours: float | None = None
 
     def __post_init__(self) -> None:
         optional = () if self.max_gate_shots is None else ("max_gate_shots",)
@@ -74,6 +77,9 @@ class Device:
                 )
         if self.min_shots > min(self.max_shots, self.max_total_shots):
             raise InputError("min_shots must be at most max_shots and max_total_shots.")
+        hours = self.open_hours
+        if hours is not None and not (type(hours) in (int, float) and 0 < hours <= _WEEK_HOURS):
+            raise InputError(f"open_hours must be above 0 and up to {_WEEK_HOURS}, not {hours!r}.")
         if not isinstance(self.all_to_all, bool):
             raise InputError(f"all_to_all must be true or false, not {self.all_to_all!r}.")
 

@@ -8,7 +8,7 @@ Only a block so wide that the ways cannot be listed is placed greedily.
 
 import itertools
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
@@ -28,6 +28,8 @@ MOST_LISTED = 2500
 # give the same places on every machine.
 SEARCH_STEPS = 200_000
 BRANCHES = 30
+# No lattice publishes how long a CZ lasts. This guess only steers places away from a short T2.
+GATE_SECONDS = 5e-8
 
 
 @dataclass(frozen=True)
@@ -36,18 +38,31 @@ class Pattern:
 
     Attributes:
         pairs: Each two of its qubits that must be neighbours, with the gates between them.
+        waits: For each qubit, the layers of two-qubit gates that it sits out.
     """
 
     qubits: int
     pairs: tuple[tuple[Edge, int], ...]
+    waits: tuple[int, ...]
 
     @classmethod
-    def of(cls, qubits: int, gates: Iterable[Edge], also_joined: Iterable[Edge] = ()) -> Self:
+    def of(cls, qubits: int, gates: Sequence[Edge], also_joined: Iterable[Edge] = ()) -> Self:
         """The pattern of two-qubit `gates`, with further pairs whose errors do not count."""
         counts = {edge(*pair): 0 for pair in also_joined}
         for pair in gates:
             counts[edge(*pair)] = counts.get(edge(*pair), 0) + 1
-        return cls(qubits, tuple(sorted(counts.items())))
+        return cls(qubits, tuple(sorted(counts.items())), _waits(qubits, gates))
+
+
+def _waits(qubits: int, gates: Sequence[Edge]) -> tuple[int, ...]:
+    """The layers that each qubit sits out after its first gate, if gates run as early as can be."""
+    layers: list[list[int]] = [[] for _ in range(qubits)]
+    for pair in gates:
+        layer = 1 + max(max(layers[qubit], default=0) for qubit in pair)
+        for qubit in pair:
+            layers[qubit].append(layer)
+    depth = max(itertools.chain(*layers), default=0)
+    return tuple(depth + 1 - own[0] - len(own) if own else 0 for own in layers)
 
 
 @dataclass(frozen=True, order=True)
@@ -55,7 +70,7 @@ class Place:
     """Where one block runs.
 
     Attributes:
-        error: The share of shots with an error in a gate or a readout, as calibration predicts.
+        error: The share of shots with an error in a gate, a wait or a readout, for ranking.
         qubits: The physical label of each of the block's qubits.
     """
 
@@ -152,6 +167,9 @@ def _error(chip: Chip, pattern: Pattern, labels: tuple[int, ...]) -> float:
     for (first, second), gates in pattern.pairs:
         turns = (qubits[first].fidelity or 0) * (qubits[second].fidelity or 0)
         right *= ((chip.edges[edge(labels[first], labels[second])] or 0) * turns) ** gates
+    for qubit, waits in zip(qubits, pattern.waits, strict=True):
+        if qubit.t2:  # Dephasing spoils half of what it reaches.
+            right *= (1 + math.exp(-waits * GATE_SECONDS / qubit.t2)) / 2
     return 1 - right
 
 

@@ -11,6 +11,10 @@ from qjobs.orders.controls import control_map
 from qjobs.orders.lattice import Layout, lay_out
 from qjobs.orders.orders import Kind
 
+# No lattice publishes a limit, yet long circuits get refused. This guess holds for each block,
+# since blocks run at the same time, and one this long would return only noise.
+LATTICE_BLOCK_GATES = 2000
+
 
 @dataclass(frozen=True)
 class Blocks:
@@ -63,13 +67,21 @@ class Blocks:
             return max(map(len, longest))
         return max(self.layout.gate_set.most_gates(each, self.forward.qubits) for each in longest)
 
+    @property
+    def gate_limit(self) -> int:
+        """The most gates in one block."""
+        most = self.device.max_gates
+        return min(most, LATTICE_BLOCK_GATES) if self.layout else most
+
     def most_packed(self, kind: Kind, wanted: int | None = None) -> int:
         """How many blocks fit in one circuit; 0 if even one has too many gates.
 
-        On a lattice that is its good places, or as many of the `wanted` as its usable qubits hold.
+        On a lattice that is the places that pay, or as many of the `wanted` as its qubits hold.
         """
+        if self.most_gates(kind) > self.gate_limit:
+            return 0
         if self.layout:
-            by_width = len(self.layout.places(wanted))
+            by_width = len(self.layout.places(wanted)) if wanted else self.layout.paying_count
         elif self.device.all_to_all:
             by_width = self.device.qubits // self.forward.qubits
         else:

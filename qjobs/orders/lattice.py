@@ -1,15 +1,23 @@
 """A feature map fitted to a lattice. Its route is fixed; its places follow the calibration."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
+from statistics import fmean
 
 from qjobs.circuits import FeatureMap, translate
 from qjobs.circuits.native import SOURCE_GATES, GateSet, gate_set
 from qjobs.circuits.routing import Route, route, shapes
 from qjobs.devices import Chip
 from qjobs.devices.placement import Pattern, Place, find_places
+
+# Of the chip's qubits. The rest stand in when a place fails its canary or the calibration changes.
+MOST_USED = 0.8
+# The shots that an error takes grow as this power of one over the share of shots without a fault.
+# Fitted to rehearsals of four qubits on 14 to 25 places of Cepheus.
+SHOTS_POWER = 4
+LEAST_SAVING = 0.02  # Less does not repay the bias of a worse place, which no shots remove.
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,23 @@ class Layout:
             without_qubits=without_qubits,
             without_places=without_places,
         )
+
+    @cached_property
+    def paying_count(self) -> int:
+        """How many places to use: the good ones, and more while each lowers the price."""
+        places = self.places()
+        most = int(MOST_USED * len(self.chip.qubits)) // self.pattern.qubits
+        while len(places) < most:
+            more = self.places(len(places) + 1)
+            if _worth(more) < _worth(places) * (1 + LEAST_SAVING):
+                break
+            places = more
+        return len(places)
+
+
+def _worth(places: Sequence[Place]) -> float:
+    """What one shot of all these places tells, in shots of one flawless place."""
+    return len(places) * fmean(1 - place.error for place in places) ** SHOTS_POWER
 
 
 @lru_cache(maxsize=16)

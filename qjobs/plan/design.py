@@ -8,11 +8,14 @@ import numpy as np
 
 from qjobs.arrays import Floats, Ints
 from qjobs.circuits import FeatureMap
+from qjobs.devices import Device
 from qjobs.digest import digest
 from qjobs.errors import InputError
 from qjobs.keywords import identifying
 from qjobs.options import DataOptions, Source
+from qjobs.plan.device_noise import planning_noise
 from qjobs.plan.setup import Setup
+from qjobs.simulate import Noise
 from qjobs.store.run import StoredRun
 from qjobs.store.samples import identify
 from qjobs.strategies.strategy import Problem
@@ -49,6 +52,16 @@ class Design:
     @property
     def problem(self) -> Problem:
         return Problem(self.feature_map, self.angles, np.unique(self.train), self.setup.options)
+
+    def noise_on(self, device: Device | None) -> Noise:
+        """The noise to rehearse with on `device`, or without one on the design's free backend."""
+        if device is None:
+            return self.setup.noise
+        return planning_noise(device, self.feature_map, int(self.setup.options.pack or 0) or None)
+
+    @property
+    def noise(self) -> Noise:
+        return self.noise_on(self.setup.device)
 
     @classmethod
     def of_angles(cls, setup: Setup, train: Floats, test: Floats) -> "Design":

@@ -1,19 +1,19 @@
 """A plan with its price, its rivals and its rehearsed score, as `estimate` shows them."""
 
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from qjobs.devices import Device, find_device, known_devices
-from qjobs.errors import InputError
+from qjobs.devices import find_device
 from qjobs.keywords import as_flags
 from qjobs.money import dollars
 from qjobs.orders.plan import Plan
 from qjobs.orders.pricing import baseline_quote
 from qjobs.plan.design import Design
+from qjobs.plan.device_noise import GATE_MARGIN
+from qjobs.plan.other_devices import plans_elsewhere
 from qjobs.plan.planning import Planned, PlanPricer
 from qjobs.show.labels import describe_strategy
 from qjobs.show.sections import Section, Shown, number
@@ -53,6 +53,34 @@ class Offer:
 
 
 @dataclass(frozen=True)
+class OtherPlan:
+    """About what another device would take. Any figure that is not known is None.
+
+    Attributes:
+        expected_error: None if the device was not planned for, and `options` are those of here.
+        machine_hours: Its published gate times added up; queues and overheads are left out.
+        open_hours: How many hours a week it runs tasks.
+    """
+
+    options: str
+    pack: int
+    cost_usd: float
+    expected_error: float | None
+    machine_hours: float | None
+    open_hours: float | None
+
+    def cells(self) -> tuple[str, ...]:
+        error, hours, weekly = self.expected_error, self.machine_hours, self.open_hours
+        return (
+            dollars(self.cost_usd),
+            "unknown" if error is None else number(error),
+            f"over {_duration(hours * 3_600)}" if hours else "unpublished",
+            f"{weekly:.0f} hours" if weekly else "unknown",
+            "the same shots as here" if error is None else self.options,
+        )
+
+
+@dataclass(frozen=True)
 class Estimate(Shown):
     """What a run would measure and cost.
 
@@ -65,7 +93,8 @@ class Estimate(Shown):
         scores: Cross-validated on training rows: the rehearsed kernel, and a classical SVM on the
             same angles. Angles that the targets have shaped are trained again in each fold.
         plan_for: The default plan, "kernel", and the one for "score"; empty unless both were made.
-        other_devices: The price of the same plan elsewhere.
+        other_devices: The dollars of each of `other_plans`.
+        other_plans: By device, an approximation of what `estimate` would plan there.
     """
 
     backend: str
@@ -88,6 +117,7 @@ class Estimate(Shown):
     scores: dict[str, Any] | None
     plan_for: dict[str, Offer]
     other_devices: dict[str, float]
+    other_plans: dict[str, OtherPlan]
     notes: list[str]
 
     def sections(self) -> list[Section]:
@@ -109,6 +139,8 @@ class Estimate(Shown):
         ]
         if self.machine_seconds:
             rows.append(("Machine time", f"at least {_duration(self.machine_seconds)}"))
+        elif self.cost_usd:
+            rows.append(("Machine time", "unknown: the device publishes no gate times"))
         if self.expected_error is not None:
             target = f", for a target of {self.target_error:.3f}" if self.target_error else ""
             rows.append(("Kernel error", f"{self.expected_error:.3f} RMSE expected{target}"))
@@ -137,7 +169,7 @@ class Estimate(Shown):
             )
             for each in self.candidates
         ]
-        elsewhere = [(name, dollars(cost)) for name, cost in self.other_devices.items()]
+        elsewhere = [(name, *each.cells()) for name, each in self.other_plans.items()]
         return [
             data_section(self.data),
             Section([(note,) for note in self.notes], "Notes"),
@@ -146,7 +178,11 @@ class Estimate(Shown):
                 "Candidates",
                 ("", "Options", "Cost", "Error", "Saving"),
             ),
-            Section(elsewhere, "The same shots on other devices", ("Device", "Cost")),
+            Section(
+                elsewhere,
+                "Other devices (approximate; give one as --backend for its own plan)",
+                ("Device", "Cost", "Error", "Machine time", "Open a week", "Measures"),
+            ),
             self._offers(),
             Section(rows, "Plan"),  # Last, so that it is on screen beside a question about money.
         ]
@@ -200,9 +236,6 @@ def describe(planned: Planned, budget: Decimal | None, thrifty: Planned | None =
     reference = device or find_device(BASELINE_DEVICE)
     train = len(np.unique(design.train))
     baseline = baseline_quote(train, len(design.angles) - train).cost(reference)
-    seconds = pricer.blocks and pricer.blocks.shot_seconds(
-        "bases" if plan.bases else "pairs", plan.pack
-    )
 
     def candidate(option: Plan) -> Candidate:
         cost = pricer.quote(pricer.packed(option)).cost(device)
@@ -217,6 +250,7 @@ def describe(planned: Planned, budget: Decimal | None, thrifty: Planned | None =
     )
     best = search.best_within(budget) if search and device and budget is not None else None
     notes = list(design.dataset.notes) if design.dataset else []
+    notes += _device_notes(pricer, plan)
     # A plan that was cut down for its score aims at no kernel error.
     has_target = planned.instead_of is None or planned.instead_of.search is search
     if search and has_target and not search.meets_target:
@@ -247,7 +281,7 @@ def describe(planned: Planned, budget: Decimal | None, thrifty: Planned | None =
         cost_usd=float(quote.cost(device)),
         baseline_usd=float(baseline),
         priced_on=reference.priced_on,
-        machine_seconds=seconds * quote.shots if seconds else None,
+        machine_seconds=pricer.machine_seconds(plan),
         expected_error=plan.expected_error if search else None,
         target_error=search.target_error if search and has_target else None,
         data=data_summary(design),
@@ -256,7 +290,8 @@ def describe(planned: Planned, budget: Decimal | None, thrifty: Planned | None =
         best_within_budget=candidate(best) if best else None,
         scores=_scores(planned),
         plan_for=_offers(thrifty or planned, planned),
-        other_devices=_elsewhere(planned, device),
+        other_devices={},
+        other_plans={},
         notes=notes,
     )
 
@@ -306,19 +341,44 @@ def _offers(thrifty: Planned, chosen: Planned) -> dict[str, Offer]:
     return {"kernel": offer(default), "score": offer(thrifty)}
 
 
-def _elsewhere(planned: Planned, here: Device | None) -> dict[str, float]:
-    setup = planned.design.setup
-    design = replace(
-        planned.design, setup=replace(setup, options=replace(setup.options, pack=None))
-    )
-    costs = {}
-    for device in known_devices() if planned.plan.shots else ():
-        plan = replace(planned.plan, shots=max(planned.plan.shots or 0, device.min_shots))
-        with suppress(InputError):  # The circuit does not fit that device.
-            if device != here:
-                pricer = PlanPricer(design, device)
-                costs[device.name] = float(pricer.quote(pricer.packed(plan)).cost(device))
-    return costs
+def with_other_devices(estimate: Estimate, planned: Planned) -> Estimate:
+    """`estimate`, with what the same request would take on each other device."""
+    others = {}
+    for pricer, plan in plans_elsewhere(planned):
+        device, seconds = pricer.device, pricer.machine_seconds(plan)
+        assert device is not None
+        others[device.name] = OtherPlan(
+            options=_flags(plan),
+            pack=plan.pack,
+            cost_usd=float(pricer.quote(plan).cost(device)),
+            expected_error=plan.expected_error,
+            machine_hours=seconds and seconds / 3_600,
+            open_hours=device.open_hours,
+        )
+    costs = {name: each.cost_usd for name, each in others.items()}
+    return replace(estimate, other_devices=costs, other_plans=others)
+
+
+def _device_notes(pricer: PlanPricer, plan: Plan) -> list[str]:
+    device, layout = pricer.device, pricer.blocks and pricer.blocks.layout
+    if device is None:
+        return []
+    if device.calibration is None:
+        return [f"The device table has no calibration for {device.name}: forecasts omit its noise."]
+    if device.all_to_all:
+        return []
+    if not layout:
+        return [
+            f"qjobs has no place for this map on {device.name}, so each circuit holds one block "
+            "and the device's compiler routes it. The forecast omits the gates that this adds."
+        ]
+    own = sum(len(gate.qubits) == 2 for gate in pricer.design.feature_map.gates)
+    pairs = len(layout.route.gate_pairs)
+    routed = f" The map's {own} two-qubit gates become {pairs} CZ gates." if pairs > own else ""
+    return [
+        f"Planned for {counted(plan.pack, 'place')} on the chip as calibrated on "
+        f"{device.calibrated_on}, and for gate errors {GATE_MARGIN} times those advertised.{routed}"
+    ]
 
 
 def _flags(plan: Plan) -> str:

@@ -8,7 +8,9 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 
+from qjobs.devices import Device
 from qjobs.orders.plan import Plan
 from qjobs.strategies.strategy import Problem, Strategy, growing
 
@@ -17,6 +19,13 @@ _MOST_SHOTS = 1_000_000
 # These two bound the planner's time: rehearsals for a ladder, and growth from one to the next.
 _MOST_TRIES = 8
 _LONGEST_LEAP = 16
+_FEE_SHARE = Decimal("0.07")  # About what twice the bases, at half the shots each, would save.
+
+
+def fewest_shots(device: Device) -> int:
+    """The shots that a ladder starts at: enough that tasks' fees add little to their price."""
+    fee = device.task_price / device.max_programs
+    return max(device.min_shots, min(int(fee / _FEE_SHARE / device.shot_price), device.max_shots))
 
 
 @dataclass(frozen=True)

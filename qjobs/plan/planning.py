@@ -26,7 +26,7 @@ from qjobs.orders.orders import Kind, Order
 from qjobs.orders.plan import Plan, Sharding
 from qjobs.orders.pricing import Quote, device_sharding, quote_order
 from qjobs.plan.design import Design
-from qjobs.plan.setup import noise_of
+from qjobs.plan.ladder import fewest_shots
 from qjobs.store.manifest import Manifest
 from qjobs.store.schema import StoredTable
 from qjobs.strategies import free_plan, open_strategies, strategy_named, table_order
@@ -58,8 +58,8 @@ class PlanPricer:
         most = self.blocks.most_packed(_longest_kind(plan), int(options.pack or 0) or None)
         if most == 0:
             raise InputError(
-                f"One circuit of this map has more gates than the {device.max_gates:,} that "
-                f"{device.name} takes. Use fewer qubits or repetitions."
+                f"One circuit of this map has more gates than the {self.blocks.gate_limit:,} "
+                f"that {device.name} takes. Use fewer qubits or repetitions."
             )
         pack = int(options.pack or most)
         if pack > most:
@@ -73,7 +73,8 @@ class PlanPricer:
         if options.check_pairs is not None or not plan.controls or self.design.dataset is None:
             return False
         estimator = strategy_named(plan.strategy).estimators.get(options.kernel)
-        is_as_packed = self.blocks is not None and self.blocks.most_packed("pairs") >= plan.pack
+        blocks = self.blocks
+        is_as_packed = blocks is not None and blocks.most_packed("pairs", plan.pack) >= plan.pack
         return estimator is not None and estimator.uses_check_pairs and is_as_packed
 
     def _with_check_pairs(self, plan: Plan) -> Plan:
@@ -112,6 +113,12 @@ class PlanPricer:
             controls = control_orders(self.device, qubits, sharding, cost)
             quote += quote_controls(controls, self.device, sharding)
         return quote
+
+    def machine_seconds(self, plan: Plan) -> float | None:
+        """A packed plan's gate times added up; None unless the device publishes them."""
+        kind: Kind = "bases" if plan.bases else "pairs"
+        seconds = self.blocks and self.blocks.shot_seconds(kind, plan.pack)
+        return seconds * self.quote(plan).shots if seconds else None
 
     def cost(self, plan: Plan) -> Decimal:
         """What the planner minimises: dollars, or shots where they are free."""
@@ -227,8 +234,8 @@ def search_plan(design: Design) -> Planned:
     from qjobs.plan.search import PlanSearch
 
     device = design.setup.device
-    pricer, noise = PlanPricer(design, device), noise_of(device, design.setup.noise)
-    search = PlanSearch(design.problem, noise, pricer.cost, device.min_shots if device else None)
+    pricer, fewest = PlanPricer(design, device), fewest_shots(device) if device else None
+    search = PlanSearch(design.problem, design.noise, pricer.cost, fewest)
     return Planned(design, pricer.packed(search.chosen), search)
 
 

@@ -62,9 +62,14 @@ def can_simulate(feature_map: FeatureMap, *, noisy: bool) -> bool:
 
 
 class Rehearsal:
-    """Rehearses plans for one problem, on a device or, unless `paid`, on a free backend."""
+    """Rehearses plans for one problem, on a device or, unless `paid`, on a free backend.
 
-    def __init__(self, problem: Problem, noise: Noise, *, paid: bool) -> None:
+    Args:
+        share: Of the usual samples, where each is estimated apart from the others.
+    """
+
+    def __init__(self, problem: Problem, noise: Noise, *, paid: bool, share: float = 1) -> None:
+        self._share = share
         feature_map, self._seed = problem.feature_map, problem.options.seed
         self._kind, self._qubits = problem.options.kernel, feature_map.qubits
         rng = np.random.default_rng(self._seed)
@@ -118,7 +123,7 @@ class Rehearsal:
             # They do not depend on one another, so repeats are just further samples.
             pool = self._shuffled[np.isin(self._shuffled, self._pool)]
             pool = np.r_[self._train[0], pool[pool != self._train[0]]]
-            return np.sort(np.resize(pool, count)), 1
+            return np.sort(np.resize(pool, max(round(count * self._share), 2))), 1
         is_landmark = np.isin(self._train, plan.landmarks)
         landmarks = self._train[is_landmark][: _TRAIN + _TEST]
         ids = np.sort(np.r_[landmarks, self._train[~is_landmark][:most], self._test])

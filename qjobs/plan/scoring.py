@@ -21,7 +21,6 @@ from qjobs.plan.exact import SimulatedStates
 from qjobs.plan.refolding import Refolding
 from qjobs.plan.screening import classical_score, default_tuning, tuned_model
 from qjobs.plan.search import PlanSearch
-from qjobs.plan.setup import noise_of
 from qjobs.strategies.fitted import TrainingKernel
 
 
@@ -43,7 +42,7 @@ class RefoldedScorer:
     """Scores plans for angles that the targets have shaped. Every plan meets the same folds."""
 
     def __init__(self, design: Design, refolding: Refolding) -> None:
-        self._setup, self._refolding = design.setup, refolding
+        self._setup, self._refolding, self._noise = design.setup, refolding, design.noise
         self._tuning, self._kind = default_tuning(design.setup.options), design.setup.options.kernel
         self._targets, self._task = refolding.trained.targets, refolding.task
         self._angles = refolding.trained.apply(refolding.trained.rows)
@@ -62,8 +61,7 @@ class RefoldedScorer:
         return Scores(model.cv_score, fitted[2], alignment, len(angles))
 
     def _fit(self, plan: Plan) -> Model:
-        device, kind = self._setup.device, self._kind
-        noise, paid = noise_of(device, self._setup.noise), device is not None
+        kind, noise, paid = self._kind, self._noise, self._setup.device is not None
         folds = self._refolding.measured(plan, noise, kind, KernelOptions(), paid=paid)
         return fit_model(
             self._values, self._targets, self._task, self._tuning, kernel=kind, refolded=folds

@@ -26,7 +26,7 @@ from qjobs.strategies.strategy import Problem
 DEFAULT_ERROR = 0.03
 SCATTER = 0.45  # One run's RMSE varies by this share of itself, over the root of its samples.
 _WIDEST_MARGIN = 1.25  # Or a handful of samples would pay mostly for the margin.
-_ABOUT_AS_GOOD = 1.2
+ABOUT_AS_GOOD = 1.2
 
 
 def default_target(entries: Floats) -> float:
@@ -37,13 +37,18 @@ def default_target(entries: Floats) -> float:
     return min(DEFAULT_ERROR, float(entries.std()) / 4)
 
 
+def scatter_margin(samples: int, trials: int) -> float:
+    """How many times the rehearsed error of so many `trials` a run of `samples` may have."""
+    return min(1 + 2.5 * SCATTER * math.sqrt(1 / samples + 1 / trials), _WIDEST_MARGIN)
+
+
 class PlanSearch:
     """Rehearses the plans that the options leave open, and chooses among them.
 
     Args:
         noise: The device's calibration, or the free backend's noise.
         cost: A plan's price, with packing, controls and fees.
-        min_shots: The fewest that the device takes for a circuit; None for a free backend.
+        min_shots: The fewest for a circuit that suit the device; None for a free backend.
 
     Attributes:
         chosen: The cheapest plan within `target_error`. If there is none, the cheapest of those
@@ -123,9 +128,7 @@ class PlanSearch:
         ratio = self._error(plan) / self.target_error
         if self._stage is None:
             return ratio
-        samples, trials = len(self._problem.angles), self._results[plan].trials
-        scatter = SCATTER * math.sqrt(1 / samples + 1 / trials)
-        return ratio * min(1 + 2.5 * scatter, _WIDEST_MARGIN)
+        return ratio * scatter_margin(len(self._problem.angles), self._results[plan].trials)
 
     def _pick(self, plans: list[Plan]) -> Plan:
         good = [plan for plan in plans if self._excess(plan) <= 1]
@@ -135,7 +138,7 @@ class PlanSearch:
             ceiling = max(self._cost(plainest), min(map(self._cost, plans)))
             sensible = [plan for plan in plans if self._cost(plan) <= ceiling]
             least = min(map(self._error, sensible))
-            good = [plan for plan in sensible if self._error(plan) <= _ABOUT_AS_GOOD * least]
+            good = [plan for plan in sensible if self._error(plan) <= ABOUT_AS_GOOD * least]
         return min(good, key=lambda plan: (self._cost(plan), self._error(plan)))
 
     def _dearest_within(self, ladder: Ladder, budget: Decimal) -> Plan | None:

@@ -175,14 +175,6 @@ class Setup:
         }
 
 
-def noise_of(device: Device | None, simulated: Noise) -> Noise:
-    """The noise to rehearse with: the device's calibration, or else the `simulated` noise."""
-    if device is None or device.calibration is None:
-        return simulated
-    rates: dict[str, Any] = device.calibration.noise_parameters()
-    return Noise(**rates)
-
-
 def _backend(text: str) -> tuple[str, Device | None]:
     if text.lower() in FREE_BACKENDS:
         return text.lower(), None

@@ -17,7 +17,7 @@ from qjobs.arrays import Floats
 from qjobs.errors import InputError
 from qjobs.orders.plan import Plan
 from qjobs.plan.design import Design
-from qjobs.plan.ladder import Ladder
+from qjobs.plan.ladder import Ladder, fewest_shots
 from qjobs.plan.planning import Planned, PlanPricer, make_plan, search_plan
 from qjobs.plan.setup import Setup
 from qjobs.strategies import strategy_named
@@ -102,7 +102,8 @@ def _cheapest(default: Planned) -> _Choice:
 def _cheaper(design: Design, default: Planned, than: _Choice) -> list[_Choice]:
     """The plans of the default's strategy that are worth weighing for `design`, cheapest first."""
     device, strategy = design.setup.device, strategy_named(default.plan.strategy)
-    ladder = Ladder.build(design.problem, strategy, device.min_shots if device else 1, alone=True)
+    fewest = fewest_shots(device) if device else 1
+    ladder = Ladder.build(design.problem, strategy, fewest, alone=True)
     pricer, plans = PlanPricer(design, device), map(ladder.plan, range(len(ladder.rungs)))
     priced = (_Choice(design, plan, float(pricer.cost(plan))) for plan in plans)
     width = design.feature_map.qubits / default.design.feature_map.qubits

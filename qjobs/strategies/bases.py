@@ -173,6 +173,7 @@ class Axes(Strategy):
     """All X, all Y and all Z: just what the projected kernel needs, at any width."""
 
     estimators: ClassVar[Mapping[str, type[Estimator]]] = {"projected": BlochVectors}
+    measures_alone = True
 
     def plan(self, problem: Problem, size: int, shots: int | None) -> Plan:
         qubits = problem.feature_map.qubits

@@ -135,6 +135,7 @@ class Strategy(ABC):
         size_option: The one of them that sets a plan's size, which the planner otherwise chooses.
         first_size: Where the planner starts looking.
         measures_entries: Whether each entry of the kernel has a circuit of its own.
+        measures_alone: Whether each sample is measured by itself, in the plan's bases.
         keeps_outcomes: Whether it needs whole bit strings stored, and not just each qubit's sum.
         gains_from_samples: Whether more training samples make each entry more accurate.
     """
@@ -144,6 +145,7 @@ class Strategy(ABC):
     size_option: str | None = None
     first_size = 1
     measures_entries = False
+    measures_alone = False
     keeps_outcomes = False
     gains_from_samples = False
 

@@ -27,7 +27,7 @@ from qjobs.orders.batches import batches_of
 from qjobs.plan.design import Design
 from qjobs.plan.exact import SimulatedStates
 from qjobs.plan.planning import make_plan
-from qjobs.plan.setup import Setup, noise_of
+from qjobs.plan.setup import Setup
 from qjobs.plan.simulated_counts import SimulatedDevice
 from qjobs.strategies.fitted import TrainingKernel
 from qjobs.strategies.strategy import Measurements
@@ -107,7 +107,7 @@ class Trial:
         design, plan = self.planned.design, self.planned.plan
         self.kind, self.ids = design.setup.options.kernel, np.arange(len(design.angles))
         self.entries = partial(kernel_kind(self.kind).similarity, gamma=GAMMA)
-        self.noise = noise_of(design.setup.device, design.setup.noise)
+        self.noise = design.noise
         self.rng = np.random.default_rng(design.setup.options.seed)
         self.noiseless = SimulatedStates(design.feature_map).values(self.kind, design.angles)
         calibrated = SimulatedDevice(design.feature_map, self.noise, design.angles, paid=True)

@@ -13,7 +13,7 @@ from qjobs.plan.design import Design
 from qjobs.plan.planning import Planned, make_plan
 from qjobs.plan.scoring import refolding_of
 from qjobs.plan.screening import default_tuning
-from qjobs.plan.setup import Setup, noise_of
+from qjobs.plan.setup import Setup
 from qjobs.plan.simulated_counts import SimulatedDevice
 from qjobs.plan.thrift import plan_for_score
 from qjobs.strategies.fitted import TrainingKernel
@@ -61,7 +61,7 @@ def held_out_score(planned: Planned) -> float:
     design, plan, dataset = planned.design, planned.plan, planned.design.dataset
     options, refolding = design.setup.options, refolding_of(design)
     assert dataset and refolding
-    noise, task = noise_of(design.setup.device, design.setup.noise), dataset.target.task
+    noise, task = design.noise, dataset.target.task
     device = SimulatedDevice(design.feature_map, noise, design.angles, paid=True)
     folds = refolding.measured(plan, noise, options.kernel, KernelOptions(), paid=True)
     metric, found = accuracy_score if task == "classify" else r2_score, []
