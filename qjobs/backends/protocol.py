@@ -10,6 +10,7 @@ from qjobs.arrays import Ints
 from qjobs.devices import LiveDevice
 from qjobs.errors import QjobsError
 from qjobs.orders.batches import Batch
+from qjobs.orders.place_canary import PlaceCanary
 from qjobs.store.ledger import Attempt
 from qjobs.store.schema import CountsPart, Site
 
@@ -173,6 +174,12 @@ class PaidBackend(Backend, Protocol):
 
     def obstacle(self) -> QjobsError | None:
         """Why the device cannot take this run's tasks now, if it cannot."""
+
+    def steer(self, canary: PlaceCanary) -> int:
+        """Keep later batches off what `canary` found bad, wherever the chip has anything better.
+
+        Returns how many of their places are doubtful all the same.
+        """
 
     def prepare_bucket(self) -> None:
         """Make the place for results if need be. Raises if they could not be collected there."""

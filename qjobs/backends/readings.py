@@ -45,7 +45,7 @@ def readings(batch: Batch, draws: Iterable[Draw], plan: Plan) -> CountsPart:
         if batch.kind != "bases":
             tallies.append((draw.weights * ~draw.bits.any(axis=2)).sum(axis=1))
             continue
-        tallies.append(np.einsum("co,coq->cq", draw.weights, draw.bits))
+        tallies.append(ones_of(draw))
         if keeps_outcomes:
             records.append(_histogram(draw))
     tally = np.concatenate(tallies)[np.argsort(np.concatenate(cells))].astype(number)
@@ -56,6 +56,12 @@ def readings(batch: Batch, draws: Iterable[Draw], plan: Plan) -> CountsPart:
         cell, outcome, count = map(np.concatenate, zip(*records, strict=True))
         state |= {"cell": cell.astype(np.uint32), "outcome": outcome, "count": count.astype(number)}
     return state
+
+
+def ones_of(draw: Draw) -> Array:
+    """How often each qubit read 1, shape (cells, qubits)."""
+    ones: Array = np.einsum("co,coq->cq", draw.weights, draw.bits)
+    return ones
 
 
 def _cells(batch: Batch, shots: Array | int) -> Array:

@@ -68,12 +68,6 @@ def route(feature_map: FeatureMap, shape: Sequence[Pair]) -> Route:
     return Route(replace(feature_map, gates=tuple(gates)), chain)
 
 
-def moved(circuit: FeatureMap, qubits: Sequence[int]) -> FeatureMap:
-    """The same gates, with qubit q's on `qubits[q]`."""
-    gates = (replace(gate, qubits=tuple(qubits[q] for q in gate.qubits)) for gate in circuit.gates)
-    return replace(circuit, gates=tuple(gates))
-
-
 def _add_swap(gates: list[Gate], pair: tuple[int, ...]) -> None:
     """Three `cx` gates, of which the first cancels one that has just acted on the pair."""
     touching = (at for at in reversed(range(len(gates))) if set(gates[at].qubits) & set(pair))

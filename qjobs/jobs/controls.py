@@ -4,16 +4,20 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
+from typing import cast
 
 from qjobs.backends.protocol import Backend, PaidBackend
 from qjobs.errors import RunStoppedError
+from qjobs.jobs.status import command
 from qjobs.options import JobOptions
 from qjobs.orders.controls import control_orders, least_guarded, quote_controls
 from qjobs.orders.orders import Order
+from qjobs.orders.place_canary import PlaceCanary
 from qjobs.orders.pricing import Quote, quote_order
 from qjobs.schedule.backlog import Backlog, unsent_circuits
-from qjobs.store.canaries import ControlReading, current_readings
+from qjobs.store.canaries import ControlReading, current_readings, latest_canary
 from qjobs.store.run import StoredRun
+from qjobs.text import counted
 
 # Devices are calibrated at least daily, so an older canary says little about today.
 VERDICT_SECONDS = 24 * 3600
@@ -42,7 +46,8 @@ def controls_for(
     """
     if not run.plan.controls:
         return []
-    device, purse, sharding = backend.live.device, run.ledger.purse(), run.sharding
+    device, qubits = replace(backend.live.device, chip=run.chip), run.manifest.qubits
+    purse, sharding = run.ledger.purse(), run.sharding
     backlog = Backlog(run, orders, need)
     cost = backlog.unsent(backend.max_circuits).cost(device)
     guarded = min(cost, purse.left) if options.partial else cost
@@ -50,8 +55,8 @@ def controls_for(
     if not (orders or options.retry_canary or _is_due(run, options, is_new_money)):
         return []
     if options.retry_canary:  # Asked for, so it is sent however little work is left.
-        guarded = max(guarded, least_guarded(device))
-    controls = control_orders(device, run.manifest.qubits, sharding, guarded)
+        guarded = max(guarded, least_guarded(device, qubits, sharding))
+    controls = control_orders(device, qubits, sharding, guarded)
     if checks := len(controls[1:]):
         money = purse.left - quote_controls(controls, device, sharding).cost(device)
         # Evenly spaced, the last just before the last batch that the money reaches.
@@ -85,12 +90,36 @@ def awaits_canary(run: StoredRun) -> bool:
     return bool(readings) and readings[0].canary is None
 
 
-def judge_controls(run: StoredRun, *, overrule: bool, just_read: bool) -> RunStoppedError | None:
+def steer(run: StoredRun, backend: Backend) -> str:
+    """Keep a placed run off what its last canary found bad. Returns what the user should know."""
+    canary = latest_canary(run) if run.chip else None
+    if not isinstance(canary, PlaceCanary):
+        return ""
+    remarks = []
+    if doubtful := cast(PaidBackend, backend).steer(canary):
+        remarks.append(
+            f"The chip has nothing better for {doubtful} of the {counted(run.plan.pack, 'block')} "
+            "in a circuit, so the least bad qubits are used."
+        )
+    elif canary.bad_slots:
+        remarks.append("The work goes on without them.")
+    if canary.is_worse:
+        remarks.append(
+            "The device is worse than planned, so the approved shots may miss the target error. "
+            f"Once they are in, `{command(run, 'fit')}` says what reaching it costs."
+        )
+    return " ".join(remarks)
+
+
+def judge_controls(
+    run: StoredRun, *, overrule: bool, just_read: bool, remark: str = ""
+) -> RunStoppedError | None:
     """The reason, if there is one, that the latest controls hold everything else back.
 
     Args:
         just_read: Whether the canary came in after the work was approved, so that its age has not
             been looked at yet.
+        remark: What to record after the evidence of a canary that passed.
     """
     readings, ledger = current_readings(run), run.ledger
     if not readings:
@@ -105,7 +134,7 @@ def judge_controls(run: StoredRun, *, overrule: bool, just_read: bool) -> RunSto
 
     failed = next((each for each in readings if each.canary and not each.canary.passed), None)
     if failed is None or failed.canary is None:
-        ledger.set_facts(canary=f"passed: {first.canary.evidence()}")
+        ledger.set_facts(canary=f"passed: {first.canary.evidence()} {remark}".rstrip())
         # Never twice in a row, or someone who looks in every other day would only buy canaries.
         was_held = ledger.facts()["held_as_stale"] not in (None, first.key)
         is_held = just_read and not overruled and _is_stale(first) and not was_held

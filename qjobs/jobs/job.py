@@ -19,6 +19,7 @@ from qjobs.jobs.controls import (
     awaits_canary,
     cost_with_controls,
     judge_controls,
+    steer,
 )
 from qjobs.jobs.decision import UnapprovedError
 from qjobs.jobs.repeats import paid_elsewhere
@@ -101,7 +102,10 @@ class Job:
         waiting, just_read = not (options.detach and run.manifest.paid), awaits_canary(run)
 
         def judge() -> None:
-            if verdict := judge_controls(run, overrule=options.ignore_canary, just_read=just_read):
+            overrule, remark = options.ignore_canary, steer(run, backend)
+            if verdict := judge_controls(
+                run, overrule=overrule, just_read=just_read, remark=remark
+            ):
                 scheduler.dispatcher.halt(verdict)
 
         scheduler = Scheduler(

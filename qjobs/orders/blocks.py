@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from qjobs.circuits import FeatureMap, Gate, basis_gates, translate
-from qjobs.circuits.routing import moved
 from qjobs.devices import BRAKET_NAMES, Device
 from qjobs.errors import InputError
 from qjobs.orders.controls import control_map
@@ -19,7 +18,8 @@ class Blocks:
     Attributes:
         device: It has a `chip` only if the blocks have a `layout`.
         layout: On a lattice, how the blocks are placed. They are then routed, and each two-qubit
-            gate becomes one CZ. None leaves both to the device's compiler.
+            gate becomes one CZ. The control runs along the route's `chain`. None leaves both to
+            the device's compiler.
     """
 
     device: Device
@@ -38,7 +38,7 @@ class Blocks:
         control = control_map(feature_map.qubits)
         if layout := device.chip and lay_out(feature_map, device.chip):
             routed = layout.route.circuit
-            return cls(device, routed, routed.inverse(), moved(control, layout.route.chain), layout)
+            return cls(device, routed, routed.inverse(), control, layout)
         maps = (feature_map, feature_map.inverse(), control)
         forward, backward, control = (translate(each, _gate_names(device)) for each in maps)
         return cls(replace(device, chip=None), _touching_every_qubit(forward), backward, control)

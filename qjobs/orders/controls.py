@@ -39,6 +39,14 @@ MOST_CHECKS = 10
 # Default check pairs. The RMSE of n pairs is known to 1 / √(2n) of itself: 17% for 18, 11% for 45.
 FEWEST_CHECK_PAIRS, MOST_CHECK_PAIRS = 18, 45
 
+# A placed run's canary has a circuit for each of these: the control, all qubits left at 0, and all
+# turned to 1. A cell's second number is its probe, plus 3 on the spare places.
+PROBES = CONTROL, ZEROS, ONES = range(3)
+# The fewest give a readout error of 3% to a quarter of itself, and the most to a tenth.
+FEWEST_PROBE_SHOTS, MOST_PROBE_SHOTS = 500, 4_000
+PROBE_SHARE = Decimal("0.5")  # The most that the fewest may add to the price of the work.
+FEWEST_SPARES = 2  # Unless the unused qubits are enough for so many places, they seldom form one.
+
 
 def control_map(qubits: int) -> FeatureMap:
     """A circuit with two CX gates on each pair of neighbours, which reads all zeros."""
@@ -94,10 +102,7 @@ class Canary:
         return not overall and not self.bad_slots
 
     def evidence(self) -> str:
-        text = (
-            f"{self.wrong_rate:.1%} of {self.shots.sum():,.0f} control shots were wrong, "
-            f"where calibration predicts {self.expected:.1%}."
-        )
+        text = self._overall()
         if 0 < len(self.bad_slots) < len(self.shots):
             rates = 1 - self.right / self.shots
             text += f" Worst: {', '.join(f'slot {at} ({rates[at]:.0%})' for at in self.bad_slots)}."
@@ -107,6 +112,12 @@ class Canary:
         """The share of shots without an error in a typical slot, for a circuit that has
         `gate_ratio` times the control's two-qubit gates."""
         return float(np.median(self._rates()) ** gate_ratio)
+
+    def _overall(self) -> str:
+        return (
+            f"{self.wrong_rate:.1%} of {self.shots.sum():,.0f} control shots were wrong, "
+            f"where calibration predicts {self.expected:.1%}."
+        )
 
     def _rates(self) -> Floats:
         return (self.right + 0.5) / (self.shots + 1)
@@ -119,7 +130,13 @@ class Canary:
 def control_orders(
     device: Device, qubits: int, sharding: Sharding, guarded: Decimal
 ) -> list[Order]:
-    """The canary and then the checks for work worth `guarded` dollars; none if it is too small."""
+    """The canary and then the checks for work worth `guarded` dollars; none if it is too small.
+
+    Args:
+        device: With a `chip` only if the run places its blocks. It then gets no checks.
+    """
+    if device.chip:
+        return _place_canary(device, qubits, sharding, guarded)
     canary = canary_order(device, qubits, sharding.pack, guarded)
     if canary is None:
         return []
@@ -132,8 +149,11 @@ def control_orders(
     return [canary, *[check] * min(int(room / check_cost), MOST_CHECKS)]
 
 
-def least_guarded(device: Device) -> Decimal:
-    """The dollars of work that surely get a canary of one circuit."""
+def least_guarded(device: Device, qubits: int, sharding: Sharding) -> Decimal:
+    """The dollars of work that surely get the smallest canary."""
+    if device.chip:
+        probes = _probes(device, qubits, sharding.pack)
+        return quote_controls([probes], device, sharding).cost(device) / PROBE_SHARE
     return (device.price(max(CONTROL_SHOTS, device.min_shots)) + device.task_price) / CONTROL_SHARE
 
 
@@ -154,3 +174,24 @@ def canary_order(device: Device, qubits: int, pack: int, guarded: Decimal) -> Or
         return None
     wrong = expected_wrong(qubits, device.calibration)
     return Order("controls", np.arange(circuits * pack), np.arange(1), shots, expected_wrong=wrong)
+
+
+def _place_canary(device: Device, qubits: int, sharding: Sharding, guarded: Decimal) -> list[Order]:
+    """Probes of as many shots as 5% of the `guarded` dollars buy, but at least the fewest."""
+    if guarded < least_guarded(device, qubits, sharding):
+        return []
+    probes = _probes(device, qubits, sharding.pack)
+    least = quote_controls([probes], device, sharding)
+    room = guarded * CONTROL_SHARE - least.tasks * device.task_price
+    shots = min(int(room / (least.circuits * device.shot_price)), MOST_PROBE_SHOTS)
+    return [replace(probes, shots=max(shots, probes.shots))]
+
+
+def _probes(device: Device, qubits: int, pack: int) -> Order:
+    """The smallest canary of a placed run."""
+    assert device.chip is not None
+    usable = sum(qubit.usable for qubit in device.chip.qubits.values())
+    has_spares = usable // qubits - pack >= FEWEST_SPARES
+    probes = np.arange(len(PROBES) * (2 if has_spares else 1)).repeat(pack)
+    shots = max(FEWEST_PROBE_SHOTS, device.min_shots)
+    return Order("controls", np.arange(len(probes)), probes, shots, listed=True)

@@ -97,7 +97,8 @@ class Order:
     """A request for a total of `shots` in each of a set of cells.
 
     A cell of `pairs` is two samples, the lower first. A cell of `bases` is a sample and an index
-    into the plan's bases. A cell of `controls` is a serial number and 0.
+    into the plan's bases. A cell of `controls` is a serial number and a probe, which is 0 unless
+    the run places its blocks.
 
     Attributes:
         rows, columns: Ascending ids; the order covers their product.

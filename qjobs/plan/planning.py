@@ -107,9 +107,9 @@ class PlanPricer:
         """All the work of a packed plan, with its canary."""
         sharding = self.sharding(plan)
         quote = sum((quote_order(order, [], sharding) for order in self.orders(plan)), Quote())
-        if self.device and plan.controls:
+        if self.device and self.blocks and plan.controls:
             qubits, cost = self.design.feature_map.qubits, quote.cost(self.device)
-            controls = control_orders(self.device, qubits, sharding, cost)
+            controls = control_orders(self.blocks.device, qubits, sharding, cost)
             quote += quote_controls(controls, self.device, sharding)
         return quote
 

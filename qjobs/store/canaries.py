@@ -7,6 +7,8 @@ import numpy as np
 
 from qjobs.orders.controls import Canary
 from qjobs.orders.orders import Order
+from qjobs.orders.place_canary import PlaceCanary
+from qjobs.store.calibrations import Calibrations
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import ZeroCounts
 
@@ -51,6 +53,14 @@ def latest_canary(run: StoredRun) -> Canary | None:
     return next((each.canary for each in reversed(_read(run, canaries)) if each.canary), None)
 
 
+def place_canaries(run: StoredRun) -> list[tuple[float, PlaceCanary]]:
+    """A placed run's finished canaries, each after when it was sent, oldest first."""
+    readings = _read(run, [order for order in run.orders() if order.is_canary])
+    return [
+        (each.sent_at, each.canary) for each in readings if isinstance(each.canary, PlaceCanary)
+    ]
+
+
 def stretches(run: StoredRun) -> list[Stretch]:
     """Every check, and every canary that any counts were sent under, in the order of sending.
 
@@ -83,6 +93,7 @@ def stretches(run: StoredRun) -> list[Stretch]:
 def _read(run: StoredRun, orders: list[Order]) -> list[ControlReading]:
     finished = run.ledger.finished_orders() if orders else set()
     attempts = [each for each in run.ledger.attempts() if each.measured] if orders else []
+    calibrations = Calibrations.of(run) if attempts and run.chip else None
     readings = []
     for order in orders:
         own = [each for each in attempts if each.order == order.key]
@@ -93,10 +104,16 @@ def _read(run: StoredRun, orders: list[Order]) -> list[ControlReading]:
             continue  # It was dropped.
         sealed = run.ledger.parts(f"counts/{order.key}")
         parts: list[ZeroCounts] = [run.parts.read(*each) for each in sealed.items()]
-        _, _, shots, slot = np.concatenate([part["cells"] for part in parts], axis=1)
-        right = np.concatenate([part["zeros"] for part in parts])
-        right, shots = (np.bincount(slot, weights).astype(float) for weights in (right, shots))
+        cells = np.concatenate([part["cells"] for part in parts], axis=1)
+        zeros = np.concatenate([part["zeros"] for part in parts])
         times = min(each.sent_at for each in own), max(each.ended_at or 0 for each in own)
-        canary = Canary(right, shots, order.expected_wrong)
+        canary: Canary
+        if calibrations:
+            labels = np.concatenate([part["qubits"] for part in parts])
+            ones = np.concatenate([part["ones"] for part in parts])
+            canary = PlaceCanary.of(cells, labels, zeros, ones, calibrations.chip(times[0]))
+        else:
+            right, shots = (np.bincount(cells[3], each).astype(float) for each in (zeros, cells[2]))
+            canary = Canary(right, shots, order.expected_wrong)
         readings.append(ControlReading(order.key, not order.is_canary, canary, *times))
     return readings

@@ -69,6 +69,7 @@ class ZeroCounts(TypedDict):
     cells: Array
     zeros: Array
     qubits: NotRequired[Array]  # Each cell's physical labels, if the run placed its blocks.
+    ones: NotRequired[Array]  # Of such a run's controls: how often each qubit read 1.
 
 
 class BasisCounts(TypedDict):

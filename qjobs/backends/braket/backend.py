@@ -15,6 +15,8 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from qjobs.arrays import Floats
 from qjobs.backends.braket.account import Account
 from qjobs.backends.braket.results import (
@@ -36,7 +38,9 @@ from qjobs.errors import QjobsError, RunStoppedError
 from qjobs.options import JobOptions
 from qjobs.orders.batches import Batch
 from qjobs.orders.blocks import Blocks
+from qjobs.orders.controls import PROBES
 from qjobs.orders.orders import Kind
+from qjobs.orders.place_canary import PlaceCanary
 from qjobs.store.ledger import Attempt
 from qjobs.store.run import StoredRun
 from qjobs.text import counted
@@ -83,6 +87,7 @@ class BraketBackend:
         self._experiment = account.experiment
         self._prefix = f"{self.site.prefix}/{self._run_id}"
         self._stopped_in_queue: set[str] = set()
+        self._canary: PlaceCanary | None = None
 
     @functools.cached_property
     def _programs(self) -> "Programs":
@@ -119,7 +124,7 @@ class BraketBackend:
         return self.live.capabilities
 
     def places(self) -> tuple[Place, ...]:
-        """Where each slot runs under today's calibration; empty if the compiler decides.
+        """Each slot's place by today's calibration alone; empty if the compiler decides.
 
         Raises:
             RunStoppedError: The chip has no room for all the slots today.
@@ -136,6 +141,13 @@ class BraketBackend:
                 f"its next calibration, which is at least daily{smaller}."
             )
         return places
+
+    def steer(self, canary: PlaceCanary) -> int:
+        self._canary, layout = canary, self._blocks.layout
+        if layout is None or not canary.bad_slots:
+            return 0
+        chains = ([place.qubits[at] for at in layout.route.chain] for place in self._steered())
+        return sum(map(canary.faults, chains))
 
     def obstacle(self) -> QjobsError | None:
         if closed := self.live.obstacle():
@@ -218,11 +230,33 @@ class BraketBackend:
             self.service.call("braket", "cancel_quantum_task", **names)
 
     def _sources(self, batch: Batch) -> list[str]:
-        if places := self.places():
-            chip = self.live.device.chip
-            barriers = chip is not None and "barrier" in chip.native_gates
-            return self._verbatim.sources(batch, places, barriers=barriers)
-        return self._programs.sources(batch)
+        if not (places := self.places()):
+            return self._programs.sources(batch)
+        chip = self.live.device.chip
+        barriers = chip is not None and "barrier" in chip.native_gates
+        write = functools.partial(self._verbatim.sources, barriers=barriers)
+        if batch.kind != "controls":
+            return write(batch, max(self._steered(), places, key=len))
+        # Every canary starts from the calibration, so a place that has recovered is used again.
+        sources = []
+        for circuit in map(batch.only, np.arange(batch.circuits)[:, None]):
+            is_spare = circuit.second[0] >= len(PROBES)
+            sources += write(circuit, self._spares(places) if is_spare else places)
+        return sources
+
+    def _steered(self) -> tuple[Place, ...]:
+        """The best places by today's calibration and the last canary together."""
+        layout, chip = self._blocks.layout, self.live.device.chip or self._chip
+        assert layout is not None and chip is not None
+        corrected = self._canary.corrected(chip) if self._canary else chip
+        return layout.places(self._experiment.plan.pack, corrected)
+
+    def _spares(self, places: tuple[Place, ...]) -> tuple[Place, ...]:
+        """As many places on the other qubits. Slots that are left over measure `places` again."""
+        assert self._blocks.layout is not None
+        used = {label for place in places for label in place.qubits}
+        spares = self._blocks.layout.places(len(places), self.live.device.chip, without_qubits=used)
+        return (*spares, *places[len(spares) :])
 
     def _task(self, attempt: Attempt) -> Document:
         try:

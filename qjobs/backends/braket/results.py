@@ -9,7 +9,7 @@ import numpy as np
 
 from qjobs.arrays import Array
 from qjobs.backends.protocol import MissingResultsError, Reply
-from qjobs.backends.readings import Draw, readings
+from qjobs.backends.readings import Draw, ones_of, readings
 from qjobs.orders.batches import Batch
 from qjobs.orders.plan import Plan
 
@@ -99,6 +99,9 @@ def read_reply(saved: Document, batch: Batch, plan: Plan, qubits: int, *, placed
         ]
         counts = readings(part, _draws(own, labels, part, qubits), plan) if own else None
         if counts and all(labels):
+            if batch.kind == "controls":  # They measure each qubit's readout.
+                ones = list(map(ones_of, _draws(own, labels, part, qubits)))
+                counts["ones"] = np.concatenate(ones).astype(np.uint32)
             counts["qubits"] = np.concatenate(labels).astype(np.uint16).reshape(-1, qubits)
     except (ValueError, KeyError, TypeError, IndexError) as error:
         raise MissingResultsError(

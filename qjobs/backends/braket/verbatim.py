@@ -7,10 +7,12 @@ import numpy as np
 from qjobs.arrays import Array, Floats
 from qjobs.circuits import basis_gates
 from qjobs.circuits.fusion import unitary
+from qjobs.circuits.gates import PAULIS
 from qjobs.circuits.native import NativeBlocks
 from qjobs.devices.placement import Place
 from qjobs.orders.batches import Batch
 from qjobs.orders.blocks import Blocks
+from qjobs.orders.controls import CONTROL, ONES, PROBES
 
 
 class VerbatimPrograms:
@@ -20,6 +22,7 @@ class VerbatimPrograms:
         assert blocks.layout is not None
         self._blocks = blocks
         self._gate_set = blocks.layout.gate_set
+        self._chain = list(blocks.layout.route.chain)
         self._angles = angles
         by_basis = np.array([[_rotation(axis) for axis in basis] for basis in bases])
         self._rotations = np.moveaxis(by_basis, 0, -1)  # Shape (qubits, 2, 2, bases).
@@ -31,6 +34,8 @@ class VerbatimPrograms:
             barriers: Whether the device takes them.
         """
         labels = np.array([place.qubits for place in places])
+        if batch.kind == "controls":
+            labels = labels[:, self._chain]
         blocks = self._written(batch, labels[batch.slots], barriers)
         # The reader learns from this order which qubit belongs to which cell.
         readout = [f"b[{bit}] = measure ${label};" for bit, label in enumerate(labels.ravel())]
@@ -43,10 +48,10 @@ class VerbatimPrograms:
         return sources
 
     def _written(self, batch: Batch, labels: Array, barriers: bool) -> list[str]:
-        native, blocks = NativeBlocks(self._gate_set, labels), self._blocks
         if batch.kind == "controls":
-            native.add(blocks.control, np.zeros((len(labels), 0)))
-            return native.finish()
+            probes = zip((batch.second % len(PROBES)).tolist(), labels, strict=True)
+            return [self._probe(*each) for each in probes]
+        native, blocks = NativeBlocks(self._gate_set, labels), self._blocks
         native.add(blocks.forward, self._angles[batch.first])
         if batch.kind == "pairs":
             if barriers:  # Garnet has been seen to run U†U as nothing at all.
@@ -56,6 +61,14 @@ class VerbatimPrograms:
             for qubit, rotations in enumerate(self._rotations):
                 native.turn(qubit, rotations[:, :, batch.second])
         return native.finish()
+
+    def _probe(self, probe: int, labels: Array) -> str:
+        native = NativeBlocks(self._gate_set, labels[None])
+        if probe == CONTROL:
+            native.add(self._blocks.control, np.zeros((1, 0)))
+        for qubit in range(len(labels)) if probe == ONES else ():
+            native.turn(qubit, PAULIS[1][:, :, None])
+        return native.finish()[0]
 
 
 def _rotation(axis: str) -> Array:
