@@ -7,14 +7,17 @@ from decimal import Decimal
 from typing import cast
 
 from qjobs.backends.protocol import Backend, PaidBackend
+from qjobs.devices import Device
 from qjobs.errors import RunStoppedError
 from qjobs.jobs.status import command
+from qjobs.money import from_micros
 from qjobs.options import JobOptions
 from qjobs.orders.controls import control_orders, least_guarded, quote_controls
 from qjobs.orders.orders import Order
 from qjobs.orders.place_canary import PlaceCanary
 from qjobs.orders.pricing import Quote, quote_order
 from qjobs.schedule.backlog import Backlog, unsent_circuits
+from qjobs.schedule.recovery import foreign_attempts
 from qjobs.store.canaries import ControlReading, current_readings, latest_canary
 from qjobs.store.run import StoredRun
 from qjobs.text import counted
@@ -56,6 +59,8 @@ def controls_for(
         return []
     if options.retry_canary:  # Asked for, so it is sent however little work is left.
         guarded = max(guarded, least_guarded(device, qubits, sharding))
+    if run.chip:
+        guarded = _with_newer_copy(run, device, guarded)
     controls = control_orders(device, qubits, sharding, guarded)
     if checks := len(controls[1:]):
         money = purse.left - quote_controls(controls, device, sharding).cost(device)
@@ -112,14 +117,14 @@ def steer(run: StoredRun, backend: Backend) -> str:
 
 
 def judge_controls(
-    run: StoredRun, *, overrule: bool, just_read: bool, remark: str = ""
+    run: StoredRun, remark: str, *, overrule: bool, just_read: bool
 ) -> RunStoppedError | None:
     """The reason, if there is one, that the latest controls hold everything else back.
 
     Args:
+        remark: What to record after the evidence of a canary that passed.
         just_read: Whether the canary came in after the work was approved, so that its age has not
             been looked at yet.
-        remark: What to record after the evidence of a canary that passed.
     """
     readings, ledger = current_readings(run), run.ledger
     if not readings:
@@ -164,6 +169,20 @@ def _is_due(run: StoredRun, options: JobOptions, is_new_money: bool) -> bool:
     if options.ignore_canary:
         return False
     return is_new_money or _is_stale(readings[0])
+
+
+def _with_newer_copy(run: StoredRun, device: Device, guarded: Decimal) -> Decimal:
+    """The dollars to guard, so that a canary which another copy has paid for is collected too.
+
+    The fit needs the readout that it measured.
+    """
+    qubits, foreign = run.manifest.qubits, foreign_attempts(run.ledger)
+    least = least_guarded(device, qubits, run.sharding)
+    (canary,) = control_orders(device, qubits, run.sharding, least)
+    if canary.keyed(run.orders(), run.angles()).key not in {each.order for each in foreign}:
+        return guarded
+    sent = from_micros(sum(each.price for each in foreign if each.order[0] != "c"))
+    return max(guarded + sent, least)
 
 
 def _is_stale(reading: ControlReading) -> bool:

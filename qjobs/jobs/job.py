@@ -102,10 +102,8 @@ class Job:
         waiting, just_read = not (options.detach and run.manifest.paid), awaits_canary(run)
 
         def judge() -> None:
-            overrule, remark = options.ignore_canary, steer(run, backend)
-            if verdict := judge_controls(
-                run, overrule=overrule, just_read=just_read, remark=remark
-            ):
+            remark, overrule = steer(run, backend), options.ignore_canary
+            if verdict := judge_controls(run, remark, overrule=overrule, just_read=just_read):
                 scheduler.dispatcher.halt(verdict)
 
         scheduler = Scheduler(

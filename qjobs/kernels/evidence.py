@@ -29,11 +29,14 @@ class Marginals:
         bases: One string per basis, such as "XZYY". Character q is the axis of qubit q.
         shots: Shape (samples, bases); 0 where unmeasured.
         ones: Shape (samples, bases, qubits).
+        misreads: The chances that 0 and that 1 were misread, shape (samples, bases, qubits, 2).
+            None unless it is known which qubits of the device each cell was read on.
     """
 
     bases: tuple[str, ...]
     shots: Floats
     ones: Floats
+    misreads: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Histograms:
         bits: The outcome, shape (records, qubits), uint8. 0 is the +1 eigenvalue.
         count: How often it was seen, or its probability when `exact`.
         exact: Whether the counts are probabilities, free of shot noise.
+        misreads: As for `Marginals`.
     """
 
     samples: int
@@ -57,6 +61,7 @@ class Histograms:
     bits: Array
     count: Floats
     exact: bool = False
+    misreads: Floats | None = None
 
     def marginals(self) -> Marginals:
         shape = (self.samples, len(self.bases))
@@ -66,7 +71,7 @@ class Histograms:
             return np.bincount(cells, weights, shape[0] * shape[1]).astype(float).reshape(shape)
 
         ones = [total(self.count * bit) for bit in self.bits.T]
-        return Marginals(self.bases, total(self.count), np.stack(ones, axis=2))
+        return Marginals(self.bases, total(self.count), np.stack(ones, axis=2), self.misreads)
 
 
 class Evidence(Protocol):
@@ -79,4 +84,4 @@ class Evidence(Protocol):
     def histograms(self, samples: Ints) -> Histograms: ...
 
     def readout_errors(self, samples: Ints) -> Floats:
-        """The calibrated chance that a bit was misread, for each sample."""
+        """The chance that a bit was misread, for each sample; for pairs, that a 0 was."""

@@ -36,7 +36,7 @@ class HalfOfShots:
         # Each qubit is drawn apart, since which ones came in the same shot may not be stored.
         counts = self.whole.marginals(samples)
         ones, shots = self._halve(counts.ones, counts.shots[..., None])
-        return Marginals(counts.bases, shots[..., 0], ones)
+        return replace(counts, shots=shots[..., 0], ones=ones)
 
     def histograms(self, samples: Ints) -> Histograms:
         counts = self.whole.histograms(samples)

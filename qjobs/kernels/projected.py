@@ -55,7 +55,10 @@ class Projected(KernelKind):
 
 
 def bloch_vectors(counts: Marginals) -> Floats:
-    """Each qubit's ⟨X⟩, ⟨Y⟩ and ⟨Z⟩, pooled over all bases; shape (samples, qubits, 3)."""
+    """Each qubit's ⟨X⟩, ⟨Y⟩ and ⟨Z⟩, pooled over all bases; shape (samples, qubits, 3).
+
+    Any known `misreads` are undone.
+    """
     axes = np.array([list(basis) for basis in counts.bases])[..., None] == list(AXES)
     shots = np.einsum("sb,bqa->sqa", counts.shots, axes)
     if not shots.all():
@@ -64,8 +67,15 @@ def bloch_vectors(counts: Marginals) -> Floats:
             f"The projected kernel needs every qubit measured along X, Y and Z, but sample "
             f"{sample} has no {AXES[axis]} counts on qubit {qubit}. Measure more bases."
         )
-    vectors: Floats = 1 - 2 * np.einsum("sbq,bqa->sqa", counts.ones, axes) / shots
-    return vectors
+    if counts.misreads is None:
+        vectors: Floats = 1 - 2 * np.einsum("sbq,bqa->sqa", counts.ones, axes) / shots
+        return vectors
+    # A mean of m reads as contrast × m + offset. Least squares trusts a poor qubit less.
+    zero, one = np.moveaxis(counts.misreads, -1, 0)
+    contrast, offset, taken = 1 - zero - one, one - zero, counts.shots[..., None]
+    sums = np.einsum("sbq,bqa->sqa", contrast * (taken * (1 - offset) - 2 * counts.ones), axes)
+    undone: Floats = (sums / np.einsum("sbq,bqa->sqa", contrast**2 * taken, axes)).clip(-1, 1)
+    return undone
 
 
 def bloch_vectors_of(states: Array) -> Floats:

@@ -91,11 +91,12 @@ class PlaceCanary(Canary):
     @property
     def times_worse(self) -> float:
         """The median place's hazard, over what its calibration predicts."""
-        return float(np.median(self._hazards / _published_hazards(self.chip, self.places)))
+        ratios = self._hazards / _published_hazards(self.chip, self.places)
+        return float(np.median(ratios[~self.is_spare]))
 
     @property
     def passed(self) -> bool:
-        is_usable = np.median(self._rates()) >= HOPELESS_RIGHT
+        is_usable = np.median(self._rates()[~self.is_spare]) >= HOPELESS_RIGHT
         return bool(is_usable) or self.times_worse <= HOPELESS_RATIO
 
     @property
@@ -111,9 +112,8 @@ class PlaceCanary(Canary):
         return text
 
     def survival(self, gate_ratio: float) -> float:
-        used = ~self.is_spare
         hazards = self._hazards + (gate_ratio - 1) * self._gate_hazards
-        return min(math.exp(-np.median(hazards[used])), 1.0)
+        return min(math.exp(-np.median(hazards[~self.is_spare])), 1.0)
 
     def corrected(self, chip: Chip) -> Chip:
         """A calibration with the bad qubits and places as they were found, to place blocks by."""

@@ -5,29 +5,34 @@ import json
 from dataclasses import dataclass
 from typing import Self
 
-from qjobs.devices import Chip, Device, with_capabilities
+from qjobs.devices import Calibration, Chip, with_capabilities
 from qjobs.store.run import StoredRun
 
 
 @dataclass(frozen=True)
 class Calibrations:
-    """The device under each calibration that a run has seen, and when it first saw it."""
+    """Each calibration that a run has seen, oldest first, and when it first saw it.
+
+    Attributes:
+        planned: The lattice that a placed run was planned for.
+    """
 
     times: list[float]
-    devices: list[Device]
+    summaries: list[Calibration]
+    chips: list[Chip | None]
     planned: Chip | None
 
     @classmethod
     def of(cls, run: StoredRun) -> Self:
-        times, devices = [], []
+        times, summaries, chips = [], [], []
         for when, text in run.ledger.calibrations():
             document = json.loads(text)  # A retired device describes nothing.
-            if run.device and document:
-                device = with_capabilities(run.device, document)
-                if device.calibration:
-                    times.append(when)
-                    devices.append(device)
-        return cls(times, devices, run.chip)
+            device = with_capabilities(run.device, document) if run.device and document else None
+            if device and device.calibration:
+                times.append(when)
+                summaries.append(device.calibration)
+                chips.append(device.chip)
+        return cls(times, summaries, chips, run.chip)
 
     def index(self, time: float) -> int:
         """Which was in force at `time`: the last one seen by then, or else the first."""
@@ -35,6 +40,6 @@ class Calibrations:
 
     def chip(self, time: float) -> Chip:
         """The lattice of a placed run at `time`."""
-        chip = (self.devices[self.index(time)].chip if self.devices else None) or self.planned
+        chip = (self.chips[self.index(time)] if self.chips else None) or self.planned
         assert chip is not None
         return chip

@@ -1,16 +1,16 @@
 """Summing a run's sealed counts. A cell that was never measured is NaN, never zero."""
 
-import bisect
 import functools
-import json
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
-from qjobs.devices import Calibration, with_capabilities
+from qjobs.devices import Calibration
 from qjobs.kernels.evidence import Histograms, Marginals, PairCounts
+from qjobs.store.calibrations import Calibrations
 from qjobs.store.ledger import Attempt
+from qjobs.store.misreads import Misreads
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import BasisCounts, CountsPart, ZeroCounts
 
@@ -49,7 +49,7 @@ class Counts:
     def readout_errors(self, samples: Ints) -> Floats:
         """The chance of a misread bit on the days that each of these samples was measured."""
         by_part, usual = readout_errors(self._run)
-        if len(set(by_part.values())) <= 1:
+        if len(set(by_part.values())) <= 1 and not self._misreads:
             return np.full(len(samples), next(iter(by_part.values()), usual))
         prefix = _BASES if self._plan.bases else _PAIRS
         parts: Iterable[CountsPart] = self._basis_parts if self._plan.bases else self._pair_parts()
@@ -60,7 +60,12 @@ class Counts:
             row = positions(first if self._plan.bases else np.maximum(first, second), samples)
             weights = np.bincount(row[row >= 0], taken[row >= 0], len(samples))
             shots += weights
-            errors += weights * by_part[name]
+            if self._misreads:
+                chances = self._misreads.of(name, part)
+                own = chances.mean(axis=(1, 2)) if self._plan.bases else chances[..., 0].mean(1)
+                errors += np.bincount(row[row >= 0], (taken * own)[row >= 0], len(samples))
+            else:
+                errors += weights * by_part[name]
         # Rounded, so that samples of the same days are fitted together.
         means: Floats = np.divide(errors, shots, out=np.full(len(samples), usual), where=shots > 0)
         return means.round(5)
@@ -75,7 +80,8 @@ class Counts:
         row, basis, packed, count = map(np.concatenate, zip(*records, strict=True))
         bits = np.unpackbits(packed, axis=1, count=self._run.manifest.qubits)
         exact = self._plan.shots is None
-        return Histograms(len(samples), self._plan.bases, row, basis, bits, count, exact)
+        misreads = self._cell_misreads(samples)
+        return Histograms(len(samples), self._plan.bases, row, basis, bits, count, exact, misreads)
 
     def marginals(self, samples: Ints) -> Marginals:
         shots = np.zeros((len(samples), len(self._plan.bases)))
@@ -86,7 +92,27 @@ class Counts:
             # A batch holds each cell once, so plain indexing adds them all.
             shots[row[row >= 0], basis[row >= 0]] += taken[row >= 0]
             ones[row[row >= 0], basis[row >= 0]] += part["ones"][row >= 0]
-        return Marginals(self._plan.bases, shots, ones)
+        return Marginals(self._plan.bases, shots, ones, self._cell_misreads(samples))
+
+    def _cell_misreads(self, samples: Ints) -> Floats | None:
+        """Those of `Marginals`. A cell that was measured on several places gets their mean."""
+        if self._misreads is None:
+            return None
+        shots = np.zeros((len(samples), len(self._plan.bases), 1, 1))
+        wrong = np.zeros((*shots.shape[:2], self._run.manifest.qubits, 2))
+        for name, part in zip(self._sealed[_BASES], self._basis_parts, strict=True):
+            sample, basis, taken, _ = part["cells"]
+            row = positions(sample, samples)
+            if (own := row >= 0).any():
+                cells, weights = (row[own], basis[own]), taken[own, None, None]
+                shots[cells] += weights
+                wrong[cells] += weights * self._misreads.of(name, part)[own]
+        means: Floats = wrong / shots.clip(1)
+        return means
+
+    @functools.cached_property
+    def _misreads(self) -> Misreads | None:
+        return Misreads(self._run) if self._run.chip else None
 
     def _pair_parts(self) -> Iterator[ZeroCounts]:
         return (self._run.parts.read(*sealed) for sealed in self._sealed[_PAIRS].items())
@@ -105,35 +131,28 @@ def positions(ids: Array, wanted: Ints) -> Ints:
 
 
 def readout_errors(run: StoredRun) -> tuple[dict[str, float], float]:
-    """The chance of a misread bit in each paid part, and the chance to assume elsewhere."""
-    device = run.device
-    if device is None:
+    """The calibrated chance of a misread bit in each paid part, and the one to assume elsewhere."""
+    if run.device is None:
         return {}, run.noise.readout
-    seen, by_part = _calibrations(run)
-    if not seen:
-        return {}, 1 - device.calibration.readout_fidelity if device.calibration else 0.0
-    errors = [1 - calibration.readout_fidelity for _, calibration in seen]
-    return {f"counts/{attempt.name}": errors[at] for attempt, at in by_part}, errors[0]
+    seen = Calibrations.of(run)
+    if not seen.times:
+        listed = run.device.calibration
+        return {}, 1 - listed.readout_fidelity if listed else 0.0
+    errors = [1 - calibration.readout_fidelity for calibration in seen.summaries]
+    by_part = {f"counts/{each.name}": errors[seen.index(each.sent_at)] for each in _measured(run)}
+    return by_part, errors[0]
 
 
 def main_calibration(run: StoredRun) -> tuple[float, Calibration] | None:
     """The calibration that most circuits were sent under, after when it was first seen."""
-    seen, by_part = _calibrations(run)
-    circuits = np.zeros(len(seen))
-    for attempt, at in by_part:
-        circuits[at] += attempt.measured_count
-    return seen[circuits.argmax()] if seen else None
+    seen = Calibrations.of(run)
+    if not seen.times:
+        return None
+    circuits = np.zeros(len(seen.times))
+    for attempt in _measured(run):
+        circuits[seen.index(attempt.sent_at)] += attempt.measured_count
+    return seen.times[circuits.argmax()], seen.summaries[circuits.argmax()]
 
 
-def _calibrations(
-    run: StoredRun,
-) -> tuple[list[tuple[float, Calibration]], list[tuple[Attempt, int]]]:
-    """When each calibration was first seen, and which one each measured attempt was sent under."""
-    device, seen = run.device, []
-    for when, text in run.ledger.calibrations():
-        document = json.loads(text)  # A retired device describes nothing.
-        if device and document and (found := with_capabilities(device, document).calibration):
-            seen.append((when, found))
-    times = [when for when, _ in seen]
-    measured = [attempt for attempt in run.ledger.attempts() if attempt.measured] if seen else []
-    return seen, [(each, max(bisect.bisect(times, each.sent_at) - 1, 0)) for each in measured]
+def _measured(run: StoredRun) -> list[Attempt]:
+    return [attempt for attempt in run.ledger.attempts() if attempt.measured]

@@ -16,7 +16,7 @@ from qjobs.backends.braket.verbatim import VerbatimPrograms
 from qjobs.circuits import custom_map, named_map
 from qjobs.orders.batches import Batch
 from qjobs.orders.blocks import Blocks
-from qjobs.orders.controls import control_map
+from qjobs.orders.controls import CONTROL, ONES, ZEROS, control_map
 from tests.lattices import GRID, capabilities, lattice
 
 BASES = ("XYZX", "ZZZZ", "YZXY")
@@ -61,7 +61,9 @@ def as_qiskit(source):
 def meant(feature_map, kind, angles, cell):
     second = [0, 2, 1][cell]
     if kind == "controls":
-        return control_map(4).to_qiskit()
+        flips = QuantumCircuit(4)
+        flips.x(range(4))
+        return {CONTROL: control_map(4).to_qiskit(), ZEROS: QuantumCircuit(4), ONES: flips}[second]
     circuit = feature_map.to_qiskit().assign_parameters(angles[cell])
     if kind == "pairs":
         return circuit.compose(feature_map.to_qiskit().assign_parameters(angles[second]).inverse())
@@ -87,7 +89,8 @@ def test_a_native_block_is_its_unitary_up_to_last_z_rotations(maker, name, kind)
             phases = np.kron([1, rest[2**qubit, 2**qubit] / rest[0, 0]], phases)
         assert rest == pytest.approx(rest[0, 0] * np.diag(phases), abs=1e-8)
         assert native.size() <= blocks.most_gates(kind)
-        assert native.count_ops().get("cz", 0) == blocks.two_qubit_gates(kind)
+        pairs = 0 if kind == "controls" and cell else blocks.two_qubit_gates(kind)
+        assert native.count_ops().get("cz", 0) == pairs
 
 
 @pytest.mark.parametrize("kind", ["bases", "pairs", "controls"])

@@ -38,7 +38,7 @@ def test_each_strategy_estimates_the_kernel_and_takes_more_shots(submit, plan, t
         assert rmse(arrays[f"K_{role}"], exact) < tolerance
 
 
-def test_the_projected_kernel(submit, request):
+def test_the_projected_kernel(submit):
     arrays = submit(kernel="projected", shots=4000).export(gamma=0.5)
     reduced = np.array(
         [
@@ -50,8 +50,7 @@ def test_the_projected_kernel(submit, request):
         ]
     )
     distances = (np.abs(reduced[:, None] - reduced[None]) ** 2).sum(axis=(2, 3, 4))
-    tolerance = 0.035 if "garnet" in request.node.name else 0.02  # It is the noisiest.
-    assert rmse(arrays["K_train"], np.exp(-0.5 * distances)) < tolerance
+    assert rmse(arrays["K_train"], np.exp(-0.5 * distances)) < 0.02
 
 
 def test_repeating_a_submit_changes_nothing(submit):

@@ -10,7 +10,7 @@ import numpy as np
 from qjobs.arrays import Array, Floats, Ints
 from qjobs.kernels.evidence import Histograms
 from qjobs.kernels.states import contract
-from qjobs.kernels.states.paulis import BRAS, WINDOW, as_number, readings_of
+from qjobs.kernels.states.paulis import BRAS, WINDOW, as_number, axes_of, readings_of
 
 _READINGS = BRAS.reshape(6, 2)
 _FLIPPED = np.arange(6) ^ 1
@@ -23,6 +23,8 @@ class ChainModel:
     """How well tensors, shape (n, qubits, 2, bond, bond), explain the counts of some samples.
 
     `readout` is the chance that a bit is misread, and `bonds` the bond dimension at each cut.
+    The histograms' `misreads` are pooled over the bases that read a qubit along the same axis,
+    since those bases share that qubit's matrices.
     """
 
     def __init__(self, histograms: Histograms, readout: float, bonds: tuple[int, ...]) -> None:
@@ -40,6 +42,7 @@ class ChainModel:
         ends = np.searchsorted(sample, np.arange(histograms.samples + 1))
         self._spans = np.column_stack([ends[:-1], ends[1:]])
         self._readout = readout
+        self._misreads = None if histograms.misreads is None else _pooled_misreads(histograms)
         self._unrolled = (0,) * max(bonds)
         cuts = np.array([1, *bonds, 1])
         self.parameters = int(4 * cuts[:-1] @ cuts[1:] - 2 * cuts[1:] @ cuts[1:])
@@ -62,8 +65,13 @@ class ChainModel:
         pure = _transfers(kets)
         flips = (self._readout + noise * _FLIPS / qubits).reshape(-1, 1, 1, 1, 1)
         change = pure[:, :, _FLIPPED] - pure
+        read = pure + flips * change
+        if self._misreads is not None:
+            lost = self._misreads[samples] * pure
+            read += lost[:, :, _FLIPPED] - lost
+            flips = flips + self._misreads[samples]
         values, pull, by_scale, by_noise = contract.likelihood(
-            pure + flips * change,
+            read,
             2.0**qubits / norms,
             noise * _LOSSES,
             self._spans[samples],
@@ -114,6 +122,16 @@ class ChainModel:
         mirrored = np.ascontiguousarray(states[:, ::-1].mT)
         left = contract.left_edges(np.ascontiguousarray(states), self._unrolled)
         return left, contract.left_edges(mirrored, self._unrolled)[:, ::-1]
+
+
+def _pooled_misreads(histograms: Histograms) -> Floats:
+    """The chance that each true reading comes out flipped, shape (samples, qubits, 6, 1, 1)."""
+    assert histograms.misreads is not None
+    on_axis = axes_of(histograms.bases)[..., None] == np.arange(3)
+    shots = histograms.marginals().shots[..., None, None] * on_axis
+    wrong = (shots[..., None] * histograms.misreads[..., None, :]).sum(axis=1)
+    pooled: Floats = wrong / shots.sum(axis=1).clip(1e-12)[..., None]
+    return pooled.reshape(histograms.samples, -1, 6, 1, 1)
 
 
 def _transfers(kets: Array) -> Floats:

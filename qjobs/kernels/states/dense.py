@@ -18,7 +18,10 @@ _WHOLE_QUBITS = 4  # Chosen by trial: above it, a change of basis is cheaper don
 
 
 class DenseModel:
-    """How well vectors, (n, 2**qubits), explain counts whose bits flip with chance `readout`."""
+    """How well vectors, (n, 2**qubits), explain counts.
+
+    Their bits flip as the histograms' `misreads` say, or else with chance `readout`.
+    """
 
     def __init__(self, histograms: Histograms, readout: float) -> None:
         axes = axes_of(histograms.bases)
@@ -33,7 +36,10 @@ class DenseModel:
         half = self._qubits // 2 if self._qubits > _WHOLE_QUBITS else self._qubits
         self._head = np.concatenate([_product(BRAS[basis[:half]]) for basis in axes])
         self._tails = np.array([_product(BRAS[basis[half:]]).T for basis in axes])
-        self._flips = _product([[[1 - readout, readout], [readout, 1 - readout]]] * self._qubits)
+        misreads = histograms.misreads
+        self._readout = (
+            _EvenReadout(readout, self._qubits) if misreads is None else _CellReadout(misreads)
+        )
 
     def product(self, qubit_states: Array) -> Array:
         """Return unentangled states, given each qubit's own, shape (n, qubits, 2)."""
@@ -49,10 +55,11 @@ class DenseModel:
         amplitudes = self._rotate(states)
         pure = (amplitudes.real**2 + amplitudes.imag**2) * (size / norms)
         shares = self._shares[samples]
-        contrast = self._misread(pure) - 1
-        odds = 1 + (1 - noise[:, None]) * contrast
+        mixed = self._readout.mixed(samples)
+        contrast = self._readout.apply(pure, samples) - mixed
+        odds = mixed + (1 - noise[:, None]) * contrast
         ratios = shares / odds
-        pull = self._misread(ratios)
+        pull = self._readout.pull_back(ratios, samples)
         gradient = np.vecdot(pull, pure)[:, None] * states - size * self._undo(pull * amplitudes)
         gradient *= 2 * (1 - noise[:, None]) / norms
         return -np.vecdot(shares, np.log(odds)), gradient, np.vecdot(ratios, contrast)
@@ -91,9 +98,6 @@ class DenseModel:
         states: Array = self._head.conj().T @ amplitudes.reshape(count, -1, tail)
         return states.reshape(count, -1)
 
-    def _misread(self, table: Floats) -> Floats:
-        return (table.reshape(len(table), -1, len(self._flips)) @ self._flips).reshape(table.shape)
-
 
 class SplitModel(DenseModel):
     """A short chain, whose only constraint is the Schmidt rank between its two halves.
@@ -128,6 +132,60 @@ class SplitModel(DenseModel):
         left, weights, right = np.linalg.svd(vectors.reshape(-1, self._side, self._side))
         factors: Array = np.stack([left, right.mT], axis=1) * np.sqrt(weights)[:, None, None]
         return factors[..., : self._rank]
+
+
+class _EvenReadout:
+    """Every bit flips with one chance. A table has a row for each sample, over bases × outcomes."""
+
+    def __init__(self, chance: float, qubits: int) -> None:
+        self._flips = _product([[[1 - chance, chance], [chance, 1 - chance]]] * qubits)
+
+    def apply(self, table: Floats, samples: Ints) -> Floats:
+        return (table.reshape(len(table), -1, len(self._flips)) @ self._flips).reshape(table.shape)
+
+    pull_back = apply  # The matrix is symmetric.
+
+    def mixed(self, samples: Ints) -> float:
+        return 1.0
+
+
+class _CellReadout:
+    """Each cell's qubits have their own chances of misreading 0 and 1.
+
+    A matrix for each half of the qubits is far smaller than one for all of them.
+    """
+
+    def __init__(self, misreads: Floats) -> None:
+        count, bases, qubits, _ = misreads.shape
+        self._head, self._tail = map(_confusion, np.split(misreads, [qubits // 2], axis=2))
+        self._mixed = self.apply(np.ones((count, bases * 2**qubits)), np.arange(count))
+
+    def apply(self, table: Floats, samples: Ints) -> Floats:
+        """From the odds of the true outcomes to those of the readings."""
+        return _between(self._head[samples].mT, table, self._tail[samples])
+
+    def pull_back(self, table: Floats, samples: Ints) -> Floats:
+        """The adjoint of `apply`."""
+        return _between(self._head[samples], table, self._tail[samples].mT)
+
+    def mixed(self, samples: Ints) -> Floats:
+        """The odds of each reading of the fully mixed state."""
+        return self._mixed[samples]
+
+
+def _confusion(misreads: Floats) -> Floats:
+    """Each cell's chances at [true outcome, reading]."""
+    cells = misreads.shape[:2]
+    matrices = np.ones((*cells, 1, 1))
+    for zero, one in misreads.transpose(2, 3, 0, 1):
+        own = np.stack([1 - zero, zero, one, 1 - one], axis=-1).reshape(*cells, 1, 2, 1, 2)
+        both = matrices[..., :, None, :, None] * own
+        matrices = both.reshape(*cells, 2 * matrices.shape[-1], -1)
+    return matrices
+
+
+def _between(left: Floats, table: Floats, right: Floats) -> Floats:
+    return (left @ table.reshape(*left.shape[:3], -1) @ right).reshape(table.shape)
 
 
 def _product(matrices: Iterable[Any]) -> Array:

@@ -52,6 +52,7 @@ def fit_states(
         histograms: The counts.
         bonds: The bond dimension at each cut of a chain. Empty fits every amplitude.
         readout: The calibrated probability that a bit is misread, for all samples or for each.
+            The histograms' own `misreads` take its place.
     """
 
     def fit_some(samples: Ints) -> States:
@@ -69,7 +70,7 @@ def fit_states(
     outcomes = len(histograms.bases) * 2**qubits
     size = _CHAINS_AT_ONCE if is_chain else 1 + _OUTCOMES_AT_ONCE // outcomes
     size = min(size, ceil(histograms.samples / CORES))  # So that a small set uses every core.
-    readouts = np.broadcast_to(readout, histograms.samples)
+    readouts = np.broadcast_to(readout if histograms.misreads is None else 0.0, histograms.samples)
     order = np.argsort(histograms.sample, kind="stable")
     records = np.split(order, np.searchsorted(histograms.sample[order], range(1, len(readouts))))
     alike = [np.flatnonzero(readouts == value) for value in np.unique(readouts)]
@@ -95,6 +96,7 @@ def _take(histograms: Histograms, records: Sequence[Ints], samples: Ints) -> His
         basis=histograms.basis[at],
         bits=histograms.bits[at],
         count=histograms.count[at],
+        misreads=None if histograms.misreads is None else histograms.misreads[samples],
     )
 
 
