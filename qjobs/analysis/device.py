@@ -16,12 +16,16 @@ from qjobs.analysis.matrices import TableKernel, noiseless_states
 from qjobs.analysis.more_shots import lasting_error, more_shots
 from qjobs.analysis.probe import DIAGNOSED_SAMPLES, Probe
 from qjobs.arrays import Floats, State
+from qjobs.devices import Calibration
 from qjobs.errors import InputError
 from qjobs.kernels import kernel_kind
 from qjobs.kernels.diagnostics import alignment, rmse
+from qjobs.orders.lattice import lay_out
+from qjobs.plan.device_noise import calibrated_noise, placed_noise, places_calibration
 from qjobs.plan.search import default_target
-from qjobs.simulate import Noise
+from qjobs.store.calibrations import Calibrations
 from qjobs.store.counts import main_calibration
+from qjobs.store.places import used_places
 from qjobs.store.run import StoredRun
 
 _FEWEST_SAMPLES = 3
@@ -84,7 +88,7 @@ def examine_unlabelled(kernel: TableKernel, gamma: float | None) -> State:
 
 def calibration_of(run: StoredRun) -> State | None:
     """The calibration that most circuits were sent under, and the `date` it was first seen."""
-    if (main := main_calibration(run)) is None:
+    if (main := _main_calibration(run)) is None:
         return None
     seen_at, calibration = main
     return {"date": f"{datetime.fromtimestamp(seen_at, UTC):%Y-%m-%d}", **asdict(calibration)}
@@ -116,8 +120,23 @@ def _comparison(
         return against_fitted_noise(probe, error, intended[probe.samples], rng)
     # Gaps add an error that is not the device's.
     has_gaps = kernel.selection.measured_share < 1 and kernel.snapshot.strategy.measures_entries
-    if has_gaps or (main := main_calibration(run)) is None:
+    if has_gaps or (main := _main_calibration(run)) is None:
         return None
-    rates: State = main[1].noise_parameters()
+    calibration, layout = main[1], run.chip and lay_out(run.feature_map, run.chip)
+    noise = (
+        placed_noise(run.feature_map, layout, calibration)
+        if layout
+        else calibrated_noise(calibration)
+    )
     angles = run.angles()[probe.samples]
-    return against_calibration(probe, error, run.feature_map, angles, Noise(**rates), rng)
+    return against_calibration(probe, error, run.feature_map, angles, noise, rng)
+
+
+def _main_calibration(run: StoredRun) -> tuple[float, Calibration] | None:
+    """As `main_calibration`, but on a lattice of the places that were used."""
+    main, layout = main_calibration(run), run.chip and lay_out(run.feature_map, run.chip)
+    if main is None or not layout:
+        return main
+    seen_at, whole = main
+    chip = Calibrations.of(run).chip(seen_at)
+    return seen_at, places_calibration(layout, chip, list(used_places(run))) or whole

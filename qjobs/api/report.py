@@ -42,7 +42,7 @@ def plots(options: PlotsOptions) -> dict[str, Figure]:
     """The report's figures by name, leaving out those that the run has nothing for.
 
     They are `kernels`, `spectrum`, `confusion` or `parity`, `comparison`, `tuning`, `circuit`,
-    `spending` and `canary`. pyplot does not know of them, so there is nothing to close.
+    `spending`, `canary` and `chip`. pyplot does not know of them, so there is nothing to close.
 
     >>> import qjobs
     >>> sorted(qjobs.submit("iris", train=30, test=15, quiet=True).plots())

@@ -12,6 +12,7 @@ from qjobs.errors import InputError, QjobsError
 from qjobs.jobs.controls import controls_for, cost_with_controls
 from qjobs.jobs.decision import Consent, Situation, UnapprovedError, decide
 from qjobs.jobs.repeats import refuse_repeat
+from qjobs.jobs.todays_chip import todays_chip
 from qjobs.money import dollars
 from qjobs.options import JobOptions
 from qjobs.orders.orders import Order, missing_counts
@@ -85,7 +86,7 @@ def approve_spending(
     if (asks or starts) and _may_be_repeat(run, options):
         survey = refuse_repeat(run, angles, backend.account)
     if asks:
-        spending = _spending_section(run, quote, facts, survey)
+        spending = _spending_section(run, device, quote, facts, survey)
         _ask(run, backend, options, [*preview, spending], facts)
         if survey and not options.yes:  # Another run may have paid while the question waited.
             survey = refuse_repeat(run, angles, backend.account)
@@ -167,7 +168,7 @@ def _may_be_repeat(run: StoredRun, options: JobOptions) -> bool:
 
 
 def _spending_section(
-    run: StoredRun, quote: Quote, facts: Situation, survey: Survey | None
+    run: StoredRun, device: Device, quote: Quote, facts: Situation, survey: Survey | None
 ) -> Section:
     work = f"{counted(quote.circuits, 'circuit')} in {counted(quote.tasks, 'task')}"
     rows = [
@@ -175,6 +176,7 @@ def _spending_section(
         ("To send", f"{work}, {quote.shots:,} shots"),
         ("Today's price", f"{dollars(facts.cost)}, at ${facts.asked.shot_price} a shot"),
         ("Budget", f"{dollars(facts.asked.budget)}, with {dollars(facts.left)} left"),
+        *todays_chip(run, device.chip),
     ]
     if survey and not survey.searched:
         unknown = (

@@ -54,14 +54,11 @@ class Layout:
     @cached_property
     def paying_count(self) -> int:
         """How many places to use: the good ones, and more while each lowers the price."""
-        places = self.places()
-        most = int(MOST_USED * len(self.chip.qubits)) // self.pattern.qubits
-        while len(places) < most:
-            more = self.places(len(places) + 1)
-            if _worth(more) < _worth(places) * (1 + LEAST_SAVING):
-                break
-            places = more
-        return len(places)
+        count, most = len(self.places()), int(MOST_USED * len(self.chip.qubits))
+        places = self.places(max(most // self.pattern.qubits, count))
+        while _worth(places[: count + 1]) > _worth(places[:count]) * (1 + LEAST_SAVING):
+            count += 1
+        return count
 
 
 def _worth(places: Sequence[Place]) -> float:

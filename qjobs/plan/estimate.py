@@ -9,6 +9,7 @@ import numpy as np
 from qjobs.devices import find_device
 from qjobs.keywords import as_flags
 from qjobs.money import dollars
+from qjobs.orders.controls import CONTROL_SHARE, PROBE_SHARE
 from qjobs.orders.plan import Plan
 from qjobs.orders.pricing import baseline_quote
 from qjobs.plan.design import Design
@@ -264,11 +265,9 @@ def describe(planned: Planned, budget: Decimal | None, thrifty: Planned | None =
     if plan.check_pairs and design.setup.options.check_pairs is None:
         notes.append(f"The controls include {plan.check_pairs} check pairs; see --check-pairs.")
     if device and plan.controls and pricer.quote(replace(plan, controls=False)) == quote:
-        why = (
-            "one would cost over 5%"
-            if device.calibration
-            else "the device table has no calibration"
-        )
+        share = PROBE_SHARE if pricer.blocks and pricer.blocks.layout else CONTROL_SHARE
+        why = f"one would cost over {share:.0%}"
+        why = why if device.calibration else "the device table has no calibration"
         notes.append(f"There is no canary: {why}.")
     return Estimate(
         backend=design.setup.backend,
@@ -373,11 +372,11 @@ def _device_notes(pricer: PlanPricer, plan: Plan) -> list[str]:
             "and the device's compiler routes it. The forecast omits the gates that this adds."
         ]
     own = sum(len(gate.qubits) == 2 for gate in pricer.design.feature_map.gates)
-    pairs = len(layout.route.gate_pairs)
+    pairs, day = len(layout.route.gate_pairs), device.calibrated_on
     routed = f" The map's {own} two-qubit gates become {pairs} CZ gates." if pairs > own else ""
     return [
-        f"Planned for {counted(plan.pack, 'place')} on the chip as calibrated on "
-        f"{device.calibrated_on}, and for gate errors {GATE_MARGIN} times those advertised.{routed}"
+        f"Planned for {counted(plan.pack, 'place')} of the chip as calibrated on {day}, "
+        f"and for gate errors {GATE_MARGIN} times those advertised.{routed}"
     ]
 
 

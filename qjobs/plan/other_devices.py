@@ -25,7 +25,8 @@ from qjobs.plan.simulated_counts import survival
 from qjobs.strategies import open_strategies
 from qjobs.strategies.strategy import Problem, Strategy
 
-_SHARE = 0.5  # Of the samples that the planner rehearses.
+# Of the samples that the planner rehearses. States of more than four qubits are slow to fit.
+_SHARE, _WIDE_SHARE, _NARROW_QUBITS = 0.5, 0.2, 4
 _MORE_SHOTS = 4  # Enough to tell bias from variance. More would take longer to fit.
 _LEAST_SURVIVAL = 1e-9  # So that a hazard is finite.
 
@@ -52,10 +53,10 @@ class _Prospect:
         )
         return cls(pricer, ladder, whole, whole - readout)
 
-    def rehearsal(self) -> Rehearsal:
+    def rehearsal(self, share: float) -> Rehearsal:
         design = self.pricer.design
         noise = design.noise_on(self.pricer.device)
-        return Rehearsal(design.problem, noise, paid=True, share=_SHARE)
+        return Rehearsal(design.problem, noise, paid=True, share=share)
 
     def first_guess(self, target: float) -> int:
         """The rung that the strategy's own formula gives."""
@@ -74,7 +75,9 @@ class _Forecast:
 
     def __init__(self, prospects: list[_Prospect], target: float | None) -> None:
         quiet, noisy = (pick(prospects, key=lambda each: each.hazard) for pick in (min, max))
-        stage = noisy.rehearsal()
+        problem = noisy.ladder.problem
+        share = _SHARE if problem.feature_map.qubits <= _NARROW_QUBITS else _WIDE_SHARE
+        stage = noisy.rehearsal(share)
         self.target = target or default_target(stage.entries())
         self._quiet, self._noisy = quiet, noisy
 
@@ -86,9 +89,8 @@ class _Forecast:
         self._noisy_variance = self._variance(noisy, plan, result.error)
 
         plan = quiet.ladder.plan(quiet.first_guess(self.target))
-        self._quiet_variance = self._variance(quiet, plan, quiet.rehearsal().run(plan).error)
-        samples = len(quiet.ladder.problem.angles)
-        self._margin = scatter_margin(samples, round(result.trials / _SHARE))
+        self._quiet_variance = self._variance(quiet, plan, quiet.rehearsal(share).run(plan).error)
+        self._margin = scatter_margin(len(problem.angles), round(result.trials / share))
 
     def cheapest(self, prospect: _Prospect) -> Plan:
         """The first plan within the target, or failing that about as good as any."""

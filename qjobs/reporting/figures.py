@@ -1,6 +1,6 @@
 """Which figures a run gets."""
 
-from qjobs.reporting import circuit, device, facts, kernels, models
+from qjobs.reporting import chip, circuit, device, facts, kernels, models
 from qjobs.reporting.canvas import Plot
 from qjobs.reporting.findings import Findings
 from qjobs.show.labels import describe_source
@@ -18,6 +18,8 @@ def draw(found: Findings) -> dict[str, Plot]:
         drawn["spending"] = device.spending(attempts, status.budget_usd)
     if latest := latest_canary(run):
         drawn["canary"] = device.canary(latest)
+    if run.chip:
+        drawn["chip"] = chip.places(run)
     signed = {name: plot for name, plot in drawn.items() if plot}
     for plot in signed.values():
         plot.sign(f"{describe_source(status.backend, status.source)} · {status.strategy}")
