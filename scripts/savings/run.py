@@ -1,4 +1,4 @@
-"""Measure what qjobs saves on an emulated Forte-1, and print it as Markdown.
+"""Measure what qjobs saves on emulated devices, and print it as Markdown.
 
 python scripts/savings/run.py DATA_FOLDER [SECTION ...]
 
@@ -16,6 +16,7 @@ import conftest  # noqa: F401  Sets dummy AWS keys and a loopback endpoint, befo
 import canary
 import curves
 import device
+import lattices
 import planned
 import scores
 
@@ -24,6 +25,7 @@ SECTIONS = {
     for section in (
         *(planned.superconductors, planned.cards, planned.wide, scores.scores),
         *(canary.alarms, canary.faults, device.warning, curves.plot),
+        *(lattices.cepheus, lattices.emerald, lattices.garnet),
     )
 }
 
