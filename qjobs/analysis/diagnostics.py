@@ -10,6 +10,8 @@ from qjobs.arrays import Floats
 from qjobs.data.rows import Target
 from qjobs.kernels.diagnostics import target_alignment
 from qjobs.models.fitting import Model
+from qjobs.orders.controls import Canary
+from qjobs.orders.place_canary import PlaceCanary
 from qjobs.store.canaries import Stretch
 
 
@@ -27,6 +29,7 @@ def diagnose(
     if stretches := kernel.snapshot.stretches:
         found["controls"] = [_described(stretch) for stretch in stretches]
         notes += [_failure(stretch) for stretch in stretches if not stretch.canary.passed]
+        notes += _flattered([stretch.canary for stretch in stretches])
     selection = kernel.selection
     if selection.measured_share < 1:
         notes.append(
@@ -47,6 +50,18 @@ def _described(stretch: Stretch) -> dict[str, Any]:
         "expected": canary.expected,
         "passed": canary.passed,
     }
+
+
+def _flattered(canaries: list[Canary]) -> list[str]:
+    """A warning if a lattice that was good enough to go on with was far below its calibration."""
+    placed = [each for each in canaries if isinstance(each, PlaceCanary) and each.passed]
+    worst = max(placed, key=lambda each: each.times_worse, default=None)
+    if worst is None or not worst.is_worse:
+        return []
+    return [
+        f"The canary found {worst.times_worse:.1f} times the published errors, so a given kernel "
+        "error takes more shots than were planned. The fit uses the readout that it measured."
+    ]
 
 
 def _failure(stretch: Stretch) -> str:

@@ -93,7 +93,7 @@ def test_a_bad_place_gives_way_to_a_spare(braket, tmp_path, fault):
 
 def test_a_full_chip_goes_on_with_its_least_bad_places(braket):
     braket.faults = faults(bad_qubit=4)
-    run = submit(**GUARDED, qubits=1, bases=3, pack=20, rows=60, budget=20)
+    run = submit(**GUARDED, qubits=1, bases=3, pack=20, rows=80, budget=20)
     assert "nothing better for 1 of the 20 blocks" in run.status().canary
     assert (len(braket.tasks()), assert_balanced(braket).state) == (2, "complete")
 

@@ -4,9 +4,11 @@ The processes are forked from a server that has done the imports, so each starts
 """
 
 import itertools
+import math
 import multiprocessing
 import os
 import random
+import re
 import signal
 import sys
 import uuid
@@ -27,6 +29,7 @@ from qjobs.store.run import StoredRun
 from tests.support import PAID, QUICK_PACE, angle_table, faults, sql
 
 KILLED = -signal.SIGKILL
+LATTICE = "garnet"
 # The function to wrap, and which of its calls count.
 STEPS = {
     "publish": (StoredRun, "_publish", lambda *a, **k: True),
@@ -59,6 +62,8 @@ def submit_in_a_process(table, options, kill=None, fresh_tokens=False):
 def _submit(environment, table, options, kill, fresh_tokens):
     os.environ.update(environment)
     braket_backend.AWS_PACE = QUICK_PACE
+    if options.get("backend") == LATTICE:  # So that its last batch meets the new calibration.
+        braket_backend.AWS_PACE = replace(QUICK_PACE, price_lifetime=0, window=1)
     if kill:
         _arm(*kill)
     if fresh_tokens:
@@ -105,7 +110,17 @@ def random_faults(rng):
     )
 
 
-def run_schedule(store, seed, kills=None, trouble=None, fresh_tokens=False):
+def changing_chip(rng):
+    """Faults of a chip that is recalibrated after a task or two, and may lose or hide a qubit."""
+    return {
+        "recalibration": rng.randint(1, 1000),
+        "recalibrate_after": rng.randint(1, 2),
+        "dead_qubit": rng.choice([None, rng.randint(1, 20)]),
+        "bad_qubit": rng.choice([None, rng.randint(1, 20)]),
+    }
+
+
+def run_schedule(store, seed, kills=None, trouble=None, fresh_tokens=False, lattice=False):
     """Submit under faults, through some kills, to the end. Returns how many kills happened."""
     rng = random.Random(seed)
     kills = kills or [
@@ -114,7 +129,10 @@ def run_schedule(store, seed, kills=None, trouble=None, fresh_tokens=False):
     trouble = trouble or random_faults(rng)
     budget = rng.choice([500, 5000])
     options = PAID | {"store": store, "shots": 1000, "test": 0, "pack": 2, "partial": True}
-    table, killed = angle_table(6, qubits=2, seed=seed), 0
+    if lattice:  # A canary and two batches.
+        trouble, budget = replace(trouble, **changing_chip(rng)), rng.choice([12, 5000])
+        options |= {"backend": LATTICE, "shots": 100}
+    table, killed = angle_table(21 if lattice else 6, qubits=2, seed=seed), 0
     with Emulator(faults=trouble) as emulator:
         before, os.environ["AWS_ENDPOINT_URL"] = os.environ["AWS_ENDPOINT_URL"], emulator.url
         try:
@@ -134,7 +152,10 @@ def run_schedule(store, seed, kills=None, trouble=None, fresh_tokens=False):
                 emulator.faults = replace(trouble, seed=rng.randrange(2**31))
         finally:
             os.environ["AWS_ENDPOINT_URL"] = before
-        audit(qjobs.open_run("paid", store), emulator, cells=15, shots=1000)
+        run = qjobs.open_run("paid", store)
+        audit(run, emulator, cells=math.comb(len(table), 2), shots=options["shots"])
+        if lattice:
+            audit_places(run, emulator)
     return killed
 
 
@@ -144,9 +165,13 @@ def audit(run, emulator, cells, shots):
     for task in emulator.tasks():
         kind = task.tags["qjobs-attempt"][0]
         for source, counts in zip(task.sources, task.counts, strict=True):
-            assert kind == "c" or not succeeded[source], "a circuit was paid for twice"
-            succeeded[source] += bool(counts)
+            circuit = re.sub(r"\$\d+", "$", source)  # Wherever it was placed.
+            assert kind == "c" or not succeeded[circuit], "a circuit was paid for twice"
+            succeeded[circuit] += bool(counts)
+            labels = physical_labels(source)
             for outcome, count in (counts or {}).items():
+                if labels:  # The emulator lists the lowest label first.
+                    outcome = "".join(outcome[sorted(labels).index(label)] for label in labels)
                 blocks = [outcome[at : at + 2] for at in range(0, len(outcome), 2)]
                 zeros[kind] += count * blocks.count("00")
     assert (status.state, status.reserved_usd) == ("complete", 0)
@@ -161,3 +186,18 @@ def audit(run, emulator, cells, shots):
     assert stored == zeros, "a paid shot was lost or counted twice"
     assert list(taken.values()) == [shots] * cells
     assert run.verify().ok
+
+
+def audit_places(run, emulator):
+    """Each part must name the qubits that its task measured, under a calibration that changed."""
+    assert len(sql(run.path, "SELECT * FROM calibrations")) == 2, "the chip never changed"
+    tasks = {task.arn: task for task in emulator.tasks()}
+    data = zarr.open_group(run.path / "data.zarr", mode="r")
+    for name, arn in sql(run.path, "SELECT name, task FROM attempts WHERE measured != ''"):
+        ran = "".join(itertools.compress(tasks[arn].sources, tasks[arn].counts))
+        stored = data[f"counts/{name}/qubits"][:].ravel().tolist()
+        assert stored == physical_labels(ran), "a place is wrong"
+
+
+def physical_labels(source):
+    return list(map(int, re.findall(r"measure \$(\d+)", source)))

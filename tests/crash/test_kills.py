@@ -18,6 +18,11 @@ def test_a_paid_run_survives_a_kill_at_each_boundary(store, step, when):
     assert run_schedule(store, BOUNDARIES.index((step, when)), kills) == 1
 
 
+@pytest.mark.parametrize(("seed", "step"), [(0, "send"), (1, "mark")])
+def test_a_placed_run_survives_a_kill_while_the_calibration_changes(store, seed, step):
+    assert run_schedule(store, seed, [(step, "after", 2)], lattice=True) == 1
+
+
 def test_broken_token_logic_is_caught(store):
     trouble = faults(error_after_accept=0.5, search_lag=1000, queue_seconds=2)
     with pytest.raises(AssertionError, match=r"twice|the bill|the budget"):
