@@ -32,7 +32,9 @@ def planning_noise(device: Device, feature_map: FeatureMap, pack: int | None = N
     if not layout:
         return calibrated_noise(device.calibration, GATE_MARGIN if device.chip else 1)
     places = [place.qubits for place in layout.places(pack or layout.paying_count)]
-    calibration = places_calibration(layout, layout.chip, places) or device.calibration
+    calibration = device.calibration
+    if calibration == layout.chip.summary():  # Unless a price file has given its own.
+        calibration = places_calibration(layout, layout.chip, places) or calibration
     return placed_noise(feature_map, layout, calibration, GATE_MARGIN)
 
 

@@ -22,7 +22,7 @@ from qjobs.store.places import used_places
 from qjobs.store.run import StoredRun
 from qjobs.text import counted
 
-_ROUNDS = 50  # Enough to straighten each of the three known chips.
+_ROUNDS = 50  # The three known chips have settled by then.
 _SIDE_POINTS = 270  # About the room for the lattice, which sets the size of a qubit.
 
 
@@ -47,7 +47,7 @@ def positions(chip: Chip) -> dict[int, complex]:
     """Where to draw each qubit, since devices publish a graph and no coordinates.
 
     Multidimensional scaling of the graph's distances gives the rough shape. If turning each edge
-    to the nearest axis is consistent, as on a square lattice, that gives the exact grid.
+    to the nearest axis is consistent, as on a square lattice with few gaps, that gives the exact grid.
     """
     labels = sorted(chip.qubits)
     first, second = np.searchsorted(labels, list(chip.edges)).T

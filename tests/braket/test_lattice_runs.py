@@ -45,7 +45,7 @@ def measured(task):
     return [int(label) for each in task.sources for label in re.findall(r"measure \$(\d+)", each)]
 
 
-@pytest.mark.parametrize(("backend", "pack"), [("garnet", 4), ("cepheus", 14)])
+@pytest.mark.parametrize(("backend", "pack"), [("garnet", 4), ("cepheus", 21)])
 def test_a_placed_run_gives_the_kernel_whatever_the_order_of_columns(braket, backend, pack):
     braket.faults = faults(measurements=True)
     assert error_of(submit(backend=backend)) < 0.04

@@ -8,7 +8,7 @@ from qjobs.devices import find_device
 from tests.support import faults
 
 PAGE = (Path(__file__).parents[2] / "docs" / "first-hardware-run.md").read_text(encoding="utf-8")
-SECTION = PAGE.split("## 3.")[1].split("## 4.")[0]
+SECTION, ON_A_LATTICE = PAGE.split("## 3.")[1].split("## 4.")[0].split("### ")
 FORTE = find_device("forte-1")
 
 
@@ -38,3 +38,12 @@ def test_it_does_what_a_real_run_does_at_the_price_given(braket, cli):
     assert braket.bill() == FORTE.price(2 * FORTE.min_shots) == Decimal("16.30")
     assert PAGE.count(f"${braket.bill()}") == 3
     assert cli(f"{fit} --json").json["diagnostics"]["alignment"] > 0.99
+
+
+def test_the_one_for_a_lattice_is_verbatim_and_under_a_dollar(braket, cli):
+    (submit,) = re.findall(r"^\$ qjobs (.*)", ON_A_LATTICE.replace("\\\n", ""), re.MULTILINE)
+    assert "Spend $0.81" in cli(submit, answer="y\n").output
+    (task,) = braket.tasks()
+    assert [source.count("measure $") for source in task.sources] == [21 * 4] * 3
+    assert braket.bill() == Decimal("0.81")
+    assert cli("fit lattice-smoke --json").json["diagnostics"]["alignment"] > 0.99
