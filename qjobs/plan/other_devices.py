@@ -35,14 +35,15 @@ _LEAST_SURVIVAL = 1e-9  # So that a hazard is finite.
 class _Prospect:
     """One device's plans for the design, and how noisy it is."""
 
-    pricer: PlanPricer
+    design: Design
+    device: Device
     ladder: Ladder
     hazard: float
     gate_hazard: float
 
     @classmethod
-    def of(cls, pricer: PlanPricer, device: Device, strategy: Strategy) -> Self:
-        design, noise = pricer.design, pricer.design.noise_on(device)
+    def of(cls, design: Design, device: Device, strategy: Strategy) -> Self:
+        noise = design.noise_on(device)
         problem, given = design.problem, design.setup.options.shots
         if isinstance(given, int) and given < device.min_shots:
             problem = replace(problem, options=replace(problem.options, shots=device.min_shots))
@@ -51,17 +52,16 @@ class _Prospect:
             -math.log(max(survival(design.feature_map, noise, passes), _LEAST_SURVIVAL))
             for passes in (1, 0)
         )
-        return cls(pricer, ladder, whole, whole - readout)
+        return cls(design, device, ladder, whole, whole - readout)
 
     def rehearsal(self, share: float) -> Rehearsal:
-        design = self.pricer.design
-        noise = design.noise_on(self.pricer.device)
-        return Rehearsal(design.problem, noise, paid=True, share=share)
+        noise = self.design.noise_on(self.device)
+        return Rehearsal(self.design.problem, noise, paid=True, share=share)
 
     def first_guess(self, target: float) -> int:
         """The rung that the strategy's own formula gives."""
-        design, ladder = self.pricer.design, self.ladder
-        kept = partial(survival, design.feature_map, design.noise_on(self.pricer.device))
+        design, ladder = self.design, self.ladder
+        kept = partial(survival, design.feature_map, design.noise_on(self.device))
 
         def will_do(rung: int) -> bool:
             plan, qubits = ladder.plan(rung), design.feature_map.qubits
@@ -90,12 +90,13 @@ class _Forecast:
 
         plan = quiet.ladder.plan(quiet.first_guess(self.target))
         self._quiet_variance = self._variance(quiet, plan, quiet.rehearsal(share).run(plan).error)
-        self._margin = scatter_margin(len(problem.angles), round(result.trials / share))
+        self._margin = partial(scatter_margin, len(problem.angles), round(result.trials / share))
 
     def cheapest(self, prospect: _Prospect) -> Plan:
         """The first plan within the target, or failing that about as good as any."""
         errors = [self._error(prospect, size * shots) for size, shots in prospect.ladder.rungs]
-        limits = (self.target / self._margin, self.target, ABOUT_AS_GOOD * errors[-1])
+        margin = self._margin(on_lattice=prospect.device.chip is not None)
+        limits = (self.target / margin, self.target, ABOUT_AS_GOOD * errors[-1])
         rung = next(at for limit in limits for at, error in enumerate(errors) if error <= limit)
         return replace(prospect.ladder.plan(rung), expected_error=errors[rung])
 
@@ -132,7 +133,7 @@ def plans_elsewhere(planned: Planned) -> list[tuple[PlanPricer, Plan]]:
     }
     strategy = _quick_strategy(design.problem)
     if strategy and (calibrated := [device for device in pricers if device.calibration]):
-        prospects = {each: _Prospect.of(pricers[each], each, strategy) for each in calibrated}
+        prospects = {each: _Prospect.of(design, each, strategy) for each in calibrated}
         # A plan that was cut down for its score sets the error to match.
         target = here.expected_error if planned.instead_of else design.setup.options.error
         forecast = _Forecast(list(prospects.values()), target)

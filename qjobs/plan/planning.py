@@ -235,7 +235,8 @@ def search_plan(design: Design) -> Planned:
 
     device = design.setup.device
     pricer, fewest = PlanPricer(design, device), fewest_shots(device) if device else None
-    search = PlanSearch(design.problem, design.noise, pricer.cost, fewest)
+    on_lattice = bool(device and device.chip)
+    search = PlanSearch(design.problem, design.noise, pricer.cost, fewest, on_lattice=on_lattice)
     return Planned(design, pricer.packed(search.chosen), search)
 
 

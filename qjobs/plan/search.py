@@ -2,7 +2,7 @@
 
 The error that one run obtains scatters around the rehearsed one, the more so the fewer samples
 either has. A plan therefore qualifies only with a margin of two and a half standard deviations:
-about 14% for 80 samples and 8% for 400.
+about 14% for 80 samples and 8% for 400. A lattice gets half of that, since its noise has a margin too.
 """
 
 import math
@@ -25,6 +25,7 @@ from qjobs.strategies.strategy import Problem
 
 DEFAULT_ERROR = 0.03
 SCATTER = 0.45  # One run's RMSE varies by this share of itself, over the root of its samples.
+_DEVIATIONS = 2.5
 _WIDEST_MARGIN = 1.25  # Or a handful of samples would pay mostly for the margin.
 ABOUT_AS_GOOD = 1.2
 
@@ -37,9 +38,10 @@ def default_target(entries: Floats) -> float:
     return min(DEFAULT_ERROR, float(entries.std()) / 4)
 
 
-def scatter_margin(samples: int, trials: int) -> float:
+def scatter_margin(samples: int, trials: int, *, on_lattice: bool) -> float:
     """How many times the rehearsed error of so many `trials` a run of `samples` may have."""
-    return min(1 + 2.5 * SCATTER * math.sqrt(1 / samples + 1 / trials), _WIDEST_MARGIN)
+    deviations = _DEVIATIONS / 2 if on_lattice else _DEVIATIONS
+    return min(1 + deviations * SCATTER * math.sqrt(1 / samples + 1 / trials), _WIDEST_MARGIN)
 
 
 class PlanSearch:
@@ -60,8 +62,15 @@ class PlanSearch:
     """
 
     def __init__(
-        self, problem: Problem, noise: Noise, cost: Callable[[Plan], Decimal], min_shots: int | None
+        self,
+        problem: Problem,
+        noise: Noise,
+        cost: Callable[[Plan], Decimal],
+        min_shots: int | None,
+        *,
+        on_lattice: bool = False,
     ) -> None:
+        self._on_lattice = on_lattice
         self._problem, self._noise, self._cost = problem, noise, cost
         self._errors: dict[Plan, float] = {}
         self._results: dict[Plan, RehearsalResult] = {}
@@ -128,7 +137,8 @@ class PlanSearch:
         ratio = self._error(plan) / self.target_error
         if self._stage is None:
             return ratio
-        return ratio * scatter_margin(len(self._problem.angles), self._results[plan].trials)
+        samples, trials = len(self._problem.angles), self._results[plan].trials
+        return ratio * scatter_margin(samples, trials, on_lattice=self._on_lattice)
 
     def _pick(self, plans: list[Plan]) -> Plan:
         good = [plan for plan in plans if self._excess(plan) <= 1]

@@ -47,7 +47,7 @@ def positions(chip: Chip) -> dict[int, complex]:
     """Where to draw each qubit, since devices publish a graph and no coordinates.
 
     Multidimensional scaling of the graph's distances gives the rough shape. If turning each edge
-    to the nearest axis is consistent, as on a square lattice with few gaps, that gives the exact grid.
+    to the nearest axis is consistent, that gives the exact grid.
     """
     labels = sorted(chip.qubits)
     first, second = np.searchsorted(labels, list(chip.edges)).T

@@ -1,15 +1,16 @@
 """What a kernel costs on each emulated lattice, and how good it is when the gates are worse.
 
-Each split is planned once, as `submit` plans it, and that plan is run under each fault.
+Each split is planned once, as `submit` plans it, and that plan is run under each fault. A run
+spends what its plan costs, so prices are of all the splits even where fewer are run: the emulator
+serves every circuit's result as a file, and Garnet's 3,600 take most of a minute.
 """
 
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import fmean
 
-import pandas as pd
 from trials import SIZES, experiment, header, kernel_error, row
 
 import qjobs
@@ -21,9 +22,10 @@ from qjobs.plan.planning import Planned
 from qjobs.plan.setup import Setup
 from qjobs.plan.thrift import plan_table
 
-SPLITS = 10
-FAR_WORSE, FAR_WORSE_SPLITS = 2.5, 3  # Each takes a fit and a second run.
-TITLES = ("Device", "Samples", "Gate errors", "Splits", "Places", "Spent (worst)", "RMSE (worst)")
+SEEDS = range(10, 20)  # Others were used to choose the planner's margins.
+FEW = 3
+FAR_WORSE = 2.5
+TITLES = ("Device", "Samples", "Gate errors", "Places", "Price (worst)", "Runs", "RMSE (worst)")
 TERMS = {"budget": 1_000, "yes": True, "quiet": True}
 SMALL, LARGE = SIZES
 
@@ -32,27 +34,27 @@ def cepheus(folder: Path) -> None:
     header(*TITLES, "Forecast")
     plans = planned_splits(folder, "cepheus", LARGE)
     summarise(plans, 1.5)
-    summarise(plans, 1)
+    summarise(plans, 1, FEW)
     summarise(planned_splits(folder, "cepheus", SMALL), 1)
     print()
     header("Split", "Warned", "Spent", "RMSE", "Top-up", "RMSE after")
-    for split, planned in enumerate(plans[:FAR_WORSE_SPLITS]):
+    for split, planned in enumerate(plans[:FEW]):
         row(str(split), *topped_up(planned))
 
 
 def emerald(folder: Path) -> None:
     header(*TITLES, "Forecast")
-    summarise(planned_splits(folder, "emerald", LARGE), 1)
+    summarise(planned_splits(folder, "emerald", LARGE), 1, FEW)
 
 
 def garnet(folder: Path) -> None:
     header(*TITLES, "Forecast")
-    summarise(planned_splits(folder, "garnet", LARGE), 1)
+    summarise(planned_splits(folder, "garnet", LARGE), 1, FEW)
 
 
 def planned_splits(folder: Path, device: str, size: tuple[int, int]) -> list[Planned]:
     plans = []
-    for seed in range(SPLITS):
+    for seed in SEEDS:
         options = experiment(folder, size, seed) | {"backend": f"emulator:{device}", "qubits": 4}
         design = Design.of_table(options["data"], Setup.of(options))
         plans.append(plan_table(design, explain=False).ready())
@@ -69,21 +71,20 @@ def measured(planned: Planned, gate_scale: float) -> Iterator[qjobs.Run]:
         yield qjobs.open_run("trial", store)
 
 
-def summarise(plans: list[Planned], gate_scale: float) -> None:
-    found = []
-    for planned in plans:
+def summarise(plans: list[Planned], gate_scale: float, runs: int = len(SEEDS)) -> None:
+    errors = []
+    for planned in plans[:runs]:
         with measured(planned, gate_scale) as run:
-            spent, error = run.status().spent_usd, kernel_error(run.export())
-        found.append({"spent": spent, "error": error, "forecast": planned.plan.expected_error})
-        print(found[-1], file=sys.stderr)
-    runs, design = pd.DataFrame(found), plans[0].design
+            assert run.status().spent_usd == float(planned.cost)
+            errors.append(kernel_error(run.export()))
+    prices, design = [float(planned.cost) for planned in plans], plans[0].design
     row(
         design.setup.backend,
         f"{len(design.train)} + {len(design.test)}",
-        *(f"{gate_scale}×", str(len(plans)), str(plans[0].plan.pack)),
-        f"${runs.spent.mean():.2f} (${runs.spent.max():.2f})",
-        f"{runs.error.mean():.4f} ({runs.error.max():.4f})",
-        f"{runs.forecast.mean():.4f}",
+        *(f"{gate_scale}×", str(plans[0].plan.pack)),
+        *(f"${fmean(prices):.2f} (${max(prices):.2f})", str(runs)),
+        f"{fmean(errors):.4f} ({max(errors):.4f})",
+        f"{fmean(planned.plan.expected_error for planned in plans[:runs]):.4f}",
     )
 
 
