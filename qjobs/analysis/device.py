@@ -129,7 +129,9 @@ def _comparison(
         else calibrated_noise(calibration)
     )
     angles = run.angles()[probe.samples]
-    return against_calibration(probe, error, run.feature_map, angles, noise, rng)
+    return against_calibration(
+        probe, error, run.feature_map, angles, noise, rng, on_lattice=bool(layout)
+    )
 
 
 def _main_calibration(run: StoredRun) -> tuple[float, Calibration] | None:

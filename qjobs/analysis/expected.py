@@ -91,6 +91,8 @@ def against_calibration(
     angles: Floats,
     noise: Noise,
     rng: np.random.Generator,
+    *,
+    on_lattice: bool = False,
 ) -> Comparison | None:
     """Compare a kernel whose error is `rmse` with a device that has just its calibrated `noise`.
 
@@ -104,7 +106,7 @@ def against_calibration(
     plan = replace(data.plan, landmarks=tuple(np.searchsorted(probe.samples, data.plan.landmarks)))
     if not can_simulate(feature_map, noisy=True) or drawn_shots(plan, data.qubits) != plan.shots:
         return None
-    device = SimulatedDevice(feature_map, noise, angles, paid=True)
+    device = SimulatedDevice(feature_map, noise, angles, paid=True, on_lattice=on_lattice)
 
     def draw() -> Measurements:
         drawn = device.measure(plan, ids, ids, rng)

@@ -41,8 +41,8 @@ def planning_noise(device: Device, feature_map: FeatureMap, pack: int | None = N
 def calibrated_noise(calibration: Calibration, margin: float = 1) -> Noise:
     """The noise if the gates' errors are `margin` times those of the calibration."""
     rates: dict[str, Any] = calibration.noise_parameters()
-    gates = {name: min(margin * rates[name], 1) for name in ("one_qubit", "two_qubit")}
-    return Noise(**rates | gates)
+    rates |= {name: min(margin * rates[name], 1) for name in ("one_qubit", "two_qubit")}
+    return Noise(**rates)
 
 
 def placed_noise(

@@ -74,10 +74,9 @@ class OtherPlan:
         error, hours, weekly = self.expected_error, self.machine_hours, self.open_hours
         return (
             dollars(self.cost_usd),
-            "unknown" if error is None else number(error),
+            "unknown (same shots)" if error is None else number(error),
             f"over {_duration(hours * 3_600)}" if hours else "unpublished",
             f"{weekly:.0f} hours" if weekly else "unknown",
-            "the same shots as here" if error is None else self.options,
         )
 
 
@@ -182,7 +181,7 @@ class Estimate(Shown):
             Section(
                 elsewhere,
                 "Other devices (approximate; give one as --backend for its own plan)",
-                ("Device", "Cost", "Error", "Machine time", "Open a week", "Measures"),
+                ("Device", "Cost", "Error", "Machine time", "Open a week"),
             ),
             self._offers(),
             Section(rows, "Plan"),  # Last, so that it is on screen beside a question about money.

@@ -55,8 +55,8 @@ class _Prospect:
         return cls(design, device, ladder, whole, whole - readout)
 
     def rehearsal(self, share: float) -> Rehearsal:
-        noise = self.design.noise_on(self.device)
-        return Rehearsal(self.design.problem, noise, paid=True, share=share)
+        noise, on_lattice = self.design.noise_on(self.device), self.device.chip is not None
+        return Rehearsal(self.design.problem, noise, paid=True, on_lattice=on_lattice, share=share)
 
     def first_guess(self, target: float) -> int:
         """The rung that the strategy's own formula gives."""
@@ -136,8 +136,9 @@ def plans_elsewhere(planned: Planned) -> list[tuple[PlanPricer, Plan]]:
         prospects = {each: _Prospect.of(design, each, strategy) for each in calibrated}
         # A plan that was cut down for its score sets the error to match.
         target = here.expected_error if planned.instead_of else design.setup.options.error
-        forecast = _Forecast(list(prospects.values()), target)
-        plans |= {device: forecast.cheapest(each) for device, each in prospects.items()}
+        with suppress(InputError):  # The options fix too few bases to estimate from.
+            forecast = _Forecast(list(prospects.values()), target)
+            plans |= {device: forecast.cheapest(each) for device, each in prospects.items()}
     found = []
     for device, plan in plans.items():
         with suppress(InputError):  # The map is too long for that device.

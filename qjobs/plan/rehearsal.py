@@ -65,10 +65,19 @@ class Rehearsal:
     """Rehearses plans for one problem, on a device or, unless `paid`, on a free backend.
 
     Args:
+        on_lattice: As for `SimulatedDevice`.
         share: Of the usual samples, where each is estimated apart from the others.
     """
 
-    def __init__(self, problem: Problem, noise: Noise, *, paid: bool, share: float = 1) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        noise: Noise,
+        *,
+        paid: bool,
+        on_lattice: bool = False,
+        share: float = 1,
+    ) -> None:
         self._share = share
         feature_map, self._seed = problem.feature_map, problem.options.seed
         self._kind, self._qubits = problem.options.kernel, feature_map.qubits
@@ -76,7 +85,9 @@ class Rehearsal:
         self._shuffled = rng.permutation(len(problem.angles))
         self._angles = _with_stand_ins(problem.angles, problem.train, rng)
         uniform = not can_simulate(feature_map, noisy=True)
-        self._device = SimulatedDevice(feature_map, noise, self._angles, paid=paid, uniform=uniform)
+        self._device = SimulatedDevice(
+            feature_map, noise, self._angles, paid=paid, uniform=uniform, on_lattice=on_lattice
+        )
         self._ideal = SimulatedStates(feature_map)
         self._is_train = np.isin(np.arange(len(self._angles)), problem.train)
         self._train = self._shuffled[self._is_train[self._shuffled]]

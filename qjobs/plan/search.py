@@ -2,7 +2,7 @@
 
 The error that one run obtains scatters around the rehearsed one, the more so the fewer samples
 either has. A plan therefore qualifies only with a margin of two and a half standard deviations:
-about 14% for 80 samples and 8% for 400. A lattice gets half of that, since its noise has a margin too.
+about 14% for 80 samples and 8% for 400. A lattice gets half, since its noise has a margin too.
 """
 
 import math
@@ -78,7 +78,8 @@ class PlanSearch:
         alone = len(strategies) == 1
         is_quick = strategies[0].can_rehearse(problem)
         self.rehearsed = is_quick and can_simulate(problem.feature_map, noisy=False)
-        self._stage = Rehearsal(problem, noise, paid=bool(min_shots)) if self.rehearsed else None
+        stage = partial(Rehearsal, problem, noise, paid=bool(min_shots), on_lattice=on_lattice)
+        self._stage = stage() if self.rehearsed else None
         self.target_error = problem.options.error or self._default_target()
         self._ladders = [
             Ladder.build(problem, strategy, min_shots or 1, alone=alone)

@@ -34,6 +34,7 @@ class SimulatedDevice:
         paid: Whether it stands for a device, whose diagonal is not trusted but whose canary tells
             the survival.
         uniform: Simulate no noise, and depolarise the shots as a whole instead.
+        on_lattice: Whether its readout is known, as a placed run's is, so that marginals undo it.
     """
 
     def __init__(
@@ -44,7 +45,9 @@ class SimulatedDevice:
         *,
         paid: bool = False,
         uniform: bool = False,
+        on_lattice: bool = False,
     ) -> None:
+        self.on_lattice = on_lattice
         self.feature_map, self.readout = feature_map, 0.0 if uniform else noise.readout
         self._paid, self._uniform = paid, uniform
         self._survival = 1.0 if noise.noiseless else survival(feature_map, noise, 2)
@@ -127,7 +130,10 @@ class SimulatedCounts:
         return self._device.histograms(self._ids[samples], self._plan, self._rng)
 
     def marginals(self, samples: Ints) -> Marginals:
-        return self.histograms(samples).marginals()
+        found = self.histograms(samples).marginals()
+        if not self._device.on_lattice:
+            return found
+        return replace(found, misreads=np.full((*found.ones.shape, 2), self._device.readout))
 
     def readout_errors(self, samples: Ints) -> Floats:
         return np.full(len(samples), self._device.readout)

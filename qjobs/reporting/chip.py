@@ -107,7 +107,7 @@ def _drawn(
             point.real, point.imag, "o", ms=size, mfc=fill, mec=rim, mew=2 if label in bad else 0.8
         )
         ink = "white" if label in busy else INK
-        centred = {"ha": "center", "va": "center_baseline"}
+        centred: dict[str, Any] = {"ha": "center", "va": "center_baseline"}
         axes.annotate(str(label), (point.real, point.imag), size=size * 0.43, c=ink, **centred)
     axes.margins(0.08)
     key = [Line2D([], [], color=BLUE, linewidth=3, label="Used")]
