@@ -9,7 +9,6 @@ from typing import cast
 from qjobs.backends.protocol import Backend, PaidBackend
 from qjobs.devices import Device
 from qjobs.errors import RunStoppedError
-from qjobs.jobs.status import command
 from qjobs.money import from_micros
 from qjobs.options import JobOptions
 from qjobs.orders.controls import control_orders, least_guarded, quote_controls
@@ -111,7 +110,7 @@ def steer(run: StoredRun, backend: Backend) -> str:
     if canary.is_worse:
         remarks.append(
             "The device is worse than planned, so the approved shots may miss the target error. "
-            f"Once they are in, `{command(run, 'fit')}` says what reaching it costs."
+            "Once they are in, `qjobs fit` says what reaching it costs."
         )
     return " ".join(remarks)
 

@@ -20,13 +20,18 @@ class Misreads:
 
     def __init__(self, run: StoredRun) -> None:
         self._calibrations = Calibrations.of(run)
+        self._qubits = run.manifest.qubits
         self._canaries = place_canaries(run)
         self._sent_at = {f"counts/{each.name}": each.sent_at for each in run.ledger.attempts()}
 
     def of(self, name: str, part: CountsPart) -> Floats:
         """The chances that 0 and that 1 were misread, shape (cells, qubits, 2)."""
-        labels, sent_at = part["qubits"], self._sent_at[name]
+        sent_at = self._sent_at[name]
         chip = self._calibrations.chip(sent_at)
+        if "qubits" not in part:  # Collected from a lost run that left placing to the compiler.
+            typical = np.median([published_misreads(chip, label) for label in chip.qubits], axis=0)
+            return np.tile(typical, (part["cells"].shape[1], self._qubits, 1))
+        labels = part["qubits"]
         earlier = [canary for when, canary in reversed(self._canaries) if when <= sent_at]
         chances = np.zeros((int(labels.max()) + 1, 2))
         for label in np.unique(labels).tolist():

@@ -120,6 +120,7 @@ def test_a_run_that_was_stored_without_a_chip_stays_compiled(braket, monkeypatch
     other = tmp_path / "other"
     submit(rows=3, shots=100, pack=1, store=other, collect=first.tags["qjobs-run"])
     assert ["qubits" in part for part in stored_parts() + stored_parts(other)] == [False] * 3
+    assert error_of(qjobs.open_run("paid", other)) < 0.06
 
 
 @pytest.mark.parametrize(
