@@ -10,7 +10,8 @@ from qjobs.orders.controls import control_orders, quote_controls
 from qjobs.orders.pricing import quote_order
 from qjobs.store.run import StoredRun
 
-_AIM = 0.9  # Of the target, since the error that results scatters. The planner's margin is alike.
+# Of the shot error that the target leaves room for, since the error that results scatters.
+_AIM = 0.9
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def more_shots(
     run: StoredRun, held: int, error: float, lasting: float, target: float
 ) -> MoreShots | None:
     """What takes the `error` of `held` shots to `target`, or None if no shots would."""
-    room = (_AIM * target) ** 2 - lasting**2
+    room = _AIM**2 * (target**2 - lasting**2)
     needed = held * (error**2 - lasting**2) / room if room > 0 else math.inf
     if needed > limits.SHOTS:
         return None

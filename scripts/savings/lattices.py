@@ -36,10 +36,12 @@ def cepheus(folder: Path) -> None:
     summarise(plans, 1.5)
     summarise(plans, 1, FEW)
     summarise(planned_splits(folder, "cepheus", SMALL), 1)
-    print()
-    header("Split", "Warned", "Spent", "RMSE", "Top-up", "RMSE after")
-    for split, planned in enumerate(plans[:FEW]):
-        row(str(split), *topped_up(planned))
+
+
+def top_ups(folder: Path) -> None:
+    header("Seed", "Warned", "Spent", "RMSE", "Top-up", "RMSE after")
+    for planned in planned_splits(folder, "cepheus", LARGE, SEEDS[-FEW:]):
+        row(str(planned.design.setup.options.seed), *topped_up(planned))
 
 
 def emerald(folder: Path) -> None:
@@ -52,9 +54,11 @@ def garnet(folder: Path) -> None:
     summarise(planned_splits(folder, "garnet", LARGE), 1, FEW)
 
 
-def planned_splits(folder: Path, device: str, size: tuple[int, int]) -> list[Planned]:
+def planned_splits(
+    folder: Path, device: str, size: tuple[int, int], seeds: range = SEEDS
+) -> list[Planned]:
     plans = []
-    for seed in SEEDS:
+    for seed in seeds:
         options = experiment(folder, size, seed) | {"backend": f"emulator:{device}", "qubits": 4}
         design = Design.of_table(options["data"], Setup.of(options))
         plans.append(plan_table(design, explain=False).ready())

@@ -25,7 +25,7 @@ SECTIONS = {
     for section in (
         *(planned.superconductors, planned.cards, planned.wide, scores.scores),
         *(canary.alarms, canary.faults, device.warning, curves.plot),
-        *(lattices.cepheus, lattices.emerald, lattices.garnet),
+        *(lattices.cepheus, lattices.emerald, lattices.garnet, lattices.top_ups),
     )
 }
 
