@@ -46,7 +46,9 @@ def top_ups(folder: Path) -> None:
 
 def emerald(folder: Path) -> None:
     header(*TITLES, "Forecast")
-    summarise(planned_splits(folder, "emerald", LARGE), 1, FEW)
+    plans = planned_splits(folder, "emerald", LARGE)
+    summarise(plans, 1, FEW)
+    summarise(plans, 1.5, FEW)
 
 
 def garnet(folder: Path) -> None:
