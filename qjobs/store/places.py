@@ -15,6 +15,8 @@ def used_places(run: StoredRun) -> Counter[tuple[int, ...]]:
     used: Counter[tuple[int, ...]] = Counter()
     for sealed in run.ledger.parts(_WORK).items() if run.chip else ():
         part: CountsPart = run.parts.read(*sealed)
+        if "qubits" not in part:  # Collected from a run that the device compiled.
+            continue
         places, cells = np.unique(part["qubits"], axis=0, return_counts=True)
         used.update(dict(zip(map(tuple, places.tolist()), cells.tolist(), strict=True)))
     return used
