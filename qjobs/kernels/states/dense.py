@@ -14,7 +14,7 @@ from qjobs.arrays import Array, Floats, Ints
 from qjobs.kernels.evidence import Histograms
 from qjobs.kernels.states.paulis import BRAS, WINDOW, as_number, axes_of
 
-_WHOLE_QUBITS = 4  # Chosen by trial: above it, a change of basis is cheaper done half by half.
+WHOLE_QUBITS = 4  # Chosen by trial: above it, a change of basis is cheaper done half by half.
 
 
 class DenseModel:
@@ -29,8 +29,9 @@ class DenseModel:
         seen = np.bincount(cells, histograms.count, histograms.samples * bases * size)
         seen = seen.reshape(histograms.samples, -1)
         self.parameters = 2 * size - 2
+        self._axes = axes
         self._shares = seen / seen.sum(axis=1, keepdims=True)
-        half = self._qubits // 2 if self._qubits > _WHOLE_QUBITS else self._qubits
+        half = self._qubits // 2 if self._qubits > WHOLE_QUBITS else self._qubits
         self._head = np.concatenate([_product(BRAS[basis[:half]]) for basis in axes])
         self._tails = np.array([_product(BRAS[basis[half:]]).T for basis in axes])
         self._flips = _product([[[1 - readout, readout], [readout, 1 - readout]]] * self._qubits)
@@ -41,6 +42,18 @@ class DenseModel:
         for q in range(1, self._qubits):
             states = (states[:, :, None] * qubit_states[:, q, None]).reshape(len(states), -1)
         return states
+
+    def inverted(self) -> Array:
+        """Return the states nearest to what linear inversion gives. For `WHOLE_QUBITS` at most."""
+        size = 2**self._qubits
+        signs = _product([[[1, 1], [1, -1]]] * self._qubits)
+        # A basis shows one Pauli string for each subset of the qubits.
+        subsets = np.indices((2,) * self._qubits).reshape(self._qubits, -1).T
+        strings = ((self._axes[:, None] + 1) * subsets) @ 4 ** np.arange(self._qubits)
+        means = self._shares.reshape(len(self._shares), -1, size) @ signs
+        weights = (means / np.bincount(strings.ravel())[strings]) @ signs
+        matrices = (self._head.conj().T * weights.reshape(len(weights), 1, -1)) @ self._head
+        return np.linalg.eigh(matrices).eigenvectors[..., -1]
 
     def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]:
         """Return minus the log-likelihood a shot, and its gradients in `states` and `noise`."""
@@ -108,6 +121,9 @@ class SplitModel(DenseModel):
 
     def product(self, qubit_states: Array) -> Array:
         return self._factorise(super().product(qubit_states))
+
+    def inverted(self) -> Array:
+        return self._factorise(super().inverted())
 
     def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]:
         values, gradient, by_noise = super().loss(self.amplitudes(states), noise, samples)

@@ -11,7 +11,7 @@ removes about a third of the bias. Rescaling the overlaps could remove the rest,
 would no longer be positive semidefinite with a unit diagonal.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from math import ceil
@@ -22,7 +22,7 @@ import numpy as np
 from qjobs.arrays import Array, Floats, Ints
 from qjobs.kernels.evidence import Histograms
 from qjobs.kernels.projected import bloch_vectors
-from qjobs.kernels.states.dense import DenseModel, SplitModel
+from qjobs.kernels.states.dense import WHOLE_QUBITS, DenseModel, SplitModel
 from qjobs.kernels.states.descent import minimise
 from qjobs.kernels.states.fitted import States
 from qjobs.kernels.states.paulis import Correlations
@@ -113,11 +113,8 @@ def _fit(model: "DenseModel | ChainModel", histograms: Histograms) -> States:
     best = States(amplitudes, np.empty(len(guess)), np.empty(len(guess)))
     least = np.full(len(guess), np.inf)
     doubtful = np.arange(len(guess))
-    rng = np.random.default_rng(0)
-    for jitter in _JITTERS:
-        shift = rng.normal(size=(*guess.shape[1:], 2)) @ [1, 1j]  # The same for every sample.
-        shift *= jitter * np.linalg.norm(guess[0]).round(6) / np.linalg.norm(shift)
-        start = model.normalise(guess[doubtful] + shift)
+    for starts in _starts(model, guess, histograms.bits.shape[1]):
+        start = model.normalise(starts[doubtful])
         states, values = _descend(model, start, doubtful, floor[doubtful], tolerance[doubtful])
         survival, excess = correlations.compare(model.windows(states), doubtful)
         is_better = values < least[doubtful]
@@ -131,6 +128,16 @@ def _fit(model: "DenseModel | ChainModel", histograms: Histograms) -> States:
         if not len(doubtful):
             break
     return best
+
+
+def _starts(model: "DenseModel | ChainModel", guess: Array, qubits: int) -> Iterator[Array]:
+    """Where each attempt starts, for every sample, given the unentangled states `guess`."""
+    if isinstance(model, DenseModel) and qubits <= WHOLE_QUBITS:
+        yield model.inverted()
+    rng = np.random.default_rng(0)
+    for jitter in _JITTERS:
+        shift = rng.normal(size=(*guess.shape[1:], 2)) @ [1, 1j]  # The same for every sample.
+        yield guess + shift * (jitter * np.linalg.norm(guess[0]).round(6) / np.linalg.norm(shift))
 
 
 def _descend(
