@@ -5,6 +5,10 @@ axis. Bases drawn at random miss some correlations and repeat others. Here every
 axis equally often, and the axes are shuffled among the bases until any two bases agree on as few
 groups of qubits as possible, near neighbours counting most. The result is close to an orthogonal
 array, for any count.
+
+A few bases cannot tell all states apart, and which ones they confuse depends on which axis is
+called X, Y or Z on each qubit. Learned angles favour nearly maximally entangled states, which are
+the easiest to confuse. So small designs have their axes renamed to suit such states.
 """
 
 from functools import cache
@@ -17,6 +21,26 @@ from qjobs.errors import InputError
 _PERIOD = 12  # Qubits this far apart share a column of the design, so any width takes as long.
 _DECAY = 0.6  # How much less an agreement matters with each further qubit of distance.
 _RESTARTS = 4
+# By (qubits, count). Found by the random search of scripts/choose_bases.py.
+_CHOSEN = {
+    (2, 4): "XZ YX YZ ZY",
+    (2, 5): "XY XZ YZ ZX ZY",
+    (2, 6): "XY XZ YX YZ ZX ZY",
+    (3, 4): "XZY YYX ZXY ZYZ",
+    (3, 5): "XZX YXX YYY ZYZ ZZY",
+    (3, 6): "XXY XZZ YXX YYY ZYZ ZZX",
+    (3, 7): "XXY XYX XZZ YXX YZY ZYZ ZZX",
+    (3, 8): "XXZ XZY YXX YYY YZZ ZXY ZYZ ZZX",
+    (3, 9): "XXX XYZ XZY YXZ YYY YZX ZXY ZYX ZZZ",
+    (3, 10): "XXY XYX XZZ YXX YYZ YZY ZXZ ZYY ZYZ ZZX",
+    (4, 5): "XXZX XZXY YXYZ YYXX ZYZY",
+    (4, 6): "XXXX XZZY YYYX YZXZ ZXYY ZYZZ",
+    (4, 7): "XYYX XZZY YXZZ YYXY YZYZ ZXYY ZZXX",
+    (4, 8): "XXYX XYXZ XZZY YXZZ YYYY YZXX ZXXY ZYZX",
+    (4, 9): "XXXZ XYYX XZZY YXZX YYXY YZYZ ZXYY ZYZZ ZZXX",
+    (4, 10): "XXYX XYXY XZZZ YXZY YYYZ YYZZ YZXX ZXXZ ZYZX ZZYY",
+    (4, 11): "XXYX XYXY XYYZ XZZZ YXXZ YYZX YZYY ZXYY ZXZZ ZYZY ZZXX",
+}
 
 
 @cache
@@ -31,6 +55,13 @@ def design_bases(qubits: int, count: int) -> tuple[str, ...]:
             f"{qubits} qubits have only {3**qubits} Pauli bases, not {count}. "
             "Ask for fewer bases and more shots."
         )
+    if (qubits, count) in _CHOSEN:
+        return tuple(_CHOSEN[qubits, count].split())
+    return spread_bases(qubits, count)
+
+
+def spread_bases(qubits: int, count: int) -> tuple[str, ...]:
+    """Return `count` distinct bases that differ as much as they can, whatever the states."""
     rng = np.random.default_rng(0)
     width = min(qubits, _PERIOD)
     designs = [_descend(width, count, rng) for _ in range(_RESTARTS)]

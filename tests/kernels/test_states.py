@@ -60,7 +60,7 @@ def measure(states, bases=18, shots=None, spoil=lambda table: table):
     sample, basis, outcome = np.nonzero(table)
     bits = np.array(list(product((0, 1), repeat=qubits)), dtype=np.uint8)[outcome]
     count = table[sample, basis, outcome].astype(float)
-    return Histograms(len(states), bases, sample, basis, bits, count, shots is None)
+    return Histograms(len(table), bases, sample, basis, bits, count, shots is None)
 
 
 def rmse(fitted, states):
@@ -77,6 +77,47 @@ def test_exact_counts_give_the_exact_kernel(qubits, bonds):
 def test_random_states_are_found_without_a_useful_start():
     states = [random_statevector(16, seed) for seed in range(20)]
     assert rmse(fit_states(measure(states, bases=12)), states) < 1e-6
+
+
+def untied(angles):
+    first, middle, last = np.reshape(angles, (3, -1))
+    circuit = QuantumCircuit(len(first))
+    for q in range(len(first)):
+        circuit.h(q)
+        circuit.rz(first[q], q)
+        circuit.ry(middle[q], q)
+    for q in range(len(first) - 1):
+        circuit.cx(q, q + 1)
+    for q, angle in enumerate(last):
+        circuit.rz(angle, q)
+    return Statevector(circuit)
+
+
+def count_strays(angles, bonds, **plan):
+    """How many fits are far off, among 100 draws of each state's counts under depolarising."""
+    states = [untied(row) for row in angles]
+    size = states[0].dim
+    counts = measure(states, spoil=lambda p: np.repeat(0.97 * p + 0.03 / size, 100, axis=0), **plan)
+    intended = np.repeat([state.reverse_qargs().data for state in states], 100, axis=0)
+    return np.sum(fit_states(counts, bonds=bonds).infidelities(intended) > 0.25)
+
+
+# Learned on breast-cancer. Their one-qubit averages are near zero, and so make a poor start.
+ENTANGLED = [
+    [-0.7, -1.5, -1.3, -1.5, -1.4, -1.5, -1.5, -1.2, 0.0, -1.4, -0.2, -0.1],
+    [-1.2, -1.5, -1.2, -1.4, -1.4, -1.4, -1.5, -1.4, 0.0, -1.5, -0.3, -0.7],
+    [-1.5, -1.6, -1.6, -1.6, -1.5, -1.5, -1.5, -1.5, 0.0, -1.6, -0.3, 0.1],
+    [1.6, 1.6, 1.6, 1.6, 1.6, 1.6, 1.6, 1.3, -0.1, 1.6, -0.1, 0.4],
+]
+
+
+@pytest.mark.parametrize("bonds", [(), (2, 2, 2)])
+def test_very_entangled_states_do_not_end_in_a_local_optimum(bonds):
+    assert count_strays(ENTANGLED, bonds, bases=12, shots=50) == 0
+
+
+def test_six_bases_tell_very_entangled_states_apart():
+    assert count_strays(ENTANGLED, (2, 2, 2), bases=6, shots=100) <= 8
 
 
 def test_a_chain_may_have_unequal_bonds():

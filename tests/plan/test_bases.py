@@ -6,8 +6,10 @@ import pytest
 from qjobs.errors import InputError
 from qjobs.strategies.basis_design import design_bases
 
+SMALL = [(qubits, count) for qubits in (2, 3, 4) for count in range(4, min(12, 3**qubits))]
 
-@pytest.mark.parametrize(("qubits", "count"), [(1, 3), (2, 7), (3, 26), (4, 13), (4, 81), (50, 24)])
+
+@pytest.mark.parametrize(("qubits", "count"), [(1, 3), *SMALL, (3, 26), (4, 13), (4, 81), (50, 24)])
 def test_bases_are_distinct_and_share_each_qubit_evenly(qubits, count):
     bases = design_bases(qubits, count)
     assert len(set(bases)) == count

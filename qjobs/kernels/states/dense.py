@@ -43,17 +43,22 @@ class DenseModel:
             states = (states[:, :, None] * qubit_states[:, q, None]).reshape(len(states), -1)
         return states
 
-    def inverted(self) -> Array:
-        """Return the states nearest to what linear inversion gives. For `WHOLE_QUBITS` at most."""
+    def inverted(self) -> tuple[Array, Array, Floats]:
+        """Estimate density matrices by linear inversion, on `WHOLE_QUBITS` at most.
+
+        Returns:
+            Each one's leading eigenstate, its second, and the second's weight over the first's.
+        """
         size = 2**self._qubits
         signs = _product([[[1, 1], [1, -1]]] * self._qubits)
-        # A basis shows one Pauli string for each subset of the qubits.
+        # A basis shows a Pauli string for each subset of qubits. Repeated strings are averaged.
         subsets = np.indices((2,) * self._qubits).reshape(self._qubits, -1).T
         strings = ((self._axes[:, None] + 1) * subsets) @ 4 ** np.arange(self._qubits)
         means = self._shares.reshape(len(self._shares), -1, size) @ signs
         weights = (means / np.bincount(strings.ravel())[strings]) @ signs
         matrices = (self._head.conj().T * weights.reshape(len(weights), 1, -1)) @ self._head
-        return np.linalg.eigh(matrices).eigenvectors[..., -1]
+        values, vectors = np.linalg.eigh(matrices)
+        return vectors[..., -1], vectors[..., -2], values[:, -2] / values[:, -1]
 
     def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]:
         """Return minus the log-likelihood a shot, and its gradients in `states` and `noise`."""
@@ -122,8 +127,9 @@ class SplitModel(DenseModel):
     def product(self, qubit_states: Array) -> Array:
         return self._factorise(super().product(qubit_states))
 
-    def inverted(self) -> Array:
-        return self._factorise(super().inverted())
+    def inverted(self) -> tuple[Array, Array, Floats]:
+        first, second, ratio = super().inverted()
+        return self._factorise(first), self._factorise(second), ratio
 
     def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]:
         values, gradient, by_noise = super().loss(self.amplitudes(states), noise, samples)

@@ -1,8 +1,9 @@
 """Maximum likelihood for each sample's state.
 
-The search starts near the unentangled state that the one-qubit averages suggest. It seldom ends
-in a local optimum, and when it does the local correlations show it: those samples start again
-from further away, and keep their likeliest result.
+On a few qubits the search starts from linear inversion, which finds even a state whose one-qubit
+averages are all zero. On more, it starts near the unentangled state that those averages suggest.
+It seldom ends in a local optimum, and when it does the local correlations mostly show it: those
+samples start again from elsewhere, and keep their likeliest result.
 
 Left alone, the fit takes outcomes that went unseen by chance for forbidden ones, and finds almost
 no noise. Its errors then lower every overlap, by about 3% for four qubits and 1,200 shots. So the
@@ -19,7 +20,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qjobs.arrays import Array, Floats, Ints
+from qjobs.arrays import Array, Bools, Floats, Ints
 from qjobs.kernels.evidence import Histograms
 from qjobs.kernels.projected import bloch_vectors
 from qjobs.kernels.states.dense import WHOLE_QUBITS, DenseModel, SplitModel
@@ -30,6 +31,7 @@ from qjobs.threads import CORES
 
 # These were all chosen by trial.
 _JITTERS = (0.3, 0.6, 1.0, 3.0)  # How far each attempt starts from the unentangled state.
+_CLOSE_SECOND = 0.8  # Inversion's second eigenstate is tried too, above this share of the first.
 _FLOOR = 2.0  # The least depolarising probability, in units of parameters over shots.
 _HIGHEST_FLOOR = 0.25  # Or a sample with very few shots would be fitted as all noise.
 _FIRST_NOISE_ANGLE = 0.4  # The search starts at sin² of this, 15% noise.
@@ -112,8 +114,11 @@ def _fit(model: "DenseModel | ChainModel", histograms: Histograms) -> States:
     amplitudes = np.empty_like(model.amplitudes(guess))
     best = States(amplitudes, np.empty(len(guess)), np.empty(len(guess)))
     least = np.full(len(guess), np.inf)
-    doubtful = np.arange(len(guess))
-    for starts in _starts(model, guess, histograms.bits.shape[1]):
+    is_settled = np.zeros(len(guess), bool)
+    for starts, is_promising in _starts(model, guess, histograms.bits.shape[1]):
+        doubtful = np.flatnonzero(~is_settled | is_promising)
+        if not len(doubtful):
+            break
         start = model.normalise(starts[doubtful])
         states, values = _descend(model, start, doubtful, floor[doubtful], tolerance[doubtful])
         survival, excess = correlations.compare(model.windows(states), doubtful)
@@ -123,21 +128,23 @@ def _fit(model: "DenseModel | ChainModel", histograms: Histograms) -> States:
         best.amplitudes[improved] = model.amplitudes(states)[is_better]
         best.depolarising[improved] = (1 - survival[is_better]).clip(0, 1)
         best.misfit[improved] = excess[is_better].mean(axis=1)
-        is_settled = is_better & (excess.max(axis=1) < correlations.chance()[doubtful])
-        doubtful = doubtful[~is_settled]
-        if not len(doubtful):
-            break
+        is_settled[improved] = excess[is_better].max(axis=1) < correlations.chance()[improved]
     return best
 
 
-def _starts(model: "DenseModel | ChainModel", guess: Array, qubits: int) -> Iterator[Array]:
-    """Where each attempt starts, for every sample, given the unentangled states `guess`."""
+def _starts(
+    model: "DenseModel | ChainModel", guess: Array, qubits: int
+) -> Iterator[tuple[Array, Bools | bool]]:
+    """Each attempt's start for every sample, and whether to try it even after a good fit."""
     if isinstance(model, DenseModel) and qubits <= WHOLE_QUBITS:
-        yield model.inverted()
+        first, second, ratio = model.inverted()
+        yield first, True
+        yield second, ratio > _CLOSE_SECOND
     rng = np.random.default_rng(0)
     for jitter in _JITTERS:
         shift = rng.normal(size=(*guess.shape[1:], 2)) @ [1, 1j]  # The same for every sample.
-        yield guess + shift * (jitter * np.linalg.norm(guess[0]).round(6) / np.linalg.norm(shift))
+        shift *= jitter * np.linalg.norm(guess[0]).round(6) / np.linalg.norm(shift)
+        yield guess + shift, False
 
 
 def _descend(
