@@ -9,7 +9,7 @@ from trials import SIZES, experiment, header, kernel_error, row, submitted
 import qjobs
 
 PLAN = {"bases": 12, "shots": 100}  # Fixed, so that no run waits for a rehearsal.
-TRIPLED_RUNS, DRIFTING_RUNS, FAULTY_RUNS = 300, 300, 6
+TRIPLED_RUNS, DRIFTING_RUNS, FAULTY_RUNS = 100, 300, 6
 DRIFT = 0.25  # The standard deviation of log(true / advertised two-qubit error).
 FAULTS = (
     *("", "two_qubit_scale=1.5", "two_qubit_scale=3", "crosstalk=0.0005", "crosstalk=0.002"),

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from trials import SIZES, baseline, experiment, header, kernel_error, row, submitted
 
-SPLITS, WIDE_SPLITS = 20, 2
+SPLITS, WIDE_SPLITS = 10, 2
 TITLES = (
     *("Data", "Qubits", "Samples", "Plans", "Baseline", "Spent (worst)", "Saving"),
     *("RMSE (worst)", "Forecast (worst miss)", "Score", "Noiseless", "Difference"),
