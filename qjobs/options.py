@@ -364,7 +364,16 @@ class ModelOptions(Options):
     )
 
 
-class AnalysisOptions(ModelOptions, RowsOptions):
+class BaselinesOption(Options):
+    heading = "Model"
+    baselines: bool = option(
+        Flag(negatable=True),
+        True,
+        "Compare with classical models, for which a run keeps the values of its table.",
+    )
+
+
+class AnalysisOptions(BaselinesOption, ModelOptions, RowsOptions):
     """All that decides a fitted model."""
 
 
@@ -377,14 +386,14 @@ class OfModel(OfRun):
 # One class for each command, and one for `QuantumKernel`.
 
 
-class SubmitOptions(JobOptions, ExperimentOptions, StoreOption, OfTable):
+class SubmitOptions(BaselinesOption, JobOptions, ExperimentOptions, StoreOption, OfTable):
     name: str | None = option(
         Value("RUN"), None, "The run's name, which a paid backend needs.", common=True
     )
     fit: bool = option(Flag(), False, "Fit a model once the run is complete.", common=True)
 
 
-class EstimateOptions(BudgetOption, ExperimentOptions, OfTable):
+class EstimateOptions(BaselinesOption, BudgetOption, ExperimentOptions, OfTable):
     ignored = (SubmitOptions,)
 
 

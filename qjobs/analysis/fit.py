@@ -1,155 +1,28 @@
-"""From a run's counts to a tuned model, beside the noiseless kernel's and a classical one."""
+"""From a run's counts to a tuned model, tested beside its rivals."""
 
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
-
 from qjobs.analysis.candidates import best_candidate
-from qjobs.analysis.device_text import device_rows, kernel_label
 from qjobs.analysis.diagnostics import diagnose
 from qjobs.analysis.matrices import TableKernel, noiseless_states
 from qjobs.analysis.refolds import refolding_of
+from qjobs.analysis.result import Fit
+from qjobs.analysis.rivals import Rivals
 from qjobs.arrays import Array, Floats
-from qjobs.data.rows import Target
 from qjobs.errors import InputError
 from qjobs.keywords import subset
-from qjobs.models import model_kind
-from qjobs.models.baselines import TUNING_ROWS, classical_answers
-from qjobs.models.fitting import Answers, Model, Tuning, fit_model
-from qjobs.models.metrics import METRICS, PLAIN_METRIC, coverage, scores
+from qjobs.models.fitting import Answers, Model, Tuning
+from qjobs.models.statistics import paired_test, said_for
 from qjobs.options import AnalysisOptions
-from qjobs.plan.refolding import Refolding
-from qjobs.show.labels import describe_source, describe_strategy
-from qjobs.show.sections import Section, Shown, number
 from qjobs.store.run import StoredRun
 from qjobs.threads import one_blas_thread
 
+__all__ = ["Analysis", "Fit", "analyse"]
+
 # A round number. On small kernels BLAS's other threads mostly spin, waiting for work.
 THREADED_ROWS = 500
-
-_COLUMNS = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced",
-    "auc": "AUC",
-    "r2": "R²",
-    "rmse": "RMSE",
-    "mape": "MAPE",
-    "coverage": "In 95% interval",
-}
-
-
-@dataclass(frozen=True)
-class Fit(Shown):
-    """A fitted model's scores.
-
-    Attributes:
-        test: Metrics on the test rows, in the target's own units; None without test rows.
-        noiseless, classical: The same metrics, with `params` and `cv_score`, for the noiseless
-            quantum kernel and for a classical SVM on the same angles. An imported run has only
-            the first, if it was given its intended states.
-        cv_score: The cross-validated `metric` on the training rows.
-        measured_share: Below 1 when the run was unfinished or has gaps.
-        diagnostics: `alignment` and `rmse` against the noiseless kernel, `target_alignment`,
-            and where they apply `concentrated`, `verdict`, `check_pairs`, and the figures of
-            the device that `docs/strategies.md` lists, such as `mitigated` and `shot_error`.
-        metric: What tuning improved, as `--metric` names it.
-    """
-
-    name: str
-    model_name: str
-    backend: str
-    source: str
-    strategy: str
-    shots: int | None
-    kernel: str
-    repair: str
-    model: str
-    target: str
-    task: str
-    train_rows: int
-    test_rows: int
-    measured_share: float
-    params: dict[str, Any]
-    cv_score: float | None
-    support_vectors: int
-    test: dict[str, Any] | None
-    noiseless: dict[str, Any] | None
-    classical: dict[str, Any] | None
-    diagnostics: dict[str, Any]
-    notes: list[str]
-    metric: str = ""
-
-    def __post_init__(self) -> None:
-        if not self.metric:  # Saved before there was a choice.
-            object.__setattr__(self, "metric", PLAIN_METRIC[self.task])
-
-    def sections(self) -> list[Section]:
-        found = self.diagnostics
-        kind = model_kind(self.model).title(self.task)
-        rows = [
-            ("Run", f"{self.name}, model {self.model_name}"),
-            ("Counts", describe_source(self.backend, self.source)),
-            ("Strategy", describe_strategy(self.strategy, self.shots)),
-            (
-                "Kernel",
-                f"{self.kernel}{', mitigated' if found.get('mitigated') else ''}; {self.repair}",
-            ),
-            ("Model", f"{kind} for {self.target}, {self.support_vectors:,} support vectors"),
-            ("Rows", f"{self.train_rows:,} training, {self.test_rows:,} test"),
-            ("Target alignment", number(found["target_alignment"])),
-            *device_rows(found),
-        ]
-        return [
-            Section(rows),
-            self.comparison(),
-            self.per_class(),
-            Section([(note,) for note in self.notes], "Notes"),
-        ]
-
-    def comparison(self) -> Section:
-        metrics = {key: title for key, title in _COLUMNS.items() if key in (self.test or {})}
-        ours: dict[str, Any] = (self.test or {}) | {
-            "params": self.params,
-            "cv_score": self.cv_score,
-        }
-        models: dict[str, dict[str, Any] | None] = {
-            kernel_label(self.diagnostics): ours,
-            "Noiseless": self.noiseless,
-            "Classical": self.classical,
-        }
-        rows = [
-            (
-                label,
-                *(number(result.get(key)) for key in [*metrics, "cv_score"]),
-                _settings(result["params"]),
-            )
-            for label, result in models.items()
-            if result
-        ]
-        score = f"CV {METRICS[self.metric].title}"
-        title = "Test scores" if self.test else "Scores (there are no test rows)"
-        return Section(rows, title, ("Kernel", *metrics.values(), score, "Settings"))
-
-    def per_class(self) -> Section:
-        rows = [
-            (
-                name,
-                *(number(each[key]) for key in ("precision", "recall", "f1")),
-                str(each["support"]),
-            )
-            for name, each in (self.test or {}).get("per_class", {}).items()
-        ]
-        return Section(rows, header=("Class", "Precision", "Recall", "F1", "Rows"))
-
-
-def _settings(params: dict[str, Any]) -> str:
-    return ", ".join(
-        value if isinstance(value, str) else f"{name}={value:.3g}"
-        for name, value in params.items()
-        if value is not None
-    )
 
 
 @dataclass(frozen=True)
@@ -181,13 +54,19 @@ def _analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analy
     best, choice = best_candidate(kernel, options, tuning, refolding)
     kernel, model, kind = best.kernel, best.model, best.kernel.estimate.fitted.kind
     answers = model.answers(kernel.test_matrix(model.support))
-    noiseless = noiseless_fit = classical = None
-    if run.manifest.source != "imported":
-        classical = _classical(kernel, target, tuning, refolding)
+    assert model.metric is not None
+    rivals, noiseless = Rivals(kernel, model, model.metric, tuning, refolding), None
     with suppress(InputError):  # Imported without intended states, or too wide to simulate.
-        noiseless, noiseless_fit = _noiseless(kernel, target, tuning, model, refolding)
+        ideal, inputs = noiseless_states(run)
+        noiseless = ideal.values(kind, inputs[kernel.train.samples])
 
     diagnostics, notes = diagnose(kernel, model, noiseless, target)
+    test, compared = rivals.scores(answers), dict[str, Any](noiseless=None, classical=None)
+    interval = test.pop("interval", None)
+    if options.baselines:
+        compared |= _compared(rivals, answers, noiseless, notes)
+        if noiseless is not None and run.manifest.source != "imported":
+            diagnostics["geometric_difference"] = rivals.geometric_difference(noiseless)
     if refolding:
         diagnostics["target_alignment"] = refolding.alignment(kind, model.params.get("gamma"))
         notes.append(
@@ -212,62 +91,37 @@ def _analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analy
         params=model.params,
         cv_score=model.cv_score,
         support_vectors=len(model.support),
-        test=_tested(answers, kernel, target) or None,
-        noiseless=noiseless_fit,
-        classical=classical,
+        test=test or None,
+        interval=interval,
         diagnostics=diagnostics,
         notes=[*model.notes, *choice, *notes],
-        metric=model.metric or "",
+        metric=model.metric,
+        **compared,
     )
     return Analysis(fit, kernel, model, answers.predictions)
 
 
-def _angles(kernel: TableKernel) -> tuple[Floats, Floats]:
-    angles = kernel.snapshot.run.angles()
-    return angles[kernel.train.samples], angles[kernel.test.samples]
-
-
-def _classical(
-    kernel: TableKernel, target: Target, tuning: Tuning, refolding: Refolding | None
+def _compared(
+    rivals: Rivals, ours: Answers, noiseless: Floats | None, notes: list[str]
 ) -> dict[str, Any]:
-    train, test = _angles(kernel)
-    guesses, params, cv_score = classical_answers(
-        train,
-        kernel.train.targets,
-        test,
-        target.task,
-        tuning,
-        refolding.angles if refolding else None,
-    )
-    return _tested(guesses, kernel, target) | {"params": params, "cv_score": cv_score}
-
-
-def _noiseless(
-    kernel: TableKernel, target: Target, tuning: Tuning, model: Model, refolding: Refolding | None
-) -> tuple[Floats, dict[str, Any]]:
-    """The noiseless training values, and the scores of a model tuned on them."""
-    (ideal, inputs), kind = noiseless_states(kernel.snapshot.run), kernel.estimate.fitted.kind
-    train, test = inputs[kernel.train.samples], inputs[kernel.test.samples]
-    matrix = ideal.values(kind, train)
-    if kernel.snapshot.shots or not np.allclose(matrix, kernel.estimate.matrix, 0, 1e-12):
-        # On as few rows as the classical baseline: without noise C climbs, and libsvm slows down.
-        settings: dict[str, Any] = {"groups": kernel.train.samples, "most_tuned": TUNING_ROWS}
-        settings["refolded"] = refolding.exact(kind) if refolding else None
-        model = fit_model(
-            matrix, kernel.train.targets, target.task, tuning, kernel=kind, **settings
+    """The fields of a `Fit` that come from other models. Adds to `notes` if one is missing."""
+    found: dict[str, Any] = {"constant": rivals.constant().entry}
+    if noiseless is not None:
+        found["noiseless"] = rivals.noiseless(noiseless).entry
+    if rivals.kernel.snapshot.run.manifest.source == "imported":
+        return found
+    found["classical"] = rivals.same_angles().entry
+    try:
+        best = rivals.all_columns()
+    except InputError as reason:
+        notes.append(f"No classical model on all columns can be shown: {reason}.")
+        return found
+    found["all_columns"], metric = best.entry, rivals.metric
+    if best.answers:
+        said = (
+            said_for(metric, each.predictions, each.probabilities) for each in (ours, best.answers)
         )
-    rows = np.empty((len(test), len(model.support)))
-    if rows.size:
-        rows = ideal.values(kind, test, train[model.support])
-    chosen = {"params": model.params, "cv_score": model.cv_score}
-    return matrix, _tested(model.answers(rows), kernel, target) | chosen
-
-
-def _tested(answers: Answers, kernel: TableKernel, target: Target) -> dict[str, Any]:
-    if not len(kernel.test):
-        return {}
-    truth = kernel.test.targets
-    found = scores(target.task, truth, answers.predictions, target.classes, answers.probabilities)
-    if answers.intervals is not None:
-        found["coverage"] = coverage(truth, answers.intervals)
+        if paired := paired_test(metric, rivals.kernel.test.targets, *said):
+            found["paired"] = asdict(paired)
+            found["verdict"] = found["paired"].pop("verdict")
     return found

@@ -21,4 +21,4 @@ def estimate(options: EstimateOptions) -> Estimate:
     planned = plan_table(design, explain=True)
     is_default = not planned.instead_of and not options.fixed_sizes()
     thrifty = plan_for_score(planned) if design.setup.device and is_default else None
-    return describe(planned, options.dollars, thrifty)
+    return describe(planned, options.dollars, thrifty, baselines=options.baselines)

@@ -13,8 +13,8 @@ from qjobs.errors import InputError
 from qjobs.jobs.creation import create_run, find_design, require_fittable
 from qjobs.jobs.growing import top_up
 from qjobs.jobs.job import Job, open_job
-from qjobs.keywords import as_flags, takes
-from qjobs.options import SubmitOptions
+from qjobs.keywords import as_flags, subset, takes
+from qjobs.options import BaselinesOption, SubmitOptions
 from qjobs.plan.design import require_same
 from qjobs.plan.estimate import data_section, data_summary, describe
 from qjobs.plan.setup import Setup
@@ -77,13 +77,23 @@ def _submission(options: SubmitOptions) -> Iterator[Job]:
         require_fittable(len(design.train), len(design.train) + len(design.test), options)
     planned, preview = plan_table(design, explain=not options.yes), []
     if setup.device:
-        preview = replace(describe(planned, options.dollars), other_devices={}).sections()
+        shown = describe(planned, options.dollars, baselines=options.baselines and not options.yes)
+        preview = replace(shown, other_devices={}).sections()
     elif design.dataset:
         watcher.show([data_section(data_summary(design))])
         watcher.note(*design.dataset.notes)
     planned = planned.ready()
     orders, command = planned.pricer.orders(planned.plan), _command(options, setup)
-    with create_run(planned, orders, name, store, options, command=command, preview=preview) as job:
+    with create_run(
+        planned,
+        orders,
+        name,
+        store,
+        options,
+        command=command,
+        preview=preview,
+        keep_columns=options.baselines,
+    ) as job:
         yield job
 
 
@@ -101,5 +111,5 @@ def _command(options: SubmitOptions, setup: Setup) -> str:
 def _finished(job: Job, options: SubmitOptions) -> Run:
     run = Run(job.run)
     if options.fit and run.status().state == "complete":
-        run.fit()
+        run.fit(**subset(options, BaselinesOption).given)
     return run

@@ -62,7 +62,7 @@ def submit(fit: bool | None, **keywords: Any) -> None:
     run = qjobs.submit(**keywords)
     status = run.status()
     if fit and status.state == "complete":
-        fitted = run.fit()
+        fitted = run.fit(baselines=False) if keywords.get("baselines") is False else run.fit()
         emit(status.to_dict() | {"fit": fitted.to_dict()}, fitted.sections())
     else:
         show(status)

@@ -53,19 +53,32 @@ class Encoding:
 
 def encode(encodings: Sequence[Encoding], columns: Sequence[Column]) -> tuple[Floats, Bools]:
     """Return the (rows, encoded width) matrix, and where in it a missing number was filled."""
-    shape = len(columns[0].values), sum(encoding.width for encoding in encodings)
+    return expand(encodings, coded(encodings, columns))
+
+
+def coded(encodings: Sequence[Encoding], columns: Sequence[Column]) -> list[Floats]:
+    """Each column's numbers, or indices of training categories (-1 if new); NaN where missing."""
+    return [
+        column.codes(encoding.categories, -1) if encoding.categories else column.values
+        for encoding, column in zip(encodings, columns, strict=True)
+    ]
+
+
+def expand(encodings: Sequence[Encoding], columns: Sequence[Floats]) -> tuple[Floats, Bools]:
+    """`encode`, for columns that are already `coded`."""
+    shape = len(columns[0]), sum(encoding.width for encoding in encodings)
     advice = "Use fewer rows, or --drop columns with many categories."
     limits.require_at_most(shape[0] * shape[1], TABLE_CELLS, "encoded values", advice)
     matrix, gaps = np.zeros(shape, order="F"), np.zeros(shape, dtype=bool, order="F")
     start = 0
-    for encoding, column in zip(encodings, columns, strict=True):
+    for encoding, values in zip(encodings, columns, strict=True):
         if encoding.categories:
-            codes = np.nan_to_num(column.codes(encoding.categories, -1), nan=encoding.fill)
+            codes = np.nan_to_num(values, nan=encoding.fill)
             seen = np.flatnonzero(codes >= 0)
             matrix[seen, start + codes[seen].astype(int)] = 1
         else:
-            gaps[:, start] = np.isnan(column.values)
-            matrix[:, start] = np.where(gaps[:, start], encoding.fill, column.values)
+            gaps[:, start] = np.isnan(values)
+            matrix[:, start] = np.where(gaps[:, start], encoding.fill, values)
         start += encoding.width
     return matrix, gaps
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qjobs.arrays import Array, Bools, Floats, Ints
+from qjobs.data.columns import Column
 from qjobs.data.features import choose_features
 from qjobs.data.keys import distinct, random_ranks, row_keys, with_targets
 from qjobs.data.outliers import (
@@ -31,6 +32,7 @@ class Dataset:
     Attributes:
         columns: The names of the columns used as features.
         notes: What was left out, filled in or inferred, a sentence each.
+        features: Those columns, for every row of the table, in the preprocessor's order.
     """
 
     train: Rows
@@ -39,6 +41,7 @@ class Dataset:
     preprocessor: Preprocessor
     columns: tuple[str, ...]
     notes: list[str]
+    features: tuple[Column, ...]
 
 
 def prepare(
@@ -109,6 +112,7 @@ def prepare(
         preprocessor=replace(preprocessor, fences=fences),
         columns=tuple(name for name in by_name if name in names),
         notes=notes + filled,
+        features=tuple(used),
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from qjobs import limits
 from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.data.columns import Column, read_column
-from qjobs.data.encode import Encoding, encode, encoding_notes
+from qjobs.data.encode import Encoding, coded, encode, encoding_notes, expand
 from qjobs.data.features import without_empty
 from qjobs.data.impute import Imputer, fit_imputer
 from qjobs.data.keys import by_name, distinct, row_keys
@@ -107,6 +107,13 @@ class Preprocessor:
         notes = encoding_notes(self.encodings, columns, stochastic=self.imputer is not None)
         return rows, notes + self._range_notes(excess)
 
+    def encoded(self, columns: Sequence[Floats], keys: Array) -> Floats:
+        """All that the angles are made from: `coded` columns one-hot encoded, with gaps filled."""
+        matrix, gaps = expand(self.encodings, columns)
+        if self.imputer and gaps.any():
+            self.imputer.fill(matrix, gaps, keys)
+        return matrix
+
     def _blocks(self, rows: Ints) -> list[Ints]:
         """Rows that a run could hold stay together, since their rounding identifies it."""
         if len(rows) <= limits.SAMPLES:
@@ -116,9 +123,7 @@ class Preprocessor:
 
     def _angles(self, columns: Sequence[Column], keys: Array) -> tuple[Floats, Floats]:
         """Each row's angles, and how far it lies outside the training range, in widths of it."""
-        matrix, gaps = encode(self.encodings, columns)
-        if self.imputer and gaps.any():
-            self.imputer.fill(matrix, gaps, keys)
+        matrix = self.encoded(coded(self.encodings, columns), keys)
         reduced = self.projection.apply(matrix) if self.projection else matrix
         angles = self._scaled(reduced)
         if self.trained:

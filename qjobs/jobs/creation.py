@@ -17,6 +17,7 @@ from qjobs.plan.design import Design
 from qjobs.plan.planning import Planned
 from qjobs.plan.setup import Setup
 from qjobs.show.sections import Section
+from qjobs.store.columns import columns_segment
 from qjobs.store.rows import StoredRows, rows_state
 from qjobs.store.run import StoredRun, run_folder, run_names
 from qjobs.store.schema import Part
@@ -33,6 +34,7 @@ def create_run(
     command: str | None = None,
     preview: Sequence[Section] = (),
     patience: float = 1,
+    keep_columns: bool = True,
 ) -> Iterator[Job]:
     """Ask about the money, write the run and hold its lock. A refusal leaves no run."""
     design, dataset = planned.design, planned.design.dataset
@@ -41,6 +43,9 @@ def create_run(
         train = StoredRows.of(dataset.train, design.train)
         test = StoredRows.of(dataset.test, design.test)
         segments = {"rows": rows_state(train, test), "preprocessing": dataset.preprocessor.state()}
+        if keep_columns:
+            rows = dataset.train.joined(dataset.test)
+            segments |= columns_segment(dataset.preprocessor.encodings, dataset.features, rows)
     work = NewWork(orders, design.angles, segments, preview=preview)
     manifest = planned.manifest(command)
     # An emulator keeps its files in the run's folder, so it stops while the draft is renamed.

@@ -39,6 +39,7 @@ def resume_run(options: ResumeOptions) -> StoredRun:
 
 def extend_run(options: ExtendOptions) -> StoredRun:
     from qjobs.data.prepare import grow
+    from qjobs.store.columns import columns_segment
 
     run, allowed = StoredRun.open(options.name, options.store), subset(options, JobOptions)
     with run.writing():
@@ -58,6 +59,9 @@ def extend_run(options: ExtendOptions) -> StoredRun:
         rows: dict[str, Part] = {}
         if any(map(len, ids)):
             rows["rows"] = rows_state(*map(StoredRows.of, added, ids))
+            if run.ledger.parts("columns/"):
+                columns, new = preprocessor.read(table), added[0].joined(added[1])
+                rows |= columns_segment(preprocessor.encodings, columns, new, sum(map(len, held)))
             if run.manifest.paid:
                 require_fittable(len(train), len(train) + len(test), allowed)
         order = table_order(run.plan, run.shots(), train, test)

@@ -43,7 +43,7 @@ def rebuild_run(run: StoredRun, parts: ZarrParts) -> dict[str, str]:
     if run.manifest.paid:
         failures |= _fetch_replies(run)
         failures |= _recount(run, parts, attempts)
-    elif attempts and not failures:
+    elif attempts and all(path.startswith("data.zarr/columns/") for path in failures):
         _simulate_again(run, attempts)
     _renew_spares(run, damaged)
     return failures
@@ -67,6 +67,8 @@ def _restore_from_copy(run: StoredRun, parts: ZarrParts, name: str) -> None:
 
 def _fits_the_orders(run: StoredRun, name: str, state: State) -> bool:
     """Whether an added part is the one that the ledger's orders were placed for."""
+    if name.startswith("columns/"):
+        return True  # They are found by their digests, so another ledger's can do no harm.
     if name.startswith("rows/"):
         held = np.concatenate([state[role]["samples"] for role in ROLES])
         return any(np.isin(held, order.rows).all() for order in run.orders())

@@ -1,13 +1,15 @@
 """The baseline: a classical SVM tuned over linear, polynomial and RBF kernels."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from qjobs.arrays import Array, Floats
+from qjobs.arrays import Array, Floats, Ints
 from qjobs.models.fitting import Answers, Tuning
-from qjobs.models.folds import make_folds, tuning_rows
+from qjobs.models.folds import Fold, make_folds, tuning_rows
 from qjobs.models.goal import goal_of
 from qjobs.models.svm import Svm
 from qjobs.models.tuning import CrossValidation, Refolded
@@ -24,6 +26,16 @@ KERNEL_GRID: tuple[dict[str, Any], ...] = (
     {"kernel": "rbf", "gamma": 16.0},
 )
 TUNING_ROWS = 800  # Fewer than for a quantum kernel, as there are seven kernels to search.
+NARROW = 64  # With more columns, BLAS builds a whole kernel faster than libsvm its own rows.
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A tuned classical model. `answers` fits it on all training rows, and applies it to others."""
+
+    params: dict[str, Any]
+    cv_score: float | None
+    answers: Callable[[Floats], Answers]
 
 
 def fit_classical(
@@ -34,39 +46,27 @@ def fit_classical(
     options: Tuning,
     refolded: Refolded | None = None,
 ) -> tuple[Array, dict[str, Any], float | None]:
-    """The predictions of `classical_answers`, with its parameters and score."""
-    answers, params, score = classical_answers(X_train, y_train, X_test, task, options, refolded)
-    return answers.predictions, params, score
+    """The predictions of `tuned_svm` for the test rows, with its parameters and score."""
+    svm = tuned_svm(X_train, y_train, task, options, refolded)
+    predictions = svm.answers(X_test).predictions if len(X_test) else np.empty(0)
+    return predictions, svm.params, svm.cv_score
 
 
-def classical_answers(
-    X_train: Floats,
-    y_train: Array,
-    X_test: Floats,
-    task: str,
-    options: Tuning,
-    refolded: Refolded | None = None,
-) -> tuple[Answers, dict[str, Any], float | None]:
-    """Tune on at most `TUNING_ROWS` training rows, fit on all, and answer for the test rows.
+def tuned_svm(
+    X: Floats, y: Array, task: str, options: Tuning, refolded: Refolded | None = None
+) -> Baseline:
+    """Tune on at most `TUNING_ROWS` training rows, or on `refolded` angles if given.
 
     The folds, metric, class weights and target's transform follow `options`. Its model, C, epsilon
-    and gamma belong to the quantum kernel: the baseline is always tuned, on `refolded` angles if
-    given.
-
-    Returns:
-        The answers, the chosen parameters, and the cross-validated score.
+    and gamma belong to the quantum kernel: a baseline is always tuned.
     """
-    goal = goal_of(y_train, task, options, options.labels)
+    goal = goal_of(y, task, options, options.labels)
     targets, svm = goal.targets, Svm(goal.class_weights)
-    centre, length = X_train.mean(axis=0), np.sqrt(X_train.var(axis=0).sum()) or 1.0
-    X_train, X_test = (X_train - centre) / length, (X_test - centre) / length
-    rows = tuning_rows(targets, TUNING_ROWS, ordered=options.ordered, seed=options.seed)
-    tuned = X_train[rows]
-    # Identical rows share a fold, numbered by first appearance as a run numbers its samples.
-    _, firsts, copies = np.unique(tuned, axis=0, return_index=True, return_inverse=True)
-    groups = firsts[copies.ravel()]
-    folds = make_folds(targets[rows], groups, ordered=options.ordered, seed=options.seed)
-    kernels = [partial(_kernel, tuned, tuned, **settings) for settings in KERNEL_GRID]
+    centre, length = X.mean(axis=0), np.sqrt(X.var(axis=0).sum()) or 1.0
+    X = (X - centre) / length
+    rows, folds = baseline_folds(X, targets, options)
+    tuned = X[rows]
+    kernels = [partial(classical_kernel, tuned, tuned, **settings) for settings in KERNEL_GRID]
     validation = CrossValidation(kernels, targets[rows], goal, folds)
     if refolded:
         inputs = [(angles - centre) / length for angles in refolded.arrays]
@@ -74,29 +74,49 @@ def classical_answers(
         known = refolded.targets.astype(targets.dtype)
         validation = CrossValidation(by_fold, known, goal, refolded.folds)
     best, _ = svm.tune(validation, {})
+    chosen = KERNEL_GRID[best.kernel]
+    params = chosen | best.settings
 
-    params, score = KERNEL_GRID[best.kernel] | best.settings, validation.reported(best)
-    if not len(X_test):
-        return Answers(targets[:0], None, None), params, score
-    machine = svm.solve(X_train, goal.standard, params)
-    rows_to_support = _kernel(X_test, X_train[machine.support], **KERNEL_GRID[best.kernel])
-    predictions = machine.predict(rows_to_support)
-    if goal.scale:
-        return Answers(goal.scale.inverse(predictions), None, None), params, score
-    probabilities = validation.calibration(best).probabilities(machine.margins(rows_to_support))
-    return Answers(predictions, None, probabilities), params, score
+    def answers(new: Floats) -> Answers:
+        if X.shape[1] > NARROW:
+            machine = svm.fit(classical_kernel(X, X, **chosen), goal.standard, best.settings)
+        else:
+            machine = svm.solve(X, goal.standard, params)
+        rows_to_support = classical_kernel((new - centre) / length, X[machine.support], **chosen)
+        predictions = machine.predict(rows_to_support)
+        if goal.scale:
+            return Answers(goal.scale.inverse(predictions), None, None)
+        margins = machine.margins(rows_to_support)
+        return Answers(predictions, None, validation.calibration(best).probabilities(margins))
+
+    return Baseline(params, validation.reported(best), answers)
+
+
+def baseline_folds(X: Floats, targets: Array, options: Tuning) -> tuple[Ints, list[Fold]]:
+    """The rows to tune on, and folds of those: the same as a quantum kernel's."""
+    rows = tuning_rows(targets, TUNING_ROWS, ordered=options.ordered, seed=options.seed)
+    # Identical rows share a fold, numbered by first appearance as a run numbers its samples.
+    firsts: dict[bytes, int] = {}
+    groups = np.array([firsts.setdefault(X[row].tobytes(), row) for row in rows])
+    return rows, make_folds(targets[rows], groups, ordered=options.ordered, seed=options.seed)
 
 
 def _kernels(inputs: list[Floats], settings: dict[str, Any]) -> list[Floats]:
-    return [_kernel(each, each, **settings) for each in inputs]
+    return [classical_kernel(each, each, **settings) for each in inputs]
 
 
-def _kernel(
+def classical_kernel(
     rows: Floats, columns: Floats, kernel: str, gamma: float = 1, degree: int = 1, coef0: float = 0
 ) -> Floats:
     """As libsvm defines them. scikit-learn's own would spend longer on checks than on sums."""
-    products = rows @ columns.T
+    matrix: Floats = rows @ columns.T  # Changed in place, since it may be large.
     if kernel != "rbf":
-        return (gamma * products + coef0) ** degree
-    squares = np.sum(rows**2, axis=1)[:, None] + np.sum(columns**2, axis=1)
-    return np.asarray(np.exp(-gamma * np.maximum(squares - 2 * products, 0)))
+        matrix *= gamma
+        matrix += coef0
+        matrix **= degree
+        return matrix
+    matrix *= 2 * gamma
+    matrix -= gamma * np.sum(rows**2, axis=1)[:, None]
+    matrix -= gamma * np.sum(columns**2, axis=1)
+    np.exp(np.minimum(matrix, 0, out=matrix), out=matrix)
+    return matrix

@@ -25,6 +25,7 @@ DRAWS = 1999  # Resamples. A p-value near `LEVEL` is then within 0.01.
 # With more rows than this the normal approximation holds, and resampling would take seconds.
 RESAMPLED_ROWS = 2000
 FEWEST_ROWS = 5  # With fewer, resamples are mostly copies of one or two rows.
+LEAST_GAP = 0.01  # No number of rows would settle a tie, and a smaller gap rarely matters.
 TINY = 1e-12  # A relative difference that is only rounding.
 
 Verdict = Literal["better", "worse", "undecided"]
@@ -39,18 +40,22 @@ class Paired:
         p_value: Two-sided: the chance of so large a difference between equally good models.
         verdict: Of the first model, at the 5% level.
         rows_needed: If undecided, about how many test rows in all would show a true difference of
-            this size four times in five. None if decided, or if the scores are equal.
+            `gap` four times in five.
+        gap: The size of the difference, or a hundredth of the score's scale if that is more.
     """
 
     difference: float
     p_value: float
     verdict: Verdict
-    rows_needed: int | None
+    rows_needed: int | None = None
+    gap: float | None = None
 
 
-def said_for(metric: str, predictions: Array, probabilities: Floats | None) -> Array | None:
+def said_for(metric: str, predictions: Array, probabilities: Floats | None) -> Array:
     """Whichever of a model's answers the metric scores."""
-    return probabilities if metric == "auc" else predictions
+    said = probabilities if metric == "auc" else predictions
+    assert said is not None
+    return said
 
 
 def score_interval(metric: str, truth: Array, said: Array) -> tuple[float, float] | None:
@@ -89,13 +94,14 @@ def paired_test(metric: str, truth: Array, first: Array, second: Array) -> Paire
         ours, theirs = _shares(metric, truth, first), _shares(metric, truth, second)
         gaps = np.where(np.isclose(ours, theirs, TINY, 0), 0, ours - theirs)
         difference, variance, p_value = float(gaps.sum()), float(gaps @ gaps), _sign_flips(gaps)
-    if abs(difference) <= TINY * math.sqrt(variance):
-        return Paired(0.0, 1.0, "undecided", None)
+    unit = METRICS[metric].unit(truth)
     if p_value <= LEVEL:
-        is_better = difference * METRICS[metric].unit(truth) > 0
-        return Paired(difference, p_value, "better" if is_better else "worse", None)
-    growth = (Z + float(ndtri(POWER))) ** 2 * variance / difference**2
-    return Paired(difference, p_value, "undecided", _round_up(len(truth) * max(growth, 2)))
+        return Paired(difference, p_value, "better" if difference * unit > 0 else "worse")
+    gap, per_row = max(abs(difference), LEAST_GAP * abs(unit)), variance * len(truth)
+    if metric in ("accuracy", "balanced-accuracy"):
+        per_row = max(per_row, gap)  # Models that far apart disagree at least that often.
+    rows = max((Z + float(ndtri(POWER))) ** 2 * per_row / gap**2, 2 * len(truth))
+    return Paired(difference, p_value, "undecided", _round_up(rows), gap)
 
 
 def _known(truth: Array, said: Array) -> tuple[Array, Array]:

@@ -66,6 +66,8 @@ class Estimate(Shown):
             same angles. Angles that the targets have shaped are trained again in each fold.
         plan_for: The default plan, "kernel", and the one for "score"; empty unless both were made.
         other_devices: The price of the same plan elsewhere.
+        all_columns: The best classical model on all columns: `params`, `cv_score` and `metric`.
+        geometric_difference: Of the noiseless kernel from classical ones: `value` and `rows`.
     """
 
     backend: str
@@ -89,6 +91,8 @@ class Estimate(Shown):
     plan_for: dict[str, Offer]
     other_devices: dict[str, float]
     notes: list[str]
+    all_columns: dict[str, Any] | None = None
+    geometric_difference: dict[str, float] | None = None
 
     def sections(self) -> list[Section]:
         work = counted(self.circuits, "circuit") + (
@@ -114,12 +118,7 @@ class Estimate(Shown):
             rows.append(("Kernel error", f"{self.expected_error:.3f} RMSE expected{target}"))
             if self.cost_usd:
                 rows.append(("On hardware", FORECAST_CAVEAT))
-        if self.scores:
-            quantum, classical = (number(self.scores[key]) for key in ("quantum", "classical"))
-            text = (
-                f"{quantum} rehearsed, {classical} for a classical SVM ({self.scores['rows']} rows)"
-            )
-            rows.append((f"Cross-validated {self.scores['metric']}", text))
+        rows += self._scores()
         if self.budget_usd is not None and len(self.candidates) > 1:
             best = self.best_within_budget
             buys = (
@@ -150,6 +149,23 @@ class Estimate(Shown):
             self._offers(),
             Section(rows, "Plan"),  # Last, so that it is on screen beside a question about money.
         ]
+
+    def _scores(self) -> list[tuple[str, str]]:
+        from qjobs.models.geometry import describe_difference
+        from qjobs.models.rivals import rival_name
+
+        lines, rival = [], self.all_columns
+        if self.scores:
+            quantum, classical = (number(self.scores[key]) for key in ("quantum", "classical"))
+            lines.append(f"{quantum} rehearsed, on {self.scores['rows']} rows")
+            lines.append(f"{classical} for an SVM on the same angles")
+        if rival:
+            lines.append(f"{number(rival['cv_score'])} for {rival_name(rival)} on all columns")
+        scored = self.scores or rival
+        rows = [(f"Cross-validated {scored['metric']}", "\n".join(lines))] if scored else []
+        if self.geometric_difference:
+            rows.append(("Geometric difference", describe_difference(self.geometric_difference)))
+        return rows
 
     def _offers(self) -> Section:
         rows = [
@@ -193,8 +209,16 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.0f} seconds"
 
 
-def describe(planned: Planned, budget: Decimal | None, thrifty: Planned | None = None) -> Estimate:
+def describe(
+    planned: Planned,
+    budget: Decimal | None,
+    thrifty: Planned | None = None,
+    *,
+    baselines: bool = False,
+) -> Estimate:
     """Describe `planned`. `thrifty` is the plan for a score, to be shown beside a default one."""
+    from qjobs.plan.rivals import all_columns_score, planned_difference
+
     design, plan, search, pricer = planned.design, planned.plan, planned.search, planned.pricer
     device, quote = pricer.device, pricer.quote(plan)
     reference = device or find_device(BASELINE_DEVICE)
@@ -258,6 +282,8 @@ def describe(planned: Planned, budget: Decimal | None, thrifty: Planned | None =
         plan_for=_offers(thrifty or planned, planned),
         other_devices=_elsewhere(planned, device),
         notes=notes,
+        all_columns=all_columns_score(design) if baselines else None,
+        geometric_difference=planned_difference(design) if baselines else None,
     )
 
 

@@ -8,8 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from qjobs.analysis.device_text import kernel_label
-from qjobs.analysis.fit import Fit
+from qjobs.analysis.result import Fit, describe_settings
 from qjobs.models.metrics import METRICS
 from qjobs.money import dollars
 from qjobs.reporting.canvas import short
@@ -22,8 +21,6 @@ from qjobs.strategies import strategy_named
 from qjobs.text import counted
 
 MOST_COLUMNS, MOST_QASM_LINES, LONGEST_NAME = 40, 400, 120
-# Rows of a fit's summary that the report gives elsewhere.
-_SAID_ELSEWHERE = ("Run", "Counts", "Strategy", "Rows")
 
 
 def describe(found: Findings) -> dict[str, Any]:
@@ -31,12 +28,16 @@ def describe(found: Findings) -> dict[str, Any]:
     manifest, fit = found.run.manifest, found.analysis and found.analysis.fit
     tables = {"measurement": _measurement(found), "data": _data(found.run)}
     if fit:
-        quality = [row for row in fit.sections()[0].rows if row[0] not in _SAID_ELSEWHERE]
+        quality = fit.quality()
         if "verdict" in fit.diagnostics:
             quality.append(("Concentration", fit.diagnostics["verdict"]))
         classes = fit.per_class()
         named = [(short(name, 60), *rest) for name, *rest in classes.rows]
         tables["comparison"] = fit.comparison()
+        settings = [
+            (name, describe_settings(each["params"])) for name, each in fit.models().items()
+        ]
+        tables["settings"] = Section(settings)
         tables["classes"] = replace(classes, rows=named)
         tables["quality"] = Section(quality)
     subject = [
@@ -60,18 +61,7 @@ def describe(found: Findings) -> dict[str, Any]:
 
 def main_metric(fit: Fit) -> tuple[str, str]:
     """The key among the test scores, and the title, of the metric that a fit was tuned for."""
-    return fit.metric.replace("-", "_"), METRICS[fit.metric].title
-
-
-def results(fit: Fit) -> dict[str, dict[str, Any]]:
-    """The test metrics and `cv_score` of each kernel that was fitted."""
-    ours = (fit.test or {}) | {"cv_score": fit.cv_score}
-    every = {
-        kernel_label(fit.diagnostics): ours,
-        "Noiseless": fit.noiseless,
-        "Classical": fit.classical,
-    }
-    return {kernel: result for kernel, result in every.items() if result}
+    return fit.metric_key, METRICS[fit.metric].title
 
 
 def _headline(found: Findings) -> list[tuple[str, str]]:
@@ -80,10 +70,11 @@ def _headline(found: Findings) -> list[tuple[str, str]]:
         fit = found.analysis.fit
         key, metric = main_metric(fit)
         key, metric = (key, f"Test {metric}") if fit.test else ("cv_score", f"CV {metric}")
-        figures += [
-            (number(result.get(key)), f"{metric}, {kernel.lower()}")
-            for kernel, result in results(fit).items()
-        ]
+        # The model, and the strongest of its classical rivals.
+        (label, ours), *others = fit.models().items()
+        rival = fit.all_columns or fit.classical
+        figures.append((number(ours.get(key)), f"{metric}, {label.lower()}"))
+        figures += [(number(each.get(key)), name) for name, each in others if each is rival]
         if "rmse" in fit.diagnostics:
             figures.append((number(fit.diagnostics["rmse"]), "Kernel error (RMSE)"))
     figures.append((f"{status.done:,}", "Circuits"))

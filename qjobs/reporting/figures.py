@@ -31,13 +31,8 @@ def _model_plots(found: Findings) -> dict[str, Plot | None]:
         return {}
     analysis, fit = found.analysis, found.analysis.fit
     key, metric = facts.main_metric(fit)
-    results = facts.results(fit)
-    scores = {
-        label: {kernel: result.get(score) for kernel, result in results.items()}
-        for label, score in (("Test", key), ("Cross-validated", "cv_score"))
-    }
     drawn = {
-        "comparison": models.comparison(scores, metric),
+        "comparison": models.comparison(fit.models(), key, metric),
         "tuning": models.tuning(analysis.model.surface, analysis.model.params, metric),
     }
     if fit.test and fit.task == "classify":

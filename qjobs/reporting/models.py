@@ -70,29 +70,35 @@ def tuning(
     return plot
 
 
-def comparison(scores: Mapping[str, Mapping[str, float | None]], metric: str) -> Plot | None:
-    """Bars for `scores[series][kernel]`. None unless some series has two kernels to compare."""
-    series = {
-        label: values
-        for label, values in scores.items()
-        if sum(value is not None for value in values.values()) > 1
-    }
-    if not series:
+def comparison(entries: Mapping[str, Mapping[str, Any]], key: str, metric: str) -> Plot | None:
+    """Each model's test score `key` with its interval, and its CV score. None for just one."""
+    test, cv = (
+        np.array([entry.get(name) for entry in entries.values()], float)
+        for name in (key, "cv_score")
+    )
+    if np.sum(np.isfinite(test) | np.isfinite(cv)) < 2:
         return None
-    plot = Plot()
-    axes = plot.chart("Beside the alternatives", "", metric[0].upper() + metric[1:])
-    width = 0.76 / len(series)
-    for index, (label, values) in enumerate(series.items()):
-        places = np.arange(len(values)) + (index - (len(series) - 1) / 2) * width
-        heights = np.array(list(values.values()), float)
-        bars = axes.bar(places, heights, width * 0.94, color=(BLUE, GREY)[index], label=label)
-        axes.bar_label(bars, fmt="{:.3f}", padding=2, fontsize=9)
-    name_ticks(axes.xaxis, range(len(values)), list(values))
-    axes.margins(y=0.25)
-    # No tick promises a share above 1, but an error in the target's units may be any size.
-    highest = max(1, axes.dataLim.y1)
-    axes.set_yticks([tick for tick in axes.get_yticks() if axes.get_ylim()[0] <= tick <= highest])
-    axes.legend(frameon=False, fontsize=9, ncols=2, loc="upper right", borderaxespad=0)
+    plot, places = Plot(), np.arange(len(entries))
+    axes = plot.chart("Beside the alternatives", metric[0].upper() + metric[1:], "")
+    for place, entry in enumerate(entries.values()):
+        if entry.get("interval"):
+            axes.plot(entry["interval"], [place, place], color=BLUE, linewidth=2)
+    if np.isfinite(test).any():
+        axes.plot(test, places, "o", color=BLUE, label="Test, 95% interval")
+    if np.isfinite(cv).any():
+        axes.plot(cv, places + 0.22, "d", color=GREY, markersize=5, label="Cross-validated")
+    axes.set_yticks(places, list(entries))
+    axes.set_ylim(len(entries) - 0.4, -1.1)
+    axes.grid(axis="x", alpha=0.25)
+    axes.legend(
+        frameon=False,
+        fontsize=9,
+        ncols=2,
+        loc="upper left",
+        borderaxespad=0,
+        columnspacing=0.8,
+        handletextpad=0.2,
+    )
     return plot
 
 

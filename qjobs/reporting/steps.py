@@ -7,6 +7,7 @@ import numpy as np
 from qjobs.arrays import Ints
 from qjobs.keywords import as_flags
 from qjobs.money import to_cents
+from qjobs.options import AnalysisOptions
 from qjobs.reporting.findings import Findings
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import ROLES
@@ -27,7 +28,7 @@ def reproduction(found: Findings) -> tuple[list[str], list[str]]:
         fit = found.analysis.fit
         partial = fit.measured_share < 1 and manifest.source != "imported"
         name = {} if fit.model_name == "default" else {"name": fit.model_name}
-        flags = as_flags(found.options | {"partial": partial} | name)
+        flags = as_flags(found.options | {"partial": partial} | name, AnalysisOptions)
         steps.append(f"qjobs fit {run.name} {flags}")
     return [step.strip() for step in steps], caveats
 

@@ -20,6 +20,7 @@ from qjobs.store.schema import DISPLACED, Part
 from qjobs.store.states import join_state, split_state
 
 GROUPS = ("samples", "rows", "preprocessing", "counts")
+LATER_GROUPS = ("columns",)  # The first runs had none of these.
 # At most 32 MB of float64 in a chunk, which is compressed whole in memory.
 CHUNK_VALUES = 2**22
 
@@ -29,7 +30,7 @@ class ZarrParts:
         self.root = root
 
     def make_groups(self) -> None:
-        for folder in self._group_folders():
+        for folder in self._group_folders(LATER_GROUPS):
             (folder / "zarr.json").unlink(missing_ok=True)
             zarr.open_group(folder, mode="a", zarr_format=3)
             sync(folder / "zarr.json")
@@ -38,7 +39,8 @@ class ZarrParts:
 
     def groups_open(self) -> bool:
         try:
-            for folder in self._group_folders():
+            present = tuple(group for group in LATER_GROUPS if (self.root / group).exists())
+            for folder in self._group_folders(present):
                 zarr.open_group(folder, mode="r", zarr_format=3)
         except (OSError, ValueError, TypeError, KeyError):
             return False
@@ -110,8 +112,8 @@ class ZarrParts:
         }
         return digest(files)
 
-    def _group_folders(self) -> list[Path]:
-        return [self.root, *(self.root / group for group in GROUPS)]
+    def _group_folders(self, later: tuple[str, ...]) -> list[Path]:
+        return [self.root, *(self.root / group for group in GROUPS + later)]
 
 
 class MemoryParts:

@@ -19,7 +19,7 @@ from qjobs.errors import DamagedRunError, InputError, QjobsError, RunBusyError
 from qjobs.files import sync, user_path, write_whole
 from qjobs.store.ledger import Ledger
 from qjobs.store.manifest import Manifest
-from qjobs.store.schema import ROLES, Part, RowsPart, SamplesPart, StoredTable
+from qjobs.store.schema import ROLES, ColumnsPart, Part, RowsPart, SamplesPart, StoredTable
 
 if TYPE_CHECKING:
     from qjobs.arrays import Array, Floats, State
@@ -218,6 +218,8 @@ class StoredRun:
     def read_parts(self, prefix: Literal["samples/"]) -> list[SamplesPart]: ...
     @overload
     def read_parts(self, prefix: Literal["rows/"]) -> list[RowsPart]: ...
+    @overload
+    def read_parts(self, prefix: Literal["columns/"]) -> list[ColumnsPart]: ...
     @overload
     def read_parts(self, prefix: Literal["preprocessing/"]) -> "list[State]": ...
     def read_parts(self, prefix: str) -> list[Any]:

@@ -63,6 +63,13 @@ class RowsPart(TypedDict):
     test: RowColumns
 
 
+class ColumnsPart(TypedDict):
+    """Distinct rows: their keys, and a number or a category's index for each column."""
+
+    keys: Array
+    values: Floats
+
+
 class ZeroCounts(TypedDict):
     """How often pairs or controls read all zeros."""
 
@@ -81,7 +88,8 @@ class BasisCounts(TypedDict):
 
 
 CountsPart: TypeAlias = ZeroCounts | BasisCounts
-Part: TypeAlias = "SamplesPart | RowsPart | CountsPart | State"  # A `State` is the preprocessor's.
+# A `State` is the preprocessor's.
+Part: TypeAlias = "SamplesPart | RowsPart | ColumnsPart | CountsPart | State"
 
 
 class Stop(TypedDict):

@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.svm import SVC, SVR
 
 from qjobs.errors import InputError
-from qjobs.models.baselines import classical_answers
+from qjobs.models.baselines import tuned_svm
 from qjobs.models.fitting import Model, Tuning, fit_model
 from qjobs.models.folds import make_folds
 from qjobs.models.metrics import scores
@@ -77,7 +77,7 @@ def test_a_rare_class_is_found_by_default_and_keeps_its_true_probability(name):
 
 def test_the_baseline_is_weighted_too_and_an_ignored_class_is_reported():
     X, y, kernel = blobs(1900, 100)
-    answers = classical_answers(X[:ROWS], y[:ROWS], X[ROWS:], "classify", Tuning())[0]
+    answers = tuned_svm(X[:ROWS], y[:ROWS], "classify", Tuning()).answers(X[ROWS:])
     assert metrics.recall_score(y[ROWS:], answers.predictions) > 0.6
     model, _ = answered(kernel, y, class_weight="none", C=0.1)
     assert model.metric == "accuracy"
