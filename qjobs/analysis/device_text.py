@@ -82,7 +82,7 @@ def _expected(found: State) -> str:
 def _shots(found: State) -> str:
     text, target = f"{found['shot_error']:.4f} RMSE", f"the target of {found['target_error']:.3g}"
     if "more_shots" not in found:
-        return f"{text}; no more shots are needed for {target}"
+        return f"{text}; enough shots for {target}"
     if (more := found["more_shots"]) is None:
         return f"{text}; more shots will not reach {target}"
     text += f"; about {more['shots']:,} shots a circuit would reach {target}"

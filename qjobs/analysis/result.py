@@ -93,6 +93,7 @@ class Fit(Shown):
             ("Counts", f"{source}; {describe_strategy(self.strategy, self.shots)}"),
             ("Rows", f"{self.train_rows:,} training, {self.test_rows:,} test"),
             *self.quality(),
+            *device_rows(self.diagnostics),
         ]
         return [
             Section(rows),
@@ -103,7 +104,7 @@ class Fit(Shown):
         ]
 
     def quality(self) -> list[tuple[str, str]]:
-        """The model, its kernel, and how far that can be trusted."""
+        """The model and its kernel, as labels and values."""
         found, kind = self.diagnostics, model_kind(self.model).title(self.task)
         settings = describe_settings(self.params | {"model": None})
         mitigated = ", mitigated" if found.get("mitigated") else ""
@@ -115,7 +116,7 @@ class Fit(Shown):
         ]
         if difference := found.get("geometric_difference"):
             rows.append(("Geometric difference", describe_difference(difference)))
-        return rows + device_rows(found)
+        return rows
 
     def models(self) -> dict[str, dict[str, Any]]:
         """The entry of each model that was fitted, by its label. The run's own comes first."""
@@ -158,9 +159,9 @@ class Fit(Shown):
         if self.verdict != "undecided":
             return f"{self.verdict.title()} than {rival}: {ours} against {theirs} ({chance})."
         return (
-            f"Undecided against {rival} ({ours} against {theirs}, {chance}): a gap of "
-            f"{number(self.paired['gap'])} needs about {self.paired['rows_needed']:,} test rows "
-            "to settle."
+            f"Undecided: {ours} against {theirs} for {rival} ({chance}); about "
+            f"{self.paired['rows_needed']:,} test rows would settle a gap of "
+            f"{number(self.paired['gap'])}."
         )
 
     def per_class(self) -> Section:

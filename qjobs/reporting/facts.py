@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+from qjobs.analysis.device_text import device_rows
 from qjobs.analysis.result import Fit, describe_settings
 from qjobs.models.metrics import METRICS
 from qjobs.money import dollars
@@ -21,6 +22,19 @@ from qjobs.strategies import strategy_named
 from qjobs.text import counted
 
 MOST_COLUMNS, MOST_QASM_LINES, LONGEST_NAME = 40, 400, 120
+# A report's reader may never have seen qjobs or its manual.
+_GLOSSES = {
+    "Target alignment": "How closely the kernel follows the targets, from 0 to 1.",
+    "Geometric difference": "From the nearest classical kernel on the same angles (Huang et al., "
+    "2021). Only a value near √rows leaves room for a large gain, and none promises one.",
+    "Against noiseless": "The kernel that the model uses, against an exact simulation. An "
+    "alignment of 1 and an RMSE of 0 would be perfect.",
+    "Unmitigated": "The same counts before the noise was removed.",
+    "Calibration": "The error rates that the device published, and the result that they predict.",
+    "Shot error": "The part of the kernel's error that more shots would reduce.",
+    "Checked pairs": "Entries measured a second way, as a check on the fitted states. They agree "
+    "if the second figure is no more than about the shot noise.",
+}
 
 
 def describe(found: Findings) -> dict[str, Any]:
@@ -40,6 +54,7 @@ def describe(found: Findings) -> dict[str, Any]:
         tables["settings"] = Section(settings)
         tables["classes"] = replace(classes, rows=named)
         tables["quality"] = Section(quality)
+        tables["device"] = Section(device_rows(fit.diagnostics))
     subject = [
         f"Quantum kernel of {manifest.table['name'] if manifest.table else 'given angles'}",
         counted(manifest.qubits, "qubit"),
@@ -54,6 +69,7 @@ def describe(found: Findings) -> dict[str, Any]:
         "subject": " · ".join(subject),
         "headline": _headline(found),
         "tables": tables,
+        "glosses": _GLOSSES,
         "qasm": "\n".join(qasm),
         "versions": f"Fingerprint {manifest.fingerprint[:16]}. Made with {versions}.",
     }

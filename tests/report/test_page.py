@@ -21,7 +21,9 @@ def test_the_command_writes_one_file_that_needs_nothing_else(cli, read_report, t
     assert page.source == (tmp_path / "r.html").read_text("utf-8")
     assert "Simulated, not hardware" in page.text
     assert f"{fit.test['accuracy']:.3f}Test accuracy, measured" in page.text
-    assert f"{fit.classical['accuracy']:.3f}Test accuracy, classical" in page.text
+    assert f"{fit.all_columns['accuracy']:.3f}SVM, all columns" in page.text
+    assert fit.verdict_sentence() in page.text
+    assert fit.score_sentence() in page.text
     assert set(page.images) == set(qjobs.plots("r"))
     assert not {"script", "link", "iframe", "a"} & {tag for tag, _ in page.tags}
     assert not re.search(r"https?:|url\(|@import", page.source)
@@ -148,7 +150,7 @@ def test_an_imported_run_with_gaps(read_report, tmp_path):
     qjobs.import_counts(tmp_path / "counts.csv", labels=labels, qubits=2, name="r", test=2)
     page = read_report("r")
     assert "<b>Imported</b>" in page.source
-    assert set(page.images) == {"kernels", "spectrum", "confusion", "tuning"}
+    assert set(page.images) == {"kernels", "spectrum", "confusion", "comparison", "tuning"}
     assert "Noiseless" not in page.labels("kernels")
     assert "--qubits 2 --name r --task classify --test 2" in page.steps[0]
 
