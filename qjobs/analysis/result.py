@@ -121,12 +121,12 @@ class Fit(Shown):
     def models(self) -> dict[str, dict[str, Any]]:
         """The entry of each model that was fitted, by its label. The run's own comes first."""
         ours = {"params": self.params, "cv_score": self.cv_score, "interval": self.interval}
-        is_svm = self.all_columns and self.all_columns["params"]["model"] == "svm"
+        has_trees = self.all_columns and "trees" in self.all_columns["params"]
         every = {
             f"{kernel_label(self.diagnostics)} kernel": (self.test or {}) | ours,
             "Noiseless kernel": self.noiseless,
             "SVM, same angles": self.classical,
-            f"{'SVM' if is_svm else 'Trees'}, all columns": self.all_columns,
+            f"{'Trees' if has_trees else 'SVM'}, all columns": self.all_columns,
             "Majority class" if self.task == "classify" else "Mean": self.constant,
         }
         return {label: entry for label, entry in every.items() if entry}

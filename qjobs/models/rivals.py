@@ -58,7 +58,7 @@ def best_on_all_columns(X: Floats, y: Array, task: str, options: Tuning) -> Base
 
 def rival_name(entry: Mapping[str, Any]) -> str:
     """What to call the winner in a sentence, from an entry that holds its `params`."""
-    return "an SVM" if entry["params"]["model"] == "svm" else "a tree ensemble"
+    return "a tree ensemble" if "trees" in entry["params"] else "an SVM"
 
 
 def constant(X: Floats, y: Array, task: str, options: Tuning) -> Baseline:

@@ -21,11 +21,14 @@ from qjobs.models.metrics import METRICS
 LEVEL = 0.05  # Of the paired test; an interval misses as often.
 POWER = 0.8  # The usual chance with which a planned sample is to show a difference.
 Z = float(ndtri(1 - LEVEL / 2))
-DRAWS = 1999  # Resamples. A p-value near `LEVEL` is then within 0.01.
+DRAWS = 1999  # Of signs. A p-value near `LEVEL` is then within 0.01.
+BOOTSTRAPS = 499
 # With more rows than this the normal approximation holds, and resampling would take seconds.
 RESAMPLED_ROWS = 2000
 FEWEST_ROWS = 5  # With fewer, resamples are mostly copies of one or two rows.
 LEAST_GAP = 0.01  # No number of rows would settle a tie, and a smaller gap rarely matters.
+SKEW_ALLOWANCE = 1.5  # Chosen by trial, on log-normal targets.
+WIDEST = 30.0  # An interval reaches at most e to this power times the error, and stays finite.
 TINY = 1e-12  # A relative difference that is only rounding.
 
 Verdict = Literal["better", "worse", "undecided"]
@@ -150,7 +153,7 @@ def _sign_flips(gaps: Floats) -> float:
         return min(2 * float(bdtr(fewer, len(gaps), 0.5)), 1.0)
     if len(gaps) > RESAMPLED_ROWS:
         return math.erfc(abs(gaps.sum()) / math.sqrt(2 * gaps @ gaps))
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (DRAWS, len(gaps)))
+    signs = 2 * np.random.default_rng(0).integers(2, size=(DRAWS, len(gaps)), dtype=np.int8) - 1
     as_large = np.abs(signs @ gaps) >= abs(gaps.sum()) * (1 - TINY)
     return (int(as_large.sum()) + 1) / (DRAWS + 1)
 
@@ -165,10 +168,15 @@ def _wilson(share: float, rows: float) -> tuple[float, float]:
 def _balanced_interval(truth: Ints, said: Ints) -> tuple[float, float]:
     _, classes, sizes = np.unique(truth, return_inverse=True, return_counts=True)
     hits = np.bincount(classes, said == truth)
+    recalls = hits / sizes
     # Half a hit and half a miss more, or a small class without a miss would seem certain.
-    recalls = (hits + 0.5) / (sizes + 1)
-    variance = np.sum(recalls * (1 - recalls) / sizes) / len(sizes) ** 2
-    return _wilson(float(np.mean(hits / sizes)), recalls.mean() * (1 - recalls.mean()) / variance)
+    shrunk = (hits + 0.5) / (sizes + 1)
+    variance = np.sum(shrunk * (1 - shrunk) / sizes) / len(sizes) ** 2
+    low, high = _wilson(float(recalls.mean()), shrunk.mean() * (1 - shrunk.mean()) / variance)
+    # Where one small class decides the score, its own interval's ends must be reached too.
+    ends = np.array([_wilson(*each) for each in zip(recalls, sizes, strict=True)])
+    below, above = np.abs(ends - recalls[:, None]).max(axis=0) / len(sizes)
+    return min(low, float(recalls.mean() - below)), max(high, float(recalls.mean() + above))
 
 
 def _placements(truth: Array, beliefs: Floats) -> tuple[float, Floats]:
@@ -200,9 +208,15 @@ def _smallest_class(truth: Array) -> int:
 
 def _auc_interval(truth: Array, beliefs: Floats) -> tuple[float, float]:
     area, moves = _placements(truth, beliefs)
-    variance = float(moves @ moves)
-    # The variance is at most that of a share of the smallest class (Birnbaum and Klose, 1957).
-    return _wilson(area, area * (1 - area) / variance if variance else _smallest_class(truth))
+    # A few rows often understate the variance, so Hanley and McNeil's (1982) formula is its floor.
+    sizes = np.unique(truth, return_counts=True)[1]
+    others, half = len(truth) - sizes, len(truth) / 2 - 1
+    shape = 1 + half * ((1 - area) / (2 - area) + area / (1 + area))
+    # The two areas of two classes are one; those of more overlap by about half.
+    rows = len(sizes) / 2 / float(np.mean(shape / (sizes * others)))
+    if variance := float(moves @ moves):
+        rows = min(rows, area * (1 - area) / variance)
+    return _wilson(area, rows)
 
 
 def _delong(truth: Array, first: Floats, second: Floats) -> tuple[float, float, float]:
@@ -220,17 +234,32 @@ def _error_interval(errors: Floats, truth: Floats | None) -> tuple[float, float]
     """Of the mean error, as a share of the variance of `truth` if that is given."""
     if not errors.any():
         return 0.0, 0.0
-    centre, doubt = _log_error(errors, truth)
+    (centre, doubt), count = _log_error(errors, truth), len(errors)
     reach = Z
-    if len(errors) <= RESAMPLED_ROWS and doubt > TINY:
-        rows = np.random.default_rng(0).integers(len(errors), size=(DRAWS, len(errors)))
+    if count <= RESAMPLED_ROWS and doubt > TINY:
+        rows = np.random.default_rng(0).integers(count, size=(BOOTSTRAPS, count))
         with np.errstate(all="ignore"):  # A resample may have no error, or one target.
             centres, doubts = _log_error(errors[rows], None if truth is None else truth[rows])
             sizes = np.abs(centres - centre) / doubts
         reach = float(np.quantile(sizes[np.isfinite(sizes)], 1 - LEVEL))
-    return math.exp(centre - reach * doubt), math.exp(
-        min(centre + reach * doubt, -math.log(TINY) + centre)
-    )
+    # The jackknife's error is the larger where one row dominates, which resampling understates.
+    below = above = reach * max(float(doubt), _jackknife(errors, truth))
+    if truth is not None:
+        # Most samples of a skewed target miss its tail, and so understate its variance.
+        skewness = np.mean(((truth - truth.mean()) / truth.std()) ** 3)
+        below *= 1 + SKEW_ALLOWANCE * abs(skewness) / math.sqrt(count)
+    return math.exp(centre - below), math.exp(centre + min(above, WIDEST))
+
+
+def _jackknife(errors: Floats, truth: Floats | None) -> float:
+    """The standard error of that logarithm, from leaving out each row in turn."""
+    count, rest = len(errors), errors.sum() - errors
+    with np.errstate(all="ignore"):  # The other rows may have no error, or one target.
+        if truth is not None:
+            squares = (truth - truth.mean()) ** 2
+            rest = rest / (squares.sum() - squares * count / (count - 1))
+        logs = np.log(rest)
+    return float(logs.std() * math.sqrt(count - 1)) if np.isfinite(logs).all() else 0.0
 
 
 def _log_error(errors: Floats, truth: Floats | None) -> tuple[Floats, Floats]:
