@@ -1,4 +1,4 @@
-"""Models on a precomputed kernel: fitting, tuning, scores and the classical baseline."""
+"""Models on a precomputed kernel: fitting, tuning, scores and classical rivals."""
 
 from pkgutil import resolve_name
 
