@@ -224,8 +224,8 @@ def _delong(truth: Array, first: Floats, second: Floats) -> tuple[float, float, 
     (ours, our_moves), (theirs, their_moves) = _placements(truth, first), _placements(truth, second)
     variance = float(np.sum((our_moves - their_moves) ** 2))
     freedom = len(np.unique(truth)) * (_smallest_class(truth) - 1)
-    if not freedom:
-        return ours - theirs, variance, 1.0
+    if not freedom:  # A class of one row shows no variance, but has that of a uniform rank.
+        return ours - theirs, max(variance, 1 / 12), 1.0
     size = abs(ours - theirs) / max(math.sqrt(variance), TINY)
     return ours - theirs, variance, 2 * float(stdtr(freedom, -size))
 

@@ -22,7 +22,8 @@ class Page(HTMLParser):
         if tag == "img":
             encoded = attributes["src"].removeprefix("data:image/svg+xml;base64,")
             self.images[self._id] = ElementTree.fromstring(base64.b64decode(encoded))
-        self._id = attributes.get("id")
+        if tag != "div":  # An image is in one, inside its figure.
+            self._id = attributes.get("id")
 
     def handle_data(self, data):
         self.text += data

@@ -79,8 +79,8 @@ def test_a_partial_run_shows_its_gaps_and_its_spending(braket):
         qjobs.submit(angle_table(20, 2), **PAID, pack=1, budget=800, partial=True)
     figures = qjobs.plots("paid")
     shown, (plain, _) = panels(figures), by_target(qjobs.export("paid", repair="none"))
-    np.testing.assert_array_equal(shown["Measured"], plain)
-    assert 0 < np.isnan(shown["Repaired"]).mean() < 1
+    np.testing.assert_array_equal(shown["Unmitigated"], plain)
+    assert 0 < np.isnan(shown["Mitigated"]).mean() < 1
     committed, spent, budget = (line.get_ydata() for line in figures["spending"].axes[0].lines)
     assert spent[-1] == pytest.approx(float(braket.bill()))
     assert (spent <= committed).all()
