@@ -152,9 +152,12 @@ def _with_keywords(function: Callable[..., Any], kind: Any, supplied: tuple[str,
     signature = own.replace(
         parameters=[*selves, *(declared[name] for name in declared if name not in supplied)]
     )
+    places = [name for name, p in signature.parameters.items() if p.kind != p.KEYWORD_ONLY]
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
+        if places[-1:] == ["data"] and len(arguments) > len(places):  # As in `submit(X, y)`.
+            arguments = (*arguments[: len(places) - 1], arguments[len(places) - 1 :])
         # Other keywords are left for `read_options`, which has a better message for them.
         named = {name: keywords.pop(name) for name in signature.parameters if name in keywords}
         given = signature.bind(*arguments, **named).arguments | keywords

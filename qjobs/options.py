@@ -19,6 +19,7 @@ from qjobs.registry import KERNELS, MODELS, REPAIRS, STRATEGIES
 from qjobs.values import Choice, Count, Dollars, Flag, Number, Several, Text, Value
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
     from pandas import DataFrame
 
 LEARNED = {"feature_map": "untied", "reduce": "learned"}
@@ -36,7 +37,7 @@ def later_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     return {}
 
 
-Source: TypeAlias = "str | Path | DataFrame"
+Source: TypeAlias = "str | Path | DataFrame | ArrayLike | tuple[Any, Any]"
 Location: TypeAlias = str | Path | None
 Grid: TypeAlias = float | str | Sequence[float] | None
 
@@ -65,7 +66,9 @@ class OfRun(StoreOption):
 class OfTable(Options):
     data: Source = field(
         kw_only=False,
-        metadata=declared(Value("DATA"), "A table's path, a DataFrame, or a bundled set's name."),
+        metadata=declared(
+            Value("DATA"), "A table's path, a bundled set's name, a DataFrame, or arrays (X, y)."
+        ),
     )
 
 
@@ -141,6 +144,12 @@ class DataOptions(SeedOption, ReadingOptions):
         Choice(("likelihood", "alignment")),
         "likelihood",
         "What training the angles or weights improves.",
+        identifies="if used",
+    )
+    train_error: float | None = option(
+        Number(),
+        None,
+        "The kernel RMSE that angles or weights are trained for: by default that of the options.",
         identifies="if used",
     )
     bandwidth: float | str = _identifying(
@@ -248,6 +257,10 @@ class PlanOptions(SeedOption):
 
 class ExperimentOptions(PlanOptions, CircuitOptions, DataOptions):
     """All that decides what a run measures."""
+
+    pinned: bool = option(
+        Flag(), False, "Take none of the newer defaults, such as learnt angles, unless named."
+    )
 
 
 class FaultsOption(Options):
@@ -388,8 +401,20 @@ class EstimateOptions(BudgetOption, ExperimentOptions, OfTable):
     ignored = (SubmitOptions,)
 
 
-class CompareOptions(ExperimentOptions, OfTable):
+class CompareOptions(StoreOption, ExperimentOptions):
     ignored = (SubmitOptions,)
+    data: Any = field(
+        kw_only=False,
+        metadata=declared(
+            Value("DATA|RUN..."), "A table, as for submit; or runs, as names, RUN:MODEL or objects."
+        ),
+    )
+    repeats: int | None = option(
+        Count(2, limits.REPEATS),
+        None,
+        "Score on so many splits of the training rows, with intervals.",
+        common=True,
+    )
     feature_map: Any = option(
         Value("NAME|FILE.qasm,..."), None, "By default every built-in map.", common=True
     )
@@ -444,6 +469,12 @@ class GammaOption(Options):
 
 class ExportOptions(GammaOption, RowsOptions, OfRun):
     out: Location = option(Value("FILE.npz"), None, "Where to write the arrays.", common=True)
+    model_name: str | None = option(
+        Value("MODEL"),
+        None,
+        "Whose test predictions to add: by default the run's own model's, if it is current.",
+        flags="--name",
+    )
 
 
 class PlotsOptions(OfRun):

@@ -45,6 +45,8 @@ def examine_device(
         found["noise"] = noise
     if calibration := calibration_of(kernel.snapshot.run):
         found["calibration"] = calibration
+    if faults := kernel.snapshot.run.ledger.facts()["faults"]:
+        found["faults"] = faults
     if noiseless is not None:
         noiseless = noiseless[:DIAGNOSED_SAMPLES, :DIAGNOSED_SAMPLES]
         ideal = entries(noiseless)

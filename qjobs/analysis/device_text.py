@@ -15,6 +15,7 @@ def kernel_label(found: State) -> str:
 
 def device_rows(found: State) -> list[tuple[str, str]]:
     rows = {
+        "Injected faults": "; ".join(found.get("faults", ())),
         "Against noiseless": _against(found) if "alignment" in found else "",
         "Unmitigated": _unmitigated(found),
         "Calibration" if "calibration" in found else "Expected": _expected(found),

@@ -93,7 +93,7 @@ def _command(options: SubmitOptions, setup: Setup) -> str:
     if isinstance(flags.get("feature_map"), str | Path):
         flags["feature_map"] = Path(flags["feature_map"]).name
     if setup.device:
-        flags |= {"name": options.name, "budget": str(options.budget)}
+        flags |= {"faults": options.faults, "name": options.name, "budget": str(options.budget)}
     source = shlex.quote(Path(data).name) if isinstance(data, str | Path) else "TABLE"
     return f"qjobs submit {source} {as_flags(flags, SubmitOptions)}".strip()
 

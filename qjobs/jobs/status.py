@@ -21,6 +21,7 @@ class Status(Shown):
         source: `simulated`, `emulated`, `another endpoint`, `hardware` or `imported`.
         budget_usd, left_usd: None for a free run.
         models: Each saved model: `current`, `outdated`, `invalid` or `unreadable`.
+        faults: Each distinct `--faults` that a command gave its emulator.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Status(Shown):
     canary: str | None
     next: str | None
     models: dict[str, str]
+    faults: list[str]
 
     @property
     def running(self) -> bool:
@@ -56,6 +58,7 @@ class Status(Shown):
         if self.budget_usd is not None:
             tasks = ", ".join(f"{count:,} {state}" for state, count in self.tasks.items() if count)
             rows += [("Tasks", tasks or "none"), ("Money", self.money())]
+        rows += [("Injected faults", "; ".join(self.faults))] if self.faults else []
         rows += [("Canary", self.canary)] if self.canary else []
         rows += [("Model", _describe_model(*model)) for model in self.models.items()]
         return [Section([*rows, ("Next", self.next)] if self.next else rows)]
@@ -126,4 +129,5 @@ def read_status(run: StoredRun, *, running: bool | None = None) -> Status:
         canary=facts["canary"],
         next=follow_up,
         models=standings(run),
+        faults=facts["faults"] or [],
     )

@@ -58,6 +58,8 @@ class Setup:
         given = {name: v for name, v in keywords.items() if name in own and v is not None}
         if "weights" in given:
             given["weights"] = weight_names(given["weights"])
+        if given.get("pinned"):
+            defaults = {}
         defaults = dict(declared.later_defaults(given) if defaults is None else defaults)
         options = read_options(ExperimentOptions, defaults | given)
         options.given = given
@@ -153,6 +155,8 @@ class Setup:
         from qjobs.encoding.learner import DEFAULT_ERROR
 
         options, strategies = self.options, open_strategies(self.options)
+        if options.train_error is not None:
+            return options.train_error
         if options.shots == "exact":
             return 0.0
         size = strategies[0].given_size(options)

@@ -111,6 +111,7 @@ class Facts(TypedDict, total=False):
     dropped_rows: dict[Role, str] | None
     first_seals: dict[str, str] | None
     imported_circuits: int | None
+    faults: list[str] | None  # Each distinct --faults that a command gave the run's emulator.
 
 
 class Extent(TypedDict):
@@ -145,3 +146,4 @@ class SavedModel(TypedDict):
     train_predictions: Array
     train_intervals: NotRequired[Floats | None]  # The first models had neither.
     train_probabilities: NotRequired[Floats | None]
+    test_predictions: NotRequired[Floats]  # For every test row; NaN for one that was not reached.

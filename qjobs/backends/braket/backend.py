@@ -224,6 +224,9 @@ def open_braket(run: StoredRun, angles: Floats, options: JobOptions) -> Iterator
             from qjobs.emulator import Emulator, Faults
 
             faults = Faults.parse(options.faults or "")
+            earlier = run.ledger.facts()["faults"] or []
+            if str(faults) not in ("", *earlier):
+                run.ledger.set_facts(faults=[*earlier, str(faults)])
             emulator = Emulator(run.path / "emulator", faults=faults, seed=manifest.seed)
             url = stack.enter_context(emulator).url
             pace = replace(pace, first_delay=0.05, longest_delay=2)

@@ -1,4 +1,4 @@
-"""Opens a table, whatever holds it: text, Excel, Parquet, a DataFrame or a bundled set."""
+"""Opens a table, whatever holds it: text, Excel, Parquet, a DataFrame, arrays or a bundled set."""
 
 import bz2
 import gzip
@@ -9,19 +9,21 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qjobs.arrays import Array
 from qjobs.data.read.delimited import read_delimited
 from qjobs.data.read.layout import HEAD_ROWS, Line, find_layout, gather
 from qjobs.data.spelling import fold_name
 from qjobs.data.table import TEXT, Table, name_columns, require_size
 from qjobs.errors import InputError
 from qjobs.files import user_path
-from qjobs.options import DataOptions
+from qjobs.options import DataOptions, Source
 from qjobs.text import listing
 
 if TYPE_CHECKING:
@@ -37,9 +39,9 @@ _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".zip", ".json", ".jsonl", ".npy", ".
 
 
 def read_table(
-    source: "str | Path | DataFrame", options: DataOptions | None = None, *, every_row: bool = False
+    source: Source, options: DataOptions | None = None, *, every_row: bool = False
 ) -> Table:
-    """Read a file, a DataFrame, or the bundled set of that name.
+    """Read a file, a DataFrame, arrays `(X, y)` or `X`, or the bundled set of that name.
 
     `every_row` keeps a file's empty rows, and nearly empty first ones that could be a title, so
     that answers line up with the user's table.
@@ -50,7 +52,7 @@ def read_table(
     """
     options = options or DataOptions()
     if not isinstance(source, str | os.PathLike):
-        return _from_frame("table", source, options)
+        return _from_memory(source, options)
     path = user_path(source)
     try:
         bundled = str(source).lower().replace("_", "-")
@@ -158,14 +160,47 @@ def _read_parquet(path: Path, options: DataOptions) -> Table:
     return _from_frame(path.stem, frame, options)
 
 
-def _from_frame(name: str, frame: "DataFrame", options: DataOptions) -> Table:
+def _from_memory(source: Any, options: DataOptions) -> Table:
+    """An array's columns are x0, x1 and so on. `y` is called `target`, or what `options` say."""
+    if not isinstance(source, tuple) or len(source) != 2:
+        return _from_frame("table", _as_frame(source), options)
+    frame, name = _as_frame(source[0]), options.target or "target"
+    targets = _as_array(source[1])
+    if targets.shape not in ((len(frame),), (len(frame), 1)):
+        raise InputError(
+            f"y must have one target for each of the {len(frame):,} rows of X, but its shape is "
+            f"{targets.shape}."
+        )
+    if name in frame.columns:
+        raise InputError(f"X has a column {name!r}, which is the name of y. Leave it out of X.")
+    table = _from_frame("table", frame.assign(**{name: targets.ravel()}), options)
+    return replace(table, default_target=name)
+
+
+def _as_frame(rows: Any) -> "DataFrame":
     import pandas as pd
 
-    if not isinstance(frame, pd.DataFrame):
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    values = _as_array(rows)
+    if values.ndim != 2:
+        shape = f" of shape {values.shape}" if values.ndim else ""
         raise InputError(
-            "The data must be a path, a bundled set's name or a pandas DataFrame, "
-            f"not {type(frame).__name__}."
+            "The data must be a path, a bundled set's name, a pandas DataFrame, or arrays (X, y) "
+            f"with X dense and of shape (rows, columns), not {type(rows).__name__}{shape}."
         )
+    return pd.DataFrame(values).add_prefix("x").infer_objects()
+
+
+def _as_array(values: Any) -> Array:
+    """Lists become objects, so that one text does not turn their numbers and NaNs into text."""
+    try:
+        return np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
+    except ValueError:
+        raise InputError("The rows differ in shape. Give arrays as a tuple, (X, y).") from None
+
+
+def _from_frame(name: str, frame: "DataFrame", options: DataOptions) -> Table:
     require_size(rows=frame.shape[0], columns=frame.shape[1])
     cells, size = [], 0
     for _, column in frame.items():
