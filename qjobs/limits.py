@@ -15,6 +15,7 @@ DOLLARS = 1_000_000_000
 BASES = 243
 IMPORTED_BASES = 6_561
 CHECK_PAIRS = 100_000
+REPEATS = 1_000
 POWER = 5.0  # Of Box-Cox: well beyond the usual -2 to 2.
 # Matrices that repairing and fitting hold at once.
 WORKING_COPIES = 5

@@ -1,13 +1,15 @@
 """A run's saved models, and how each stands with the run as it is now."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
 import numpy as np
 
 from qjobs.analysis.fit import Analysis
-from qjobs.arrays import State
+from qjobs.analysis.matrices import TableKernel
+from qjobs.arrays import Array, Floats, State
 from qjobs.errors import InputError
 from qjobs.jobs.status import command
 from qjobs.models.fitting import Answers, Model
@@ -46,6 +48,7 @@ def save_model(run: StoredRun, analysis: Analysis, given: State, extent: Extent)
         "train_predictions": own.predictions,
         "train_intervals": own.intervals,
         "train_probabilities": own.probabilities,
+        "test_predictions": on_test_rows(analysis.kernel, analysis.predictions),
     }
     save_state(model_path(run, fit.model_name), saved)
 
@@ -53,6 +56,34 @@ def save_model(run: StoredRun, analysis: Analysis, given: State, extent: Extent)
 def restore(saved: SavedModel) -> tuple[FittedKernel, Model]:
     kind, kernel = saved["fit"]["kernel"], dict(saved["kernel"])
     return FittedKernel.from_state(kernel, kind), Model.from_state(saved["model"], kind)
+
+
+def saved_kernel(run: StoredRun, saved: SavedModel) -> tuple[TableKernel, Model]:
+    """A current model, with the kernel of the run's table as it estimated that."""
+    fitted, model = restore(saved)
+    kernel = TableKernel.of(run, replace(fitted.options, kernel=fitted.kind), partial=True)
+    return replace(kernel, estimate=replace(kernel.estimate, fitted=fitted)), model
+
+
+def on_test_rows(kernel: TableKernel, predictions: Array) -> Floats:
+    """Predictions for the kernel's test rows among all the run's, with NaN for the others."""
+    every = np.full(len(kernel.selection.test), np.nan)
+    every[kernel.selection.test] = predictions
+    return every
+
+
+def saved_predictions(run: StoredRun, saved: SavedModel) -> Floats:
+    """What a current model says of the test rows, as `on_test_rows` gives it."""
+    if "test_predictions" in saved:
+        return saved["test_predictions"]
+    kernel, model = saved_kernel(run, saved)
+    return on_test_rows(kernel, model.predict(kernel.test_matrix(model.support)))
+
+
+def chosen_model(run: StoredRun, model_name: str | None) -> SavedModel | None:
+    """The model of this name, or without one the run's own if it has one."""
+    name = model_name or DEFAULT_MODEL
+    return load_model(run, name) if model_name or model_path(run, name).exists() else None
 
 
 def load_model(run: StoredRun, model_name: str) -> SavedModel:

@@ -8,15 +8,26 @@ import numpy as np
 from qjobs.analysis.device import calibration_of, examine_unlabelled
 from qjobs.analysis.device_text import device_warnings
 from qjobs.analysis.matrices import TableKernel, kind_of, plain_matrices
-from qjobs.arrays import Array
+from qjobs.analysis.saved_models import (
+    DEFAULT_MODEL,
+    chosen_model,
+    fit_command,
+    model_standing,
+    saved_predictions,
+)
+from qjobs.arrays import Array, Floats, Ints
+from qjobs.data.rows import Target
+from qjobs.errors import DamagedRunError
 from qjobs.files import replacing
 from qjobs.kernels import kernel_kind
 from qjobs.kernels.repair import repair_method
 from qjobs.keywords import takes
 from qjobs.options import ExportOptions
+from qjobs.ranges import from_ranges
 from qjobs.show.watcher import Watcher
 from qjobs.store.outputs import checked_output
 from qjobs.store.run import StoredRun
+from qjobs.store.schema import ROLES, Role, SavedModel
 
 
 @takes(ExportOptions)
@@ -27,9 +38,13 @@ def export(options: ExportOptions) -> dict[str, Array]:
     `source` and `strategy` say where it came from. If it is `mitigated`, there are also
     `K_train_unmitigated`, `K_test_unmitigated` and the fitted `noise`. A paid run has its
     `calibration`, and an import without labels its `diagnostics`, as JSON.
+
+    To score a rival on the same split, `rows_train` and `rows_test` number the table's rows from
+    0, and a current saved model adds its `y_pred`. `docs/cli.md` lists the rest.
     """
     run = StoredRun.open(options.name, options.store)
     path = checked_output(options.out, ".npz") if options.out is not None else None
+    saved, notes = _current_model(run, options.model_name)
     every_row = not repair_method(options.repair).changes_entries
     if every_row:
         (train, test), (values, kernel) = run.splits(), plain_matrices(run, options)
@@ -44,11 +59,30 @@ def export(options: ExportOptions) -> dict[str, Array]:
         "source": np.array(run.manifest.source),
         "strategy": np.array(run.plan.strategy),
     }
-    for role, split, matrix in zip(("train", "test"), (train, test), matrices, strict=True):
-        targets = (
-            _labels(target.classes)[split.targets.astype(int)] if target.classes else split.targets
-        )
-        arrays |= {f"K_{role}": matrix, f"X_{role}": angles[split.samples], f"y_{role}": targets}
+    kept = {role: np.arange(len(rows)) for role, rows in zip(ROLES, (train, test), strict=True)}
+    if kernel and not every_row:
+        kept = {role: np.flatnonzero(getattr(kernel.selection, role)) for role in ROLES}
+    for role, split, matrix in zip(ROLES, (train, test), matrices, strict=True):
+        arrays |= {
+            f"K_{role}": matrix,
+            f"X_{role}": angles[split.samples],
+            f"y_{role}": _named(split.targets, target),
+            f"rows_{role}": split.positions,
+            f"table_{role}": _tables(run, role)[kept[role]],
+        }
+    if saved:
+        predictions = saved_predictions(run, saved)[kept["test"]]
+        if np.isnan(predictions).any():
+            notes.append("There is no y_pred, since the model has not reached every test row.")
+        else:
+            about = {key: saved["fit"][key] for key in ("model_name", "kernel", "repair", "params")}
+            arrays |= {"y_pred": _named(predictions, target), "model": np.array(json.dumps(about))}
+    done = kernel.estimate.fitted.estimator.description if kernel else options.repair
+    arrays |= {"kernel": np.array(kind_of(run, options)), "repair": np.array(done)}
+    if run.manifest.feature_map:
+        arrays["circuit"] = np.array(run.manifest.feature_map["qasm"])
+    if faults := run.ledger.facts()["faults"]:
+        arrays["faults"] = np.array(faults)
     noise = kernel.estimate.fitted.estimator.removed_noise if kernel else None
     arrays["mitigated"] = np.array(noise is not None)
     if kernel and noise is not None:  # Only the fidelity kernel is, so its values are its entries.
@@ -60,11 +94,36 @@ def export(options: ExportOptions) -> dict[str, Array]:
     if kernel and run.manifest.unlabelled:  # It cannot be fitted, so nothing else would tell.
         found = examine_unlabelled(kernel, options.gamma)
         arrays["diagnostics"] = np.array(json.dumps(found))
-        Watcher(quiet=False).note(*device_warnings(found))
+        notes += device_warnings(found)
+    Watcher(quiet=False).note(*notes)
     if path:
         with replacing(path) as file:
             np.savez(file, **arrays)
     return arrays
+
+
+def _current_model(run: StoredRun, model_name: str | None) -> tuple[SavedModel | None, list[str]]:
+    """The model whose predictions go with the arrays, or a note on why a saved one does not."""
+    try:
+        saved = chosen_model(run, model_name)
+        standing: str = model_standing(run, saved) if saved else "current"
+    except DamagedRunError:
+        saved, standing = None, "unreadable"
+    if standing == "current":
+        return saved, []
+    again = fit_command(run, model_name or DEFAULT_MODEL)
+    return None, [f"There is no y_pred, since the model is {standing}. Fit it again: {again}"]
+
+
+def _tables(run: StoredRun, role: Role) -> Ints:
+    """For each row, 0 if the table of `submit` gave it, or n if that of the nth `extend` did."""
+    sizes = [len(part[role]["samples"]) for part in run.read_parts("rows/")]
+    dropped = (run.ledger.facts()["dropped_rows"] or {}).get(role, "")
+    return np.delete(np.repeat(np.arange(len(sizes)), sizes), from_ranges(dropped))
+
+
+def _named(targets: Floats, target: Target) -> Array:
+    return _labels(target.classes)[targets.astype(int)] if target.classes else targets
 
 
 def _labels(classes: tuple[str, ...]) -> Array:

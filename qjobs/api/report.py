@@ -10,6 +10,7 @@ from qjobs.options import PlotsOptions, ReportOptions
 from qjobs.reporting import facts
 from qjobs.reporting.figures import draw
 from qjobs.reporting.findings import examine
+from qjobs.reporting.methods import write_methods
 from qjobs.reporting.page import page_style, render
 from qjobs.reporting.steps import reproduction
 from qjobs.store.outputs import checked_output
@@ -31,6 +32,7 @@ def report(options: ReportOptions) -> Path:
             notes=found.notes,
             steps=steps,
             caveats=caveats,
+            methods=write_methods(found),
             **facts.describe(found),
         )
     write_whole(path, page.encode(errors="replace"))

@@ -12,6 +12,7 @@ from qjobs.arrays import Floats
 from qjobs.circuits.expressions import formula, inputs_of, substituted
 from qjobs.circuits.fusion import fuse, splits, unitary, widen
 from qjobs.circuits.gates import KINDS, Gate
+from qjobs.digest import digest
 from qjobs.errors import InputError
 
 if TYPE_CHECKING:
@@ -59,6 +60,10 @@ class FeatureMap:
             params = f"({', '.join(gate.params)})" if gate.params else ""
             lines.append(f"{gate.name}{params} {', '.join(f'q[{q}]' for q in gate.qubits)};")
         return "\n".join(lines) + "\n"
+
+    def short_digest(self) -> str:
+        """Tells maps of one name apart."""
+        return digest(self.qasm())[:8]
 
     @classmethod
     def from_canonical(cls, qasm: str, name: str = "custom") -> "FeatureMap":

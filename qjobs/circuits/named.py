@@ -9,6 +9,7 @@ from typing import TypeAlias
 from qjobs.circuits.amplitude import amplitude_gates, amplitude_qubits
 from qjobs.circuits.feature_map import FeatureMap, require_size
 from qjobs.circuits.gates import Gate
+from qjobs.citations import MOTTONEN, STUEHLER, SUZUKI, Citation
 from qjobs.errors import InputError
 
 _Pairs: TypeAlias = Sequence[tuple[int, int]]
@@ -79,6 +80,7 @@ class _BuiltInMap:
     entanglement: str | None
     reps: int = 1
     inputs_per_qubit: int = 1
+    citation: Citation | None = None
 
     def inputs(self, qubits: int) -> int:
         return qubits * self.inputs_per_qubit
@@ -95,7 +97,7 @@ class _BuiltInMap:
 class _AmplitudeMap:
     """The map that takes a value for each amplitude."""
 
-    entanglement, reps = None, 1
+    entanglement, reps, citation = None, 1, MOTTONEN
 
     def inputs(self, qubits: int) -> int:
         return 1 << qubits
@@ -108,14 +110,14 @@ class _AmplitudeMap:
 
 
 _MAPS: dict[str, _BuiltInMap | _AmplitudeMap] = {
-    "suzuki": _BuiltInMap(_suzuki, "linear"),
-    "untied": _BuiltInMap(_untied, "linear", inputs_per_qubit=3),
+    "suzuki": _BuiltInMap(_suzuki, "linear", citation=SUZUKI),
+    "untied": _BuiltInMap(_untied, "linear", inputs_per_qubit=3, citation=SUZUKI),
     "z": _BuiltInMap(_pauli, None),
     "zz": _BuiltInMap(_pauli, "full"),
-    "product": _BuiltInMap(_product, None),
-    "ring": _BuiltInMap(_ring, "circular"),
-    "reupload": _BuiltInMap(_ring, "circular", reps=2),
-    "dense": _BuiltInMap(_dense, "circular", inputs_per_qubit=2),
+    "product": _BuiltInMap(_product, None, citation=STUEHLER),
+    "ring": _BuiltInMap(_ring, "circular", citation=STUEHLER),
+    "reupload": _BuiltInMap(_ring, "circular", reps=2, citation=STUEHLER),
+    "dense": _BuiltInMap(_dense, "circular", inputs_per_qubit=2, citation=STUEHLER),
     "amplitude": _AmplitudeMap(),
 }
 MAP_NAMES = tuple(_MAPS)
@@ -124,6 +126,11 @@ MAP_NAMES = tuple(_MAPS)
 def most_inputs(name: str, qubits: int) -> int:
     """How many angles a built-in map can take on so many qubits."""
     return _built_in(name).inputs(qubits)
+
+
+def map_citation(name: str) -> Citation | None:
+    """The work that the map of this name is after, if it is built in and has one."""
+    return _MAPS[name].citation if name in _MAPS else None
 
 
 def named_map(

@@ -39,14 +39,15 @@ def estimate(**keywords: Any) -> "Shown":
 
 
 @command(
-    "qjobs compare wine --feature-map suzuki,zz --qubits 4,6",
+    "qjobs compare wine --feature-map suzuki,zz --qubits 4,6 --repeats 10",
+    "qjobs compare pilot rehearsal",
     options="CompareOptions",
-    repeatable=("features",),
+    repeatable=("features", "data"),
 )
-@unused_store
-def compare(features: tuple[str, ...], **keywords: Any) -> "Shown":
-    """Rank feature maps and settings on the free simulator."""
-    return qjobs.compare(features=[each.split(",") for each in features] or None, **keywords)
+def compare(data: tuple[str, ...], features: tuple[str, ...], **keywords: Any) -> "Shown":
+    """Rank a table's feature maps on the free simulator, or set stored runs side by side."""
+    sets = [each.split(",") for each in features] or None
+    return qjobs.compare(data if len(data) > 1 else data[0], features=sets, **keywords)
 
 
 @command(
@@ -118,14 +119,16 @@ def predict(**keywords: Any) -> "Shown":
     "qjobs export pilot --out kernel.npz --repair none", options="ExportOptions", required=("out",)
 )
 def export(name: str, out: str, **keywords: Any) -> None:
-    """Write the kernel, angles and targets as NumPy arrays."""
+    """Write the kernel, angles, targets, row numbers and test predictions as NumPy arrays."""
     from qjobs.show.sections import Section
 
     arrays = qjobs.export(name, out=out, **keywords)
     origin = {key: str(arrays.pop(key)) for key in ("source", "strategy")}
     shapes = {key: array.shape for key, array in arrays.items()}
     rows = [("Written to", out), ("Counts", ", ".join(origin.values()))]
-    rows += [(key, " × ".join(map(str, shape))) for key, shape in shapes.items()]
+    rows.append(("Repair", str(arrays["repair"])))
+    rows += [(key, " × ".join(map(str, shape))) for key, shape in shapes.items() if shape]
+    rows.append(("Also", ", ".join(key for key, shape in shapes.items() if not shape)))
     emit({"name": name, "out": out, **origin, "shapes": shapes}, [Section(rows)])
 
 

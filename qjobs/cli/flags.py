@@ -67,7 +67,8 @@ class DeclaredCommand(click.Command):
         if not field.kw_only and not declaration.flags:
             if name == "name":
                 return click.Argument([name], metavar=value.metavar, shell_complete=run_names)
-            return click.Argument([name], metavar=value.metavar, type=click.Path(readable=False))
+            count, path = -1 if name in self._repeatable else 1, click.Path(readable=False)
+            return click.Argument([name], True, metavar=value.metavar, type=path, nargs=count)
         flags, text = (declaration.flags or flag_of(name)).split(), declaration.help
         if isinstance(value, Flag):
             flags = [f"{flags[0]}/--no{flags[0][1:]}"] if value.negatable else flags

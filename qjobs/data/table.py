@@ -1,7 +1,7 @@
 """A table as it was read: named columns of cells that nobody has interpreted yet."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
 
@@ -52,6 +52,10 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.cells[0])
+
+    def take(self, rows: Ints) -> "Table":
+        lines = None if self.lines is None else self.lines[rows]
+        return replace(self, cells=tuple(column[rows] for column in self.cells), lines=lines)
 
     def find(self, name: str) -> int | None:
         """The column that `name` means: the exact one, or the only one like it."""

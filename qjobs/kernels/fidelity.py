@@ -3,10 +3,13 @@
 import numpy as np
 
 from qjobs.arrays import Array, Floats
+from qjobs.citations import HAVLICEK
 from qjobs.kernels.kind import ExactStates, KernelKind, Pullback
 
 
 class Fidelity(KernelKind):
+    citation = HAVLICEK
+
     def exact(self, states: ExactStates, rows: Floats, columns: Floats | None = None) -> Floats:
         return states.overlaps(rows, columns)
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
 from qjobs.arrays import Array, Floats
+from qjobs.citations import Citation
 
 # From a loss's symmetric slope at a kernel matrix to its slope at the states behind it.
 Pullback: TypeAlias = Callable[[Floats], Array]
@@ -29,6 +30,7 @@ class ExactStates(Protocol):
 
 class KernelKind(ABC):
     has_gamma = False
+    citation: Citation | None = None
 
     @abstractmethod
     def exact(self, states: ExactStates, rows: Floats, columns: Floats | None = None) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 
 from qjobs.arrays import Array, Floats
 from qjobs.circuits.gates import PAULIS
+from qjobs.citations import HUANG
 from qjobs.errors import InputError
 from qjobs.kernels.evidence import Marginals
 from qjobs.kernels.kind import ExactStates, KernelKind, Pullback
@@ -20,6 +21,7 @@ class Projected(KernelKind):
     """Its values are the squared distances."""
 
     has_gamma = True
+    citation = HUANG
 
     def exact(self, states: ExactStates, rows: Floats, columns: Floats | None = None) -> Floats:
         vectors = states.bloch_vectors(rows)

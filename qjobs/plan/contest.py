@@ -4,8 +4,13 @@ import itertools
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
 from typing import Any, TypeAlias
 
+import numpy as np
+
+from qjobs.circuits import FeatureMap
 from qjobs.data.prepare import Dataset
 from qjobs.data.table import Table
 from qjobs.errors import InputError
@@ -13,6 +18,7 @@ from qjobs.keywords import as_flags
 from qjobs.options import CompareOptions, later_defaults
 from qjobs.plan.design import Design
 from qjobs.plan.planning import make_plan
+from qjobs.plan.repeated import Entrant, Splits
 from qjobs.plan.scoring import RefoldedScorer, Scores, refolding_of
 from qjobs.plan.screening import BANDWIDTHS, classical_score, screen, screening_rows
 from qjobs.plan.setup import Setup
@@ -38,7 +44,11 @@ class Contender:
         options: What selects it on the command line.
         trained: Whether the targets shaped its angles, so that each fold trained them again.
         rows: How many training rows it was scored on.
+        circuit: The start of a digest of its OpenQASM, as `compare` gives for a run.
         cost_usd: The price of its default plan, on a paid backend.
+        scores: With `repeats`, the score on each split. `score` and `classical` are then means.
+        interval: Of that mean, at 95%.
+        against_best: The same for its difference from the leader, split by split.
     """
 
     feature_map: str
@@ -51,18 +61,22 @@ class Contender:
     options: str
     trained: bool
     rows: int
+    circuit: str
     cost_usd: float | None = None
+    scores: list[float] | None = None
+    interval: tuple[float, float] | None = None
+    against_best: tuple[float, float] | None = None
 
     def merit(self) -> tuple[bool, float, float]:
         """What contenders are ranked by: the score, and then the alignment."""
         return self.score is not None, self.score or 0, self.target_alignment or 0
 
 
-def entries(options: CompareOptions) -> list[Entry]:
+def _entries(options: CompareOptions, maps: list[Any]) -> list[Entry]:
     """Every combination of the maps, widths and feature sets that were given or are the default."""
     shaping = {name: options.given[name] for name in _SHAPING if name in options.given}
     combinations = itertools.product(
-        _feature_sets(options.features), options.qubits or [None], _maps(options)
+        _feature_sets(options.features), options.qubits or [None], maps
     )
     return [
         {"feature_map": feature_map, "qubits": qubits, "features": features} | shaping
@@ -74,7 +88,7 @@ def _maps(options: CompareOptions) -> list[Any]:
     given = options.feature_map
     if given is not None:
         return split_list(given) if isinstance(given, str | list | tuple) else [given]
-    default = later_defaults(options.given).get("feature_map")
+    default = None if options.pinned else later_defaults(options.given).get("feature_map")
     return [default, *HAND_MADE_MAPS] if default else list(HAND_MADE_MAPS)
 
 
@@ -90,7 +104,8 @@ class Contest:
     """Scores entries on the training rows of one table.
 
     Attributes:
-        datasets: Each contender's rows, by its options.
+        entries: Every combination that is to be scored.
+        entrants: What each contender was made from, by its options.
     """
 
     def __init__(self, table: Table, options: CompareOptions) -> None:
@@ -98,7 +113,9 @@ class Contest:
         self._bandwidths = None if options.bandwidth == "auto" else options.bandwidth
         self._prepared: dict[tuple[Any, ...], tuple[Dataset, float | None]] = {}
         self._priced: dict[str, tuple[Entry, Design]] = {}
-        self.datasets: dict[str, Dataset] = {}
+        self.entrants: dict[str, Entrant] = {}
+        self._maps = _maps(options)
+        self.entries = _entries(options, self._maps)
 
     def contenders(self, entry: Entry) -> list[Contender]:
         """The entry at each bandwidth. Trained angles find their own, unless some were given.
@@ -129,6 +146,47 @@ class Contest:
                     found.append(self._designed(entry | {"qubits": qubits}, narrower))
         return found
 
+    def repeated(self, ranking: list[Contender], count: int) -> tuple[list[Contender], Splits]:
+        """The contenders ranked again, by their mean over `count` splits of the training rows."""
+        splits, found = Splits(self._table, list(self.entrants.values()), count), []
+        for each in ranking:
+            scores, classical = splits.scores(self.entrants[each.options])
+            ends = splits.interval(scores)
+            found.append(
+                replace(
+                    each,
+                    score=fmean(scores),
+                    classical=fmean(classical),
+                    rows=splits.rows,
+                    scores=scores,
+                    interval=ends and (ends[0], min(ends[1], 1.0)),
+                )
+            )
+        found.sort(key=Contender.merit, reverse=True)
+        gaps = np.array([each.scores for each in found]) - np.array(found[0].scores)
+        paired = zip(found, gaps.tolist(), strict=True)
+        return [replace(each, against_best=splits.interval(gap)) for each, gap in paired], splits
+
+    def flags(self, entry: Entry) -> str:
+        """The entry's options. A circuit from Python is known by its place in the user's list."""
+        circuit = entry["feature_map"]
+        if isinstance(circuit, str | Path) or len(self._maps) == 1:
+            return as_flags(entry)
+        return as_flags(entry | {"feature_map": f"<{type(circuit).__name__} {self._place(entry)}>"})
+
+    def _place(self, entry: Entry) -> int:
+        return next(at for at, each in enumerate(self._maps, 1) if each is entry["feature_map"])
+
+    def _name(self, entry: Entry, circuit: FeatureMap) -> str:
+        """The map's name, or what tells it from another of the user's that shares that."""
+        given = entry["feature_map"]
+        if isinstance(given, str | Path):
+            paths = {Path(each) for each in self._maps if isinstance(each, str | Path)}
+            is_shared = sum(path.name == circuit.name for path in paths) > 1
+            return str(given) if is_shared else circuit.name
+        is_shared = sum(not isinstance(each, str | Path) for each in self._maps) > 1
+        return f"{circuit.name} {self._place(entry)}" if is_shared else circuit.name
+
     def _setup(self, entry: Entry) -> Setup:
         return Setup.of({**self._options.given, "bandwidth": None, "plan_for": None, **entry})
 
@@ -157,14 +215,15 @@ class Contest:
         if planned is None:
             return contender
         self._priced[contender.options] = entry, design
+        self.entrants[contender.options] = Entrant(setup, dataset, planned.plan)
         return replace(contender, cost_usd=float(planned.cost))
 
     def _contender(self, entry: Entry, setup: Setup, dataset: Dataset, scores: Scores) -> Contender:
-        circuit, flags = setup.circuit(dataset.train.angles.shape[1]), as_flags(entry)
+        circuit, flags = setup.circuit(dataset.train.angles.shape[1]), self.flags(entry)
         trained = dataset.preprocessor.trained
-        self.datasets[flags] = dataset
+        self.entrants[flags] = Entrant(self._setup(entry), dataset)
         return Contender(
-            feature_map=circuit.name,
+            feature_map=self._name(entry, circuit),
             qubits=circuit.qubits,
             bandwidth=entry["bandwidth"] or 1.0,
             features=entry["features"],
@@ -174,6 +233,7 @@ class Contest:
             options=flags,
             trained=trained is not None and trained.saw_targets,
             rows=scores.rows,
+            circuit=circuit.short_digest(),
         )
 
 

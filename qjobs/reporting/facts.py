@@ -112,13 +112,13 @@ def _measurement(found: Findings) -> Section:
         rows.append(("Prices", f"{prices}, as listed on {device.priced_on}"))
         rows += [("Canary", status.canary)] if status.canary else []
     elif status.source == "simulated":
-        rows += [("Noise", _noise(run.noise)), ("Cost", "nothing")]
+        rows += [("Noise", describe_noise(run.noise)), ("Cost", "nothing")]
     else:
         rows.append(("Cost", "not known"))
     return Section(rows)
 
 
-def _noise(noise: Noise) -> str:
+def describe_noise(noise: Noise) -> str:
     if noise.noiseless:
         return "none"
     if noise.model:

@@ -1,20 +1,19 @@
 """The model and the kernels that a report shows, from as much of a run as there is."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from qjobs.analysis.fit import Analysis, Fit, analyse
-from qjobs.analysis.matrices import Snapshot, TableKernel, kind_of, noiseless_states
+from qjobs.analysis.matrices import Snapshot, kind_of, noiseless_states
 from qjobs.analysis.saved_models import (
     DEFAULT_MODEL,
-    load_model,
-    model_path,
+    chosen_model,
     model_standing,
-    restore,
+    saved_kernel,
 )
 from qjobs.arrays import Floats, Ints
 from qjobs.errors import InputError, NotMeasuredError
@@ -54,7 +53,7 @@ class Findings:
 
 def examine(run: StoredRun, model_name: str | None) -> Findings:
     status, name, notes = read_status(run), model_name or DEFAULT_MODEL, []
-    saved = load_model(run, name) if model_name or model_path(run, name).exists() else None
+    saved = chosen_model(run, model_name)
     options, analysis = saved["options"] if saved else {}, None
     if status.state != "complete":
         notes.append(
@@ -85,9 +84,7 @@ def examine(run: StoredRun, model_name: str | None) -> Findings:
 
 def _restored(run: StoredRun, saved: SavedModel) -> Analysis | None:
     """A current model with its kernel. None if a writer has just changed the rows."""
-    fit, (fitted, model) = Fit(**saved["fit"]), restore(saved)
-    kernel = TableKernel.of(run, replace(fitted.options, kernel=fitted.kind), partial=True)
-    kernel = replace(kernel, estimate=replace(kernel.estimate, fitted=fitted))
+    fit, (kernel, model) = Fit(**saved["fit"]), saved_kernel(run, saved)
     if (len(kernel.train), len(kernel.test)) != (fit.train_rows, fit.test_rows):
         return None
     return Analysis(fit, kernel, model, model.predict(kernel.test_matrix(model.support)))

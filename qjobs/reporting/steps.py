@@ -5,11 +5,14 @@ import shlex
 import numpy as np
 
 from qjobs.arrays import Ints
-from qjobs.keywords import as_flags
+from qjobs.circuits import MAP_NAMES, most_inputs
+from qjobs.jobs.growing import preprocessor_of
+from qjobs.keywords import as_flags, flag_of
 from qjobs.money import to_cents
 from qjobs.reporting.findings import Findings
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import ROLES
+from qjobs.strategies import strategy_named
 
 
 def reproduction(found: Findings) -> tuple[list[str], list[str]]:
@@ -33,7 +36,13 @@ def reproduction(found: Findings) -> tuple[list[str], list[str]]:
 
 
 def _measuring(run: StoredRun, words: list[str]) -> tuple[list[str], list[str]]:
-    source, caveats = words[2], []
+    source = words[2]
+    caveats = ["The command pins the plan that was chosen. Run it in another --store."]
+    _remove(words, "--plan-for")
+    for name, value in _pins(run, words).items():
+        _set(words, flag_of(name), str(value))
+    words += [] if "--pinned" in words else ["--pinned"]
+    _remove(words, "--budget")
     _set(words, "--name", run.name)
     if run.manifest.paid:
         _set(words, "--budget", str(to_cents(run.ledger.purse().budget)).removesuffix(".00"))
@@ -42,9 +51,41 @@ def _measuring(run: StoredRun, words: list[str]) -> tuple[list[str], list[str]]:
         caveats.append("TABLE and anything in <brackets> stand for objects passed from Python.")
     if any(step.startswith("qjobs extend") for step in later):
         caveats.append("If the added rows came from another file, give that file to extend.")
+    if len(run.ledger.facts()["faults"] or ()) > words.count("--faults"):
+        caveats.append("The faults that later commands injected are not repeated.")
     if run.manifest.source != "simulated":
         caveats.append("Measuring again costs again, and draws new shots.")
     return [shlex.join(words), *later], caveats
+
+
+def _pins(run: StoredRun, typed: list[str]) -> dict[str, object]:
+    """Options for what the defaults of the day, the planner or a search chose for the run."""
+    plan, circuit, fitted = run.plan, run.feature_map, preprocessor_of(run)
+    strategy = strategy_named(plan.strategy)
+    defaults = run.table.get("defaults", {})
+    pins = {name: value for name, value in defaults.items() if flag_of(name) not in typed}
+    if circuit.name in MAP_NAMES:
+        pins["feature_map"] = circuit.name
+    # With an input to spare, naming the width would keep a constant column that was left out.
+    if circuit.name not in MAP_NAMES or circuit.features == most_inputs(
+        circuit.name, circuit.qubits
+    ):
+        pins["qubits"] = circuit.qubits
+    if run.table["options"]["bandwidth"] == "auto":
+        pins["bandwidth"] = fitted.bandwidth
+    if fitted.trained:  # Naming the shots would train for another error than the planner's.
+        pins["train_error"] = fitted.trained.settings["error"]
+    pins |= {"strategy": plan.strategy, **strategy.flags(plan), "shots": plan.shots or "exact"}
+    if run.manifest.paid:
+        pins["pack"] = plan.pack
+        if "check_pairs" in strategy.own_options:
+            pins["check_pairs"] = plan.check_pairs
+    return pins
+
+
+def _remove(words: list[str], flag: str) -> None:
+    if flag in words:
+        del words[words.index(flag) : words.index(flag) + 2]
 
 
 def _set(words: list[str], flag: str, value: str) -> None:

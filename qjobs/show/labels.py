@@ -15,3 +15,9 @@ def describe_source(backend: str, source: str) -> str:
 
 def describe_strategy(strategy: str, shots: int | None) -> str:
     return f"{strategy}, exact" if shots is None else f"{strategy}, {shots:,} shots"
+
+
+def told_apart(named: list[tuple[str, str | None]]) -> list[str]:
+    """The names of (name, mark) pairs, each with its mark if that name has several."""
+    marks = {name: {mark for other, mark in named if other == name} for name, _ in named}
+    return [f"{name} ({mark})" if len(marks[name]) > 1 else name for name, mark in named]

@@ -95,6 +95,10 @@ def terminal_table(section: Section) -> Table:
     return table
 
 
+def span(ends: Sequence[float] | None) -> str:
+    return " to ".join(map(number, ends)) if ends else "–"
+
+
 def number(value: float | None, digits: int = 3) -> str:
     return "–" if value is None else f"{value:,.{digits}f}"
 

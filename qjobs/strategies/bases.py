@@ -214,7 +214,7 @@ class Tomography(Axes):
 
     def describe(self, plan: Plan) -> str:
         count = len(plan.bases)
-        return f"Each sample is measured in {count} bases; entries are overlaps of fitted states."
+        return f"Each sample is measured in {count} Pauli bases, from which the entries follow."
 
     def extra_orders(self, plan: Plan, train: Ints, seed: int) -> list[Order]:
         """Random training pairs, measured directly to check the fitted states."""

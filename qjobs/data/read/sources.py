@@ -55,8 +55,7 @@ def read_table(
         return _from_memory(source, options)
     path = user_path(source)
     try:
-        bundled = str(source).lower().replace("_", "-")
-        if bundled in BUNDLED and not path.is_file():
+        if (bundled := _bundled_name(source)) and not path.is_file():
             return _read_bundled(bundled)
         return _read_file(path, options, every_row)
     except FileNotFoundError:
@@ -67,6 +66,16 @@ def read_table(
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {str(source)!r}: {reason}.") from None
+
+
+def names_table(name: str) -> bool:
+    """Whether there is a file or a bundled set of this name."""
+    return bool(_bundled_name(name)) or user_path(name).is_file()
+
+
+def _bundled_name(source: object) -> str | None:
+    name = str(source).lower().replace("_", "-")
+    return name if name in BUNDLED else None
 
 
 def _read_bundled(name: str) -> Table:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from qjobs.arrays import Floats, Ints, State
+from qjobs.citations import Citation
 from qjobs.errors import InputError
 from qjobs.kernels.eigen import row_blocks
 from qjobs.kernels.evidence import PairCounts
@@ -120,6 +121,7 @@ class RepairMethod(ABC):
     joins_rows = False  # New rows, repeats included, are repaired together against every column.
     needs_noiseless = False  # To choose its rank, when none is given.
     for_any_strategy = False  # Not only for measured pairs.
+    citation: Citation | None = None
 
     @abstractmethod
     def fit(self, train: TrainingCounts) -> tuple[Floats, Repair]:

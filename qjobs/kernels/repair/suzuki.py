@@ -3,6 +3,7 @@
 import numpy as np
 
 from qjobs.arrays import Floats
+from qjobs.citations import SUZUKI
 from qjobs.kernels.diagnostics import alignments
 from qjobs.kernels.eigen import leading_eigenpairs
 from qjobs.kernels.evidence import PairCounts
@@ -12,6 +13,7 @@ from qjobs.kernels.repair.rows import RowModel
 
 class Suzuki(RepairMethod):
     takes_rank = joins_rows = needs_noiseless = True
+    citation = SUZUKI
 
     def fit(self, train: TrainingCounts) -> tuple[Floats, Repair]:
         kernel, fit = train.completed()
