@@ -18,6 +18,8 @@ from qjobs.plan.refolding import Refolding
 from qjobs.plan.screening import tuned_model
 from qjobs.registry import UNREPAIRED
 
+CHOSEN_REPAIR = "Cross-validation chose --repair"
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -50,7 +52,7 @@ def best_candidate(
         if -doubt < gain <= 0:
             best, lenience = second, " On real counts a repair must win by more than chance."
     note = (
-        f"Cross-validation chose --repair {best.kernel.estimate.fitted.options.repair}: "
+        f"{CHOSEN_REPAIR} {best.kernel.estimate.fitted.options.repair}: "
         f"{metric.title} {scores[0]:.3f} with {options.repair}, {scores[1]:.3f} with {UNREPAIRED}."
     )
     return best, [note + lenience]

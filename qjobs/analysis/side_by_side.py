@@ -70,6 +70,7 @@ class RunPair:
     p_value: float
     verdict: str
     rows_needed: int | None
+    gap: float | None
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Tested:
         saved = chosen_model(run, model_name)
         if saved and model_standing(run, saved) == "current":
             return cls(label, run, Fit(**saved["fit"]), saved_predictions(run, saved), True)
-        given = (saved["options"] if saved else {}) | {"partial": True}
+        given = (saved["options"] if saved else {}) | {"partial": True, "baselines": False}
         found = analyse(run, model_name or DEFAULT_MODEL, read_options(AnalysisOptions, given))
         return cls(label, run, found.fit, on_test_rows(found.kernel, found.predictions), False)
 

@@ -51,7 +51,9 @@ class Comparison(Shown):
         if shown[0].cost_usd is None:
             del columns["Cost"]
         how = f"means over {self.repeats} splits of" if self.repeats else "cross-validated on"
-        if not self.repeats:
+        if self.repeats:
+            del columns["Alignment"]  # It is not from the splits.
+        else:
             del columns["95% interval"], columns["Against best"]
         header, rows = list(columns), list(zip(*columns.values(), strict=True))
         title = (

@@ -65,7 +65,7 @@ class RunComparison(Shown):
 
 
 def _outcome(found: RunPair) -> tuple[str, str, str]:
-    needed = f"; about {found.rows_needed:,} rows would settle it" if found.rows_needed else ""
+    needed = f"; needs about {found.rows_needed:,} rows" if found.rows_needed else ""
     return f"{found.difference:+.3f}", f"{found.p_value:.2g}", found.verdict + needed
 
 

@@ -102,6 +102,8 @@ def _command(options: SubmitOptions, setup: Setup) -> str:
     data, flags = options.data, dict(setup.options.given)
     if isinstance(flags.get("feature_map"), str | Path):
         flags["feature_map"] = Path(flags["feature_map"]).name
+    if not options.baselines:
+        flags["baselines"] = False
     if setup.device:
         flags |= {"faults": options.faults, "name": options.name, "budget": str(options.budget)}
     source = shlex.quote(Path(data).name) if isinstance(data, str | Path) else "TABLE"

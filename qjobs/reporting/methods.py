@@ -10,17 +10,19 @@ from datetime import UTC, datetime
 from typing import TypeAlias
 
 from qjobs import __version__
+from qjobs.analysis.candidates import CHOSEN_REPAIR
 from qjobs.analysis.device import calibration_of
-from qjobs.analysis.fit import Analysis
+from qjobs.analysis.fit import Analysis, Fit
 from qjobs.analysis.matrices import kind_of
 from qjobs.circuits.named import map_citation
-from qjobs.citations import CORTES, JONES, STUEHLER, Citation
+from qjobs.citations import CORTES, HUANG, JONES, STUEHLER, Citation
 from qjobs.data.preprocessor import Preprocessor
 from qjobs.jobs.growing import preprocessor_of
 from qjobs.kernels import kernel_kind
 from qjobs.kernels.repair import repair_method
 from qjobs.models import model_kind
 from qjobs.models.metrics import METRICS
+from qjobs.models.rivals import rival_name
 from qjobs.options import KernelOptions
 from qjobs.reporting.canvas import short
 from qjobs.reporting.facts import LONGEST_NAME, describe_noise
@@ -67,6 +69,7 @@ def write_methods(found: Findings) -> Methods:
     sentences += _origin(found) + _plan(found, cite)
     if found.analysis:
         sentences += _mitigation(found.analysis, cite) + _tuning(found.analysis, run)
+        sentences += _rivals(found.analysis.fit, cite)
     sentences.append(_versions(found))
     return Methods(" ".join(sentences), sorted(cited))
 
@@ -107,8 +110,9 @@ def _encoding(run: StoredRun, fitted: Preprocessor, cite: Cite) -> list[str]:
         steps.append("reduced by principal component analysis")
     if fitted.rescale:
         steps.append("scaled to [−1, 1] over the training rows")
-    if fitted.bandwidth != 1:
-        tuned = ", chosen by cross-validation" if options["bandwidth"] == "auto" else ""
+    is_tuned = options["bandwidth"] == "auto" and not trained
+    if is_tuned or fitted.bandwidth != 1:
+        tuned = ", chosen by cross-validation" if is_tuned else ""
         steps.append(f"multiplied by a bandwidth of {fitted.bandwidth:g}{tuned}")
     if trained and trained.encoding:
         how = "principal components" if trained.encoding.note else "a learnt encoding"
@@ -192,7 +196,7 @@ def _origin(found: Findings) -> list[str]:
     if rates := calibration_of(run):
         whose = f"The calibration that the service gave on {rates['date']}, for most circuits,"
         sentences.append(
-            f"{'The model' if status.source == 'emulated' else whose} had fidelities of "
+            f"{'The noise model' if status.source == 'emulated' else whose} had fidelities of "
             f"{rates['one_qubit_fidelity']:.2%} for one-qubit gates, "
             f"{rates['two_qubit_fidelity']:.2%} for two-qubit gates and "
             f"{rates['readout_fidelity']:.2%} for readout, T1 {rates['t1']:g} s and "
@@ -200,7 +204,7 @@ def _origin(found: Findings) -> list[str]:
         )
     if status.faults:
         sentences.append(f"Faults were injected besides: {'; '.join(status.faults)}.")
-    if run.ledger.facts()["overruled"]:
+    if (status.canary or "").startswith("overruled"):
         sentences.append("The work went on although control circuits had failed their check.")
     return sentences
 
@@ -228,6 +232,8 @@ def _mitigation(analysis: Analysis, cite: Cite) -> list[str]:
             f"{text}, which mitigates errors: it restores the {noise:.1%} of the signal that it "
             "puts down to noise."
         ]
+    if any(note.startswith(CHOSEN_REPAIR) for note in analysis.fit.notes):
+        sentences.append("Cross-validation chose between the repaired and the plain estimate.")
     if "rmse" in found:
         plain = found.get("unmitigated")
         sentences.append(
@@ -245,15 +251,32 @@ def _tuning(analysis: Analysis, run: StoredRun) -> list[str]:
     tuned = [name for name in values if len({trial.get(name) for trial in trials}) > 1]
     if not tuned:
         return [f"{text}, whose settings were not tuned."]
+    chosen = " and ".join(filter(None, [", ".join(tuned[:-1]), tuned[-1]]))
     folds = "forward-chaining " if run.table["options"].get("split") == "ordered" else ""
     text += (
         f"; {folds}cross-validation of {METRICS[fit.metric].title} on the training rows chose "
-        f"{' and '.join(tuned)} among {len(trials):,} settings"
+        f"{chosen} among {len(trials):,} settings"
     )
     trained = preprocessor_of(run).trained if run.manifest.feature_map else None
     if trained and trained.saw_targets:
         text += ", in simulated folds that each trained the angles again"
     return [f"{text}."]
+
+
+def _rivals(fit: Fit, cite: Cite) -> list[str]:
+    sentences = []
+    if fit.all_columns:
+        test = ", by a two-sided paired test at 5% on the test rows" if fit.verdict else ""
+        sentences.append(
+            f"We compared it with {rival_name(fit.all_columns)} on all columns, the better "
+            f"classical model in cross-validation{test}."
+        )
+    if difference := fit.diagnostics.get("geometric_difference"):
+        sentences.append(
+            f"The noiseless kernel's geometric difference{cite(HUANG)} from a classical one was "
+            f"{difference['value']:.3g}, on {counted(difference['rows'], 'training row')}."
+        )
+    return sentences
 
 
 def _versions(found: Findings) -> str:

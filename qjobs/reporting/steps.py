@@ -52,6 +52,10 @@ def _measuring(run: StoredRun, words: list[str]) -> tuple[list[str], list[str]]:
         caveats.append("TABLE and anything in <brackets> stand for objects passed from Python.")
     if any(step.startswith("qjobs extend") for step in later):
         caveats.append("If the added rows came from another file, give that file to extend.")
+    if run.plan.landmarks and "defaults" not in run.table:
+        caveats.append(
+            "An earlier qjobs made this run. Today's picks as many landmarks, but others."
+        )
     if len(run.ledger.facts()["faults"] or ()) > words.count("--faults"):
         caveats.append("The faults that later commands injected are not repeated.")
     if run.manifest.source != "simulated":

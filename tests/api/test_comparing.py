@@ -106,7 +106,9 @@ def test_runs_are_paired_on_the_test_rows_that_they_share(cli, store, monkeypatc
 
 def test_a_name_of_both_a_table_and_a_run(cli):
     qjobs.submit("iris", **SMALL, name="iris").fit()
-    assert "This is the table" in cli("compare iris --feature-map z --bandwidth 1 --train 12").stdout
+    assert (
+        "This is the table" in cli("compare iris --feature-map z --bandwidth 1 --train 12").stdout
+    )
     assert "This is the run" in cli("compare iris iris").stdout
     assert "'wine' is not a run" in cli("compare iris wine", 2).stderr
     assert "There is no run 'lost'" in cli("compare iris lost", 2).stderr

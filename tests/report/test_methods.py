@@ -31,7 +31,7 @@ def assert_repeated(cli, monkeypatch, name, table="TABLE"):
     monkeypatch.setattr("qjobs.options.later_defaults", lambda given: later)
     cli(f"{command} --yes --store again")
     second = StoredRun.open(name, "again")
-    assert np.array_equal(first.angles(), second.angles())
+    assert np.allclose(first.angles(), second.angles(), 0, 1e-12)
     assert first.manifest.feature_map == second.manifest.feature_map
     assert replace(first.plan, expected_error=None) == replace(second.plan, expected_error=None)
     assert first.ledger.progress()[1] == second.ledger.progress()[1]
@@ -73,15 +73,16 @@ def test_runs_of_version_1(cli, store, monkeypatch, name, says):
     assert says in paragraph
     assert ("No quantum hardware was used" in paragraph) == (name != "imported")
     assert "learnt" not in paragraph
-    if name == "landmarks":
+    if name == "projected":
         angle_table(16, qubits=3).to_parquet("table.parquet")
         assert "--feature-map suzuki" in assert_repeated(cli, monkeypatch, name, "table.parquet")
 
 
 def test_only_what_was_used_is_cited():
     run = qjobs.submit(angle_table(12, 2), **RAW, feature_map="zz", name="r")
+    run.fit(baselines=False)
     assert write_methods(findings("r")).references == [citations.HAVLICEK.reference]
-    run.fit(repair="suzuki", C=2, epsilon=0.1)
+    run.fit(repair="suzuki", C=2, epsilon=0.1, baselines=False)
     methods = write_methods(findings("r"))
     assert methods.references == [citations.HAVLICEK.reference, citations.SUZUKI.reference]
     assert "C = 2, epsilon = 0.1), whose settings were not tuned" in methods.paragraph

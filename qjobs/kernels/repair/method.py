@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -121,7 +121,7 @@ class RepairMethod(ABC):
     joins_rows = False  # New rows, repeats included, are repaired together against every column.
     needs_noiseless = False  # To choose its rank, when none is given.
     for_any_strategy = False  # Not only for measured pairs.
-    citation: Citation | None = None
+    citation: ClassVar[Citation | None] = None
 
     @abstractmethod
     def fit(self, train: TrainingCounts) -> tuple[Floats, Repair]:
