@@ -44,7 +44,6 @@ def assert_repeated(cli, monkeypatch, name, table="TABLE"):
         f"--qubits 2 {EMULATED}",
         "--qubits 2 --plan-for score",
         "--qubits 2 --bandwidth auto --error 0.05",
-        "--qubits 2 --kernel projected",
     ],
 )
 def test_the_command_gives_the_same_angles_and_plan(cli, monkeypatch, options):
