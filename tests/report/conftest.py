@@ -22,7 +22,7 @@ class Page(HTMLParser):
         if tag == "img":
             encoded = attributes["src"].removeprefix("data:image/svg+xml;base64,")
             self.images[self._id] = ElementTree.fromstring(base64.b64decode(encoded))
-        self._id = attributes.get("id")
+        self._id = attributes.get("id", self._id if tag == "div" else None)
 
     def handle_data(self, data):
         self.text += data
