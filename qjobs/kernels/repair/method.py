@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from qjobs.arrays import Floats, Ints, State
+from qjobs.citations import Citation
 from qjobs.errors import InputError
 from qjobs.kernels.eigen import row_blocks
 from qjobs.kernels.evidence import PairCounts
@@ -120,6 +121,7 @@ class RepairMethod(ABC):
     joins_rows = False  # New rows, repeats included, are repaired together against every column.
     needs_noiseless = False  # To choose its rank, when none is given.
     for_any_strategy = False  # Not only for measured pairs.
+    citation: ClassVar[Citation | None] = None
 
     @abstractmethod
     def fit(self, train: TrainingCounts) -> tuple[Floats, Repair]:
