@@ -102,7 +102,10 @@ def _shots(kernel: TableKernel, probe: Probe, shot_error: float, error: float | 
     entries = probe.entries(probe.kernel.matrix)[np.triu_indices(len(probe.samples), 1)]
     target = run.manifest.identity.get("error") or default_target(entries[~np.isnan(entries)])
     lasting = lasting_error(error, shot_error, probe.scatter)
-    found: State = {"shot_error": shot_error, "lasting_error": lasting, "target_error": target}
+    found: State = {"shot_error": shot_error, "lasting_error": lasting}
+    if run.manifest.identity.get("plan_for") == "score":
+        return found  # The user chose not to pay for an accurate kernel.
+    found["target_error"] = target
     error = shot_error if error is None else error
     if error > target:
         more = more_shots(run, held, error, lasting, target)

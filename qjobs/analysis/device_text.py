@@ -81,7 +81,10 @@ def _expected(found: State) -> str:
 
 
 def _shots(found: State) -> str:
-    text, target = f"{found['shot_error']:.4f} RMSE", f"the target of {found['target_error']:.3g}"
+    text = f"{found['shot_error']:.4f} RMSE"
+    if "target_error" not in found:
+        return text
+    target = f"the target of {found['target_error']:.3g}"
     if "more_shots" not in found:
         return f"{text}; enough shots for {target}"
     if (more := found["more_shots"]) is None:

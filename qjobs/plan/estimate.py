@@ -23,9 +23,7 @@ from qjobs.text import counted
 COLUMNS_SHOWN = 30
 BASELINE_DEVICE = "forte-1"
 # The range is that of `states` on published counts from trapped ions and IBM devices.
-FORECAST_CAVEAT = (
-    "that assumes the calibration; recorded hardware gave 1.2 to 1.7 times its forecast"
-)
+FORECAST_CAVEAT = "this assumes the calibration; recorded hardware erred 1.2 to 1.7 times as much"
 
 
 @dataclass(frozen=True)
@@ -117,7 +115,7 @@ class Estimate(Shown):
             target = f", for a target of {self.target_error:.3f}" if self.target_error else ""
             rows.append(("Kernel error", f"{self.expected_error:.3f} RMSE expected{target}"))
             if self.cost_usd:
-                rows.append(("On hardware", FORECAST_CAVEAT))
+                rows.append(("", FORECAST_CAVEAT))
         rows += self._scores()
         if self.budget_usd is not None and len(self.candidates) > 1:
             best = self.best_within_budget
