@@ -6,7 +6,7 @@ from qiskit.quantum_info import Statevector
 
 import qjobs
 from qjobs.registry import MODELS, STRATEGIES
-from tests.support import angle_table, rmse, untied_circuit
+from tests.support import angle_table, rmse, suzuki_circuit
 from tests.toys import model, strategy
 
 
@@ -17,14 +17,15 @@ def test_a_toy_strategy_and_model_go_through_every_command(braket, cli, monkeypa
     table = angle_table(70, qubits=2)
     table[:60].to_csv("t.csv", index=False)
     table[60:].to_csv("new.csv", index=False)
-    options = f"t.csv --target y --strategy populations --shots 2000 --backend {backend}"
+    options = "t.csv --target y --feature-map suzuki --strategy populations --shots 2000"
+    options += f" --backend {backend}"
 
     estimate = cli(f"estimate {options} --json").json
     assert estimate["strategy"] == "populations"
     status = cli(f"submit {options} --name toy --budget 9000 --yes --json").json
     assert (status["total"], status["spent_usd"]) == (estimate["circuits"], estimate["cost_usd"])
     arrays = qjobs.export("toy")
-    roots = np.abs([Statevector(untied_circuit(x)).data for x in arrays["X_train"]])
+    roots = np.abs([Statevector(suzuki_circuit(x)).data for x in arrays["X_train"]])
     assert rmse(arrays["K_train"], (roots @ roots.T) ** 2) < 0.03
 
     fitted = cli("fit toy --model neighbours --json").json
