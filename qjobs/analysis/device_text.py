@@ -15,6 +15,7 @@ def kernel_label(found: State) -> str:
 
 def device_rows(found: State) -> list[tuple[str, str]]:
     rows = {
+        "Injected faults": "; ".join(found.get("faults", ())),
         "Against noiseless": _against(found) if "alignment" in found else "",
         "Unmitigated": _unmitigated(found),
         "Calibration" if "calibration" in found else "Expected": _expected(found),
@@ -80,9 +81,12 @@ def _expected(found: State) -> str:
 
 
 def _shots(found: State) -> str:
-    text, target = f"{found['shot_error']:.4f} RMSE", f"the target of {found['target_error']:.3g}"
+    text = f"{found['shot_error']:.4f} RMSE"
+    if "target_error" not in found:
+        return text
+    target = f"the target of {found['target_error']:.3g}"
     if "more_shots" not in found:
-        return f"{text}; no more shots are needed for {target}"
+        return f"{text}; enough shots for {target}"
     if (more := found["more_shots"]) is None:
         return f"{text}; more shots will not reach {target}"
     text += f"; about {more['shots']:,} shots a circuit would reach {target}"

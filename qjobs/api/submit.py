@@ -12,8 +12,8 @@ from qjobs.errors import InputError
 from qjobs.jobs.creation import create_run, find_design, require_fittable
 from qjobs.jobs.growing import top_up
 from qjobs.jobs.job import Job, open_job
-from qjobs.keywords import as_flags, takes
-from qjobs.options import SubmitOptions
+from qjobs.keywords import as_flags, subset, takes
+from qjobs.options import BaselinesOption, SubmitOptions
 from qjobs.plan.design import require_same
 from qjobs.plan.estimate import data_section, data_summary, describe
 from qjobs.plan.setup import Setup
@@ -76,13 +76,23 @@ def _submission(options: SubmitOptions) -> Iterator[Job]:
         require_fittable(len(design.train), len(design.train) + len(design.test), options)
     planned, preview = plan_table(design, explain=not options.yes), []
     if setup.device:
-        preview = describe(planned, options.dollars).sections()
+        shown = describe(planned, options.dollars, baselines=options.baselines and not options.yes)
+        preview = shown.sections()
     elif design.dataset:
         watcher.show([data_section(data_summary(design))])
         watcher.note(*design.dataset.notes)
     planned = planned.ready()
     orders, command = planned.pricer.orders(planned.plan), _command(options, setup)
-    with create_run(planned, orders, name, store, options, command=command, preview=preview) as job:
+    with create_run(
+        planned,
+        orders,
+        name,
+        store,
+        options,
+        command=command,
+        preview=preview,
+        keep_columns=options.baselines,
+    ) as job:
         yield job
 
 
@@ -91,8 +101,10 @@ def _command(options: SubmitOptions, setup: Setup) -> str:
     data, flags = options.data, dict(setup.options.given)
     if isinstance(flags.get("feature_map"), str | Path):
         flags["feature_map"] = Path(flags["feature_map"]).name
+    if not options.baselines:
+        flags["baselines"] = False
     if setup.device:
-        flags |= {"name": options.name, "budget": str(options.budget)}
+        flags |= {"faults": options.faults, "name": options.name, "budget": str(options.budget)}
     source = shlex.quote(Path(data).name) if isinstance(data, str | Path) else "TABLE"
     return f"qjobs submit {source} {as_flags(flags, SubmitOptions)}".strip()
 
@@ -100,5 +112,5 @@ def _command(options: SubmitOptions, setup: Setup) -> str:
 def _finished(job: Job, options: SubmitOptions) -> Run:
     run = Run(job.run)
     if options.fit and run.status().state == "complete":
-        run.fit()
+        run.fit(**subset(options, BaselinesOption).given)
     return run

@@ -63,6 +63,13 @@ class RowsPart(TypedDict):
     test: RowColumns
 
 
+class ColumnsPart(TypedDict):
+    """Distinct rows: their keys, and a number or a category's index for each column."""
+
+    keys: Array
+    values: Floats
+
+
 class ZeroCounts(TypedDict):
     """How often pairs or controls read all zeros."""
 
@@ -84,7 +91,8 @@ class BasisCounts(TypedDict):
 
 
 CountsPart: TypeAlias = ZeroCounts | BasisCounts
-Part: TypeAlias = "SamplesPart | RowsPart | CountsPart | State"  # A `State` is the preprocessor's.
+# A `State` is the preprocessor's.
+Part: TypeAlias = "SamplesPart | RowsPart | ColumnsPart | CountsPart | State"
 
 
 class Stop(TypedDict):
@@ -114,6 +122,7 @@ class Facts(TypedDict, total=False):
     dropped_rows: dict[Role, str] | None
     first_seals: dict[str, str] | None
     imported_circuits: int | None
+    faults: list[str] | None  # Each distinct --faults that a command gave the run's emulator.
 
 
 class Extent(TypedDict):
@@ -148,3 +157,4 @@ class SavedModel(TypedDict):
     train_predictions: Array
     train_intervals: NotRequired[Floats | None]  # The first models had neither.
     train_probabilities: NotRequired[Floats | None]
+    test_predictions: NotRequired[Floats]  # For every test row; NaN for one that was not reached.

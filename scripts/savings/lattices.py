@@ -1,8 +1,6 @@
 """What a kernel costs on each emulated lattice, and how good it is when the gates are worse.
 
-Each split is planned once, as `submit` plans it, and that plan is run under each fault. A run
-spends what its plan costs, so prices are of all the splits even where fewer are run: the emulator
-serves every circuit's result as a file, and Garnet's 3,600 take most of a minute.
+Each split is planned once, as `submit` plans it, and that plan is run under each fault.
 """
 
 import tempfile
@@ -23,9 +21,9 @@ from qjobs.plan.setup import Setup
 from qjobs.plan.thrift import plan_table
 
 SEEDS = range(10, 20)  # Others were used to choose the planner's margins.
-FEW = 3
+TOPPED_UP = 3
 FAR_WORSE = 2.5
-TITLES = ("Device", "Samples", "Gate errors", "Places", "Price (worst)", "Runs", "RMSE (worst)")
+TITLES = ("Device", "Samples", "Gate errors", "Places", "Price (worst)", "RMSE (worst)")
 TERMS = {"budget": 1_000, "yes": True, "quiet": True}
 SMALL, LARGE = SIZES
 
@@ -34,26 +32,24 @@ def cepheus(folder: Path) -> None:
     header(*TITLES, "Forecast")
     plans = planned_splits(folder, "cepheus", LARGE)
     summarise(plans, 1.5)
-    summarise(plans, 1, FEW)
+    summarise(plans, 1)
     summarise(planned_splits(folder, "cepheus", SMALL), 1)
 
 
 def top_ups(folder: Path) -> None:
     header("Seed", "Warned", "Spent", "RMSE", "Top-up", "RMSE after")
-    for planned in planned_splits(folder, "cepheus", LARGE, SEEDS[-FEW:]):
+    for planned in planned_splits(folder, "cepheus", LARGE, SEEDS[-TOPPED_UP:]):
         row(str(planned.design.setup.options.seed), *topped_up(planned))
 
 
 def emerald(folder: Path) -> None:
     header(*TITLES, "Forecast")
-    plans = planned_splits(folder, "emerald", LARGE)
-    summarise(plans, 1, FEW)
-    summarise(plans, 1.5, FEW)
+    summarise(planned_splits(folder, "emerald", LARGE), 1)
 
 
 def garnet(folder: Path) -> None:
     header(*TITLES, "Forecast")
-    summarise(planned_splits(folder, "garnet", LARGE), 1, FEW)
+    summarise(planned_splits(folder, "garnet", LARGE), 1)
 
 
 def planned_splits(
@@ -77,9 +73,9 @@ def measured(planned: Planned, gate_scale: float) -> Iterator[qjobs.Run]:
         yield qjobs.open_run("trial", store)
 
 
-def summarise(plans: list[Planned], gate_scale: float, runs: int = len(SEEDS)) -> None:
+def summarise(plans: list[Planned], gate_scale: float) -> None:
     errors = []
-    for planned in plans[:runs]:
+    for planned in plans:
         with measured(planned, gate_scale) as run:
             assert run.status().spent_usd == float(planned.cost)
             errors.append(kernel_error(run.export()))
@@ -88,9 +84,9 @@ def summarise(plans: list[Planned], gate_scale: float, runs: int = len(SEEDS)) -
         design.setup.backend,
         f"{len(design.train)} + {len(design.test)}",
         *(f"{gate_scale}×", str(plans[0].plan.pack)),
-        *(f"${fmean(prices):.2f} (${max(prices):.2f})", str(runs)),
+        f"${fmean(prices):.2f} (${max(prices):.2f})",
         f"{fmean(errors):.4f} ({max(errors):.4f})",
-        f"{fmean(planned.plan.expected_error for planned in plans[:runs]):.4f}",
+        f"{fmean(planned.plan.expected_error for planned in plans):.4f}",
     )
 
 
