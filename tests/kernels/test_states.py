@@ -18,6 +18,7 @@ from qjobs.kernels.states import States, fit_states
 from qjobs.kernels.states.descent import minimise
 from qjobs.kernels.states.unmitigated import INVERTED_QUBITS, mixed_overlaps, pauli_means
 from qjobs.strategies.basis_design import design_bases
+from tests.support import untied_circuit
 
 # Dense, split at the middle cut, wide dense, and two chains.
 SHAPES = [(1, ()), (2, ()), (4, ()), (4, (2, 2, 2)), (5, ()), (5, (2,) * 4), (7, (2,) * 6)]
@@ -80,17 +81,7 @@ def test_random_states_are_found_without_a_useful_start():
 
 
 def untied(angles):
-    first, middle, last = np.reshape(angles, (3, -1))
-    circuit = QuantumCircuit(len(first))
-    for q in range(len(first)):
-        circuit.h(q)
-        circuit.rz(first[q], q)
-        circuit.ry(middle[q], q)
-    for q in range(len(first) - 1):
-        circuit.cx(q, q + 1)
-    for q, angle in enumerate(last):
-        circuit.rz(angle, q)
-    return Statevector(circuit)
+    return Statevector(untied_circuit(angles))
 
 
 def count_strays(angles, bonds, **plan):
