@@ -14,7 +14,6 @@ from qjobs.orders.plan import Plan
 from qjobs.orders.pricing import baseline_quote
 from qjobs.plan.design import Design
 from qjobs.plan.device_noise import GATE_MARGIN
-from qjobs.plan.other_devices import plans_elsewhere
 from qjobs.plan.planning import Planned, PlanPricer
 from qjobs.show.labels import describe_strategy
 from qjobs.show.sections import Section, Shown, number
@@ -365,6 +364,8 @@ def _offers(thrifty: Planned, chosen: Planned) -> dict[str, Offer]:
 
 def with_other_devices(estimate: Estimate, planned: Planned) -> Estimate:
     """`estimate`, with what the same request would take on each other device."""
+    from qjobs.plan.other_devices import plans_elsewhere
+
     others = {}
     for pricer, plan in plans_elsewhere(planned):
         device, seconds = pricer.device, pricer.machine_seconds(plan)

@@ -60,6 +60,7 @@ def submit_in_a_process(table, options, kill=None, fresh_tokens=False):
 
 
 def _submit(environment, table, options, kill, fresh_tokens):
+    assert "tests.crash.warm" in sys.modules, "the fork server hides an ImportError"
     os.environ.update(environment)
     braket_backend.AWS_PACE = QUICK_PACE
     if options.get("backend") == LATTICE:  # So that its last batch meets the new calibration.
