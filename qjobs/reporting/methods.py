@@ -199,8 +199,8 @@ def _origin(found: Findings) -> list[str]:
             f"{'The noise model' if status.source == 'emulated' else whose} had fidelities of "
             f"{rates['one_qubit_fidelity']:.2%} for one-qubit gates, "
             f"{rates['two_qubit_fidelity']:.2%} for two-qubit gates and "
-            f"{rates['readout_fidelity']:.2%} for readout, T1 {rates['t1']:g} s and "
-            f"T2 {rates['t2']:g} s."
+            f"{rates['readout_fidelity']:.2%} for readout, T1 {rates['t1']:.3g} s and "
+            f"T2 {rates['t2']:.3g} s."
         )
     if status.faults:
         sentences.append(f"Faults were injected besides: {'; '.join(status.faults)}.")
