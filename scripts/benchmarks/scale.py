@@ -49,7 +49,7 @@ def fit():
 
     seconds, score = best_of(1, by_hand)
     row(
-        "`fit`, 2,000 samples, with both baselines",
+        "`fit`, 2,000 samples, with its rivals",
         f"{ours.seconds:.1f} s, CV R² {ours.json['cv_score']:.3f}",
         f"`eigh` and `GridSearchCV`, {seconds:.1f} s, CV R² {score:.3f}",
         f"{seconds / ours.seconds:.1f}×",
