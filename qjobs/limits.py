@@ -1,6 +1,7 @@
 """The largest inputs that qjobs accepts. `docs/limits.md` gives the reasons."""
 
 from qjobs.errors import InputError
+from qjobs.machine import memory
 
 TABLE_BYTES = 2**30
 TABLE_ROWS = 2_000_000
@@ -34,10 +35,8 @@ def require_memory(
     needed = 8 * copies * rows * columns
     if needed < 2**28:
         return
-    import psutil
-
-    if needed > (total := psutil.virtual_memory().total):
+    if needed > (total := memory()):
         raise InputError(
             f"A kernel of {rows:,} × {columns:,} rows needs about {needed / 2**30:,.0f} GiB here, "
-            f"and this machine has {total / 2**30:,.0f}. {advice}"
+            f"and this process may use {total / 2**30:,.0f}. {advice}"
         )

@@ -1,25 +1,64 @@
-"""The cores that a calculation may use: our own threads, and those of BLAS."""
+"""How work is shared among the cores. This is the only module that sets threads.
 
-import os
-from contextlib import AbstractContextManager
+BLAS's threads wait for each other by spinning, so on a crowded machine a run of small products
+can take a hundred times as long. Our own threads sleep. So BLAS gets one thread inside ours, and
+wherever the matrices are small.
+"""
+
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from qjobs.machine import cores
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_POOL = "qjobs-core"
+
+# The number of BLAS threads belongs to the process, so the last of its users restores it.
+_lock = threading.Lock()
+_limits = ExitStack()
+_users = 0
 
 
-def blas_threads() -> int:
-    """How many threads BLAS would use now, which follows OMP_NUM_THREADS and the like."""
-    return max((library["num_threads"] for library in _blas().info()), default=CORES)
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`function` of each item, in order, on every core. A nested call stays on its thread."""
+    items = list(items)
+    is_nested = threading.current_thread().name.startswith(_POOL)
+    with one_blas_thread():
+        if is_nested or min(len(items), cores()) < 2:
+            return list(map(function, items))
+        pool = ThreadPoolExecutor(cores(), _POOL)
+        try:
+            return list(pool.map(function, items))
+        finally:
+            pool.shutdown(cancel_futures=True)  # Ctrl-C does not wait for what has not begun.
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
-    """For small matrices or our own threads, where BLAS's threads cost more than they save."""
-    limit: AbstractContextManager[object] = _blas().limit(limits=1)
-    return limit
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    global _users
+    with _lock:
+        _users += 1
+        libraries = _blas(with_scipy="scipy.linalg" in sys.modules)
+        if any(library.num_threads > 1 for library in libraries.lib_controllers):
+            _limits.enter_context(libraries.limit(limits=1))
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _limits.close()
 
 
-@cache  # Finding the loaded libraries is slow.
-def _blas() -> ThreadpoolController:
+@cache  # Finding the loaded libraries is slow, and SciPy brings a second one.
+def _blas(with_scipy: bool) -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")

@@ -8,12 +8,12 @@ from qjobs.backends.braket.results import Document, read_reply, task_of
 from qjobs.backends.protocol import Backend, PaidBackend, Reply
 from qjobs.backends.simulated import Sampler, SimulatedBackend, experiment_of
 from qjobs.errors import DamagedRunError
+from qjobs.machine import cores
 from qjobs.options import JobOptions
 from qjobs.orders.batches import Batch
 from qjobs.store.ledger import Attempt
 from qjobs.store.replies import load_reply, reply_file
 from qjobs.store.run import StoredRun
-from qjobs.threads import CORES
 
 
 def open_paid(
@@ -43,7 +43,7 @@ def open_simulator(run: StoredRun, angles: Floats, options: JobOptions) -> Itera
 
     # A batch on each core beats all cores on one batch, and gives the same bits on any machine.
     with threadpool_limits(1):
-        yield SimulatedBackend(measure, workers=CORES + 1)
+        yield SimulatedBackend(measure, workers=cores() + 1)
 
 
 def read_saved_reply(run: StoredRun, attempt: Attempt, sent: Batch) -> Reply:

@@ -18,14 +18,14 @@ from qjobs.emulator.actions import Action, check_action, split_action
 from qjobs.emulator.database import Database, Task
 from qjobs.emulator.faults import Faults
 from qjobs.emulator.wire import Document, schema, timestamp
-from qjobs.threads import CORES
+from qjobs.machine import cores
 
 FAILURE_REASON = "The device failed to run a circuit (a fault of the emulator)."
 
 _RESULT = "braket.task_result."
 _FAILURE = {"failureReason": FAILURE_REASON, "retryable": True, "category": "DEVICE"}
 # A task always takes the same lock, so it runs once, and at most one runs on each core.
-_locks = [threading.Lock() for _ in range(CORES)]
+_locks = [threading.Lock() for _ in range(cores())]
 
 
 def expect(database: Database, task: Task, action: str, device: Device, faults: Faults) -> None:

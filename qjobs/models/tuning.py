@@ -1,7 +1,6 @@
 """Scoring a model's settings, and its candidate kernels, by cross-validation."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from math import log
 from typing import Any, TypeAlias
@@ -14,7 +13,7 @@ from qjobs.models.folds import Fold
 from qjobs.models.goal import Goal
 from qjobs.models.machines import NOTHING, Machine, Uncertain, margins
 from qjobs.models.metrics import METRICS, PLAIN_METRIC
-from qjobs.threads import CORES
+from qjobs.threads import in_parallel
 
 # The defaults of --C, in half decades, and of --epsilon, around scikit-learn's 0.1.
 C_GRID = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0)
@@ -192,5 +191,4 @@ class KernelScorer:
     def _map(self, function: Callable[[Any], Any], folds: list[Any]) -> list[Any]:
         if len(self._validation.targets) < MANY_ROWS:
             return list(map(function, folds))
-        with ThreadPoolExecutor(CORES) as pool:
-            return list(pool.map(function, folds))
+        return in_parallel(function, folds)

@@ -1,8 +1,5 @@
 """A whole exact kernel matrix, tile by tile on all cores."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
 from qjobs.arrays import Floats
@@ -10,10 +7,7 @@ from qjobs.circuits import FeatureMap
 from qjobs.simulate.engine import BATCH
 from qjobs.simulate.noise import Noise
 from qjobs.simulate.simulator import Simulator
-from qjobs.threads import blas_threads, one_blas_thread
-
-# The number of BLAS threads belongs to the process: two calls must not restore each other's.
-_all_cores = threading.Lock()
+from qjobs.threads import in_parallel
 
 
 def kernel_matrix(
@@ -22,7 +16,7 @@ def kernel_matrix(
     """The probability of all zeros after U(x), then U(y)†, for every row of `X` and of `Y`.
 
     Noise makes that depend slightly on which sample goes first. Without `Y` the earlier row goes
-    first, and the matrix is symmetric. It uses as many threads as BLAS would.
+    first, and the matrix is symmetric.
     Angles have shape (rows, features), and the result (rows of `X`, rows of `Y`).
     """
     X = feature_map.checked_angles(X)
@@ -48,10 +42,7 @@ def kernel_matrix(
             below = rows < columns[:, None] if top == left else True
             np.copyto(result[left : left + side, top : top + side], values.T, where=below)
 
-    with _all_cores:
-        threads = blas_threads()
-        with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-            list(pool.map(fill, tiles) if len(tiles) > 1 else map(fill, tiles))
+    in_parallel(fill, tiles)
     if Y is None and noise.noiseless:
         np.fill_diagonal(result, 1)
     return result

@@ -13,7 +13,6 @@ would no longer be positive semidefinite with a unit diagonal.
 """
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from math import ceil
 from typing import TYPE_CHECKING
@@ -27,7 +26,8 @@ from qjobs.kernels.states.dense import WHOLE_QUBITS, DenseModel, SplitModel
 from qjobs.kernels.states.descent import minimise
 from qjobs.kernels.states.fitted import States
 from qjobs.kernels.states.paulis import Correlations
-from qjobs.threads import CORES
+from qjobs.machine import cores
+from qjobs.threads import in_parallel
 
 # These were all chosen by trial.
 _JITTERS = (0.3, 0.6, 1.0, 3.0)  # How far each attempt starts from the unentangled state.
@@ -71,14 +71,13 @@ def fit_states(
     is_chain = bool(bonds) and qubits > _SPLIT_QUBITS
     outcomes = len(histograms.bases) * 2**qubits
     size = _CHAINS_AT_ONCE if is_chain else 1 + _OUTCOMES_AT_ONCE // outcomes
-    size = min(size, ceil(histograms.samples / CORES))  # So that a small set uses every core.
+    size = min(size, ceil(histograms.samples / cores()))  # So that a small set uses every core.
     readouts = np.broadcast_to(readout if histograms.misreads is None else 0.0, histograms.samples)
     order = np.argsort(histograms.sample, kind="stable")
     records = np.split(order, np.searchsorted(histograms.sample[order], range(1, len(readouts))))
     alike = [np.flatnonzero(readouts == value) for value in np.unique(readouts)]
     groups = [ids[at : at + size] for ids in alike for at in range(0, len(ids), size)]
-    with ThreadPoolExecutor(CORES) as pool:
-        parts = list(pool.map(fit_some, groups))
+    parts = in_parallel(fit_some, groups)
     fitted = States(
         np.concatenate([part.amplitudes for part in parts]),
         np.concatenate([part.depolarising for part in parts]),
