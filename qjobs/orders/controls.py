@@ -4,6 +4,9 @@ A control makes a Bell pair, passes it along the block and takes it apart, so it
 A compiler that shortened it would make a bad device look good, so each link's two CX gates have a
 non-Clifford `ry` on both qubits between them. That leaves the pair as it is, but commutes with
 neither gate. An `rz` would not do: it commutes out, or merges its two neighbours into one `zz`.
+
+Each link's second CX is written back to front between Hadamards, so that the qubit which it frees
+waits in |+⟩. Left in |0⟩, it would hide the dephasing that a feature map's qubits suffer.
 """
 
 import math
@@ -56,10 +59,12 @@ def control_map(qubits: int) -> FeatureMap:
         if has_next:
             gates.append(Gate("cx", (qubit, qubit + 1)))
         if qubit > 0:
-            gates.append(Gate("cx", (qubit, qubit - 1)))
+            link = (qubit - 1, qubit)
+            turn = [Gate("h", (each,)) for each in link]
+            gates += [*turn, Gate("cx", link), *turn]
         if has_next:
             gates += [Gate("ry", (each,), ("pi/4",)) for each in (qubit, qubit + 1)]
-    gates.append(Gate("h", (qubits - 1,)))
+    gates.pop()  # This H would cancel the one that takes the last qubit back to 0.
     return FeatureMap(qubits, 0, tuple(gates), "control")
 
 
@@ -68,10 +73,11 @@ def expected_wrong(qubits: int, calibration: Calibration) -> float:
     noise, links = calibration.noise_parameters(), qubits - 1
     # Of the 16 Pauli errors after a CX, 4 leave the state alone at the first and last, else 2.
     two_qubit = (2 * (12 / 16) + (2 * links - 2) * (14 / 16)) * noise["two_qubit"]
-    # Of the 4 after a one-qubit gate, 2 do harm at an H, and 3 at an RY.
-    one_qubit = (2 * (2 / 4) + 2 * links * (3 / 4)) * noise["one_qubit"]
-    # A phase flip harms both qubits of a link's first CX, the control of its second, and each RY.
-    exposed_seconds = links * (3 * noise["two_qubit_seconds"] + 2 * noise["one_qubit_seconds"])
+    # Of the 4 after a one-qubit gate, 3 do harm, or 2 on a qubit that is not entangled.
+    one_qubit = ((links + 1) * (2 / 4) + (5 * links - 1) * (3 / 4)) * noise["one_qubit"]
+    # A phase flip does harm after every gate, except on a qubit that is back at 0.
+    exposed_seconds = (4 * links - 1) * noise["two_qubit_seconds"]
+    exposed_seconds += 5 * links * noise["one_qubit_seconds"]
     dephasing = exposed_seconds / (2 * noise["t2"])
     return 1 - math.exp(-(two_qubit + one_qubit + dephasing + qubits * noise["readout"]))
 

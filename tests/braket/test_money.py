@@ -116,7 +116,12 @@ def test_detach_queues_only_the_canary_until_it_has_passed(braket):
 
 @pytest.mark.parametrize(
     "trouble",
-    [{"two_qubit_scale": 3}, {"crosstalk": 0.004}, {"bad_ion": 17, "bad_ion_rate": 0.3}],
+    [
+        {"two_qubit_scale": 3},
+        {"crosstalk": 0.004},
+        {"bad_ion": 17, "bad_ion_rate": 0.3},
+        {"idle_dephasing": 0.03},
+    ],
     ids=str,
 )
 def test_the_canary_pauses_a_bad_day(braket, trouble):
