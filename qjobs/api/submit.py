@@ -73,6 +73,7 @@ def _submission(options: SubmitOptions) -> Iterator[Job]:
         return
 
     if setup.device:
+        _require_wanted_test_rows(options, len(design.train), len(design.test))
         require_fittable(len(design.train), len(design.train) + len(design.test), options)
     planned, preview = plan_table(design, explain=not options.yes), []
     if setup.device:
@@ -94,6 +95,15 @@ def _submission(options: SubmitOptions) -> Iterator[Job]:
         keep_columns=options.baselines,
     ) as job:
         yield job
+
+
+def _require_wanted_test_rows(options: SubmitOptions, train: int, test: int) -> None:
+    """`--train` alone leaves every other row for testing, which can be most of a bill."""
+    if options.train is not None and options.test is None and test > train:
+        raise InputError(
+            f"--train {options.train} leaves {test:,} rows for testing, and each is paid for. "
+            f"Say how many you want, as in --test {train}. Nothing was sent."
+        )
 
 
 def _command(options: SubmitOptions, setup: Setup) -> str:

@@ -20,6 +20,12 @@ def submit(table=TABLE, **options):
     return qjobs.submit(table, **PAID | {"budget": 5000} | options)
 
 
+def test_test_rows_that_nobody_asked_for_are_not_bought(braket):
+    with pytest.raises(qjobs.InputError, match="leaves 25 rows for testing.* --test 5"):
+        submit(train=5)
+    assert not braket.tasks()
+
+
 def test_tasks_cancelled_in_the_console_are_not_sent_again_unasked(braket, monkeypatch):
     monkeypatch.setattr("qjobs.backends.braket.backend.RESULT_GRACE", 0)
     braket.faults = faults(queue_seconds=1000)
