@@ -18,7 +18,7 @@ class LearnedAngles(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     """Turns numeric columns into every input of a feature map, trained on the free simulator.
 
     Put it in a `Pipeline` before a `QuantumKernel` with the same `feature_map`, `reps`,
-    `entanglement` and `kernel`.
+    `entanglement` and `kernel`. Their defaults agree; "untied" learns more.
 
     Args:
         feature_map: A built-in name, an OpenQASM 3 file or a parameterised Qiskit circuit.
@@ -36,13 +36,13 @@ class LearnedAngles(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         feature_importances_: Each column's share of the learnt angles' variation.
 
     >>> from sklearn.datasets import load_wine
-    >>> LearnedAngles(qubits=2).fit_transform(*load_wine(return_X_y=True)).shape
+    >>> LearnedAngles("untied", qubits=2).fit_transform(*load_wine(return_X_y=True)).shape
     (178, 6)
     """
 
     def __init__(
         self,
-        feature_map: Any = "untied",
+        feature_map: Any = "suzuki",
         *,
         qubits: int | None = None,
         reps: int | None = None,

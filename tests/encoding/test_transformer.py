@@ -8,14 +8,14 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from qjobs import QSVC, QSVR, InputError, LearnedAngles, QuantumKernel
 
 
-@parametrize_with_checks([LearnedAngles(qubits=1)])
+@parametrize_with_checks([LearnedAngles("untied", qubits=1)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
 def test_it_classifies_raw_columns_in_a_pipeline():
     X, y = load_wine(return_X_y=True)
-    model = make_pipeline(LearnedAngles(), QSVC(QuantumKernel("untied"), C=10))
+    model = make_pipeline(LearnedAngles(), QSVC(C=10))
     assert cross_val_score(model, X, np.array(list("abc"))[y], cv=2).mean() > 0.9
 
 
@@ -29,7 +29,7 @@ def test_whole_numbers_can_be_a_regression_target(rng):
 
 def test_a_map_too_large_to_train_warns(rng):
     with pytest.warns(UserWarning, match="too large to train"):
-        LearnedAngles(qubits=30).fit(rng.normal(size=(9, 3)), np.arange(9) % 2)
+        LearnedAngles("untied", qubits=30).fit(rng.normal(size=(9, 3)), np.arange(9) % 2)
 
 
 @pytest.mark.parametrize(
