@@ -33,9 +33,11 @@ def best_of(repeats, call):
     return min(times), result
 
 
-def start(line):
+def start(line, environment=None):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-    return subprocess.Popen([QJOBS, *shlex.split(line)], **pipes)
+    return subprocess.Popen(
+        [QJOBS, *shlex.split(line.replace("{n}", "0"))], env=environment, **pipes
+    )
 
 
 def finish(process, statuses=(0,)):
