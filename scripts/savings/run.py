@@ -2,7 +2,7 @@
 
 python scripts/savings/run.py DATA_FOLDER [SECTION ...]
 
-See docs/strategies.md for the data that the folder must hold.
+See docs/results/savings.md for the data that the folder must hold.
 """
 
 import sys

@@ -27,7 +27,7 @@ def study(description: str | None, files: Sequence[str]) -> Iterator[tuple[Path,
     arguments = parser.parse_args()
     if missing := [name for name in files if not (arguments.data / name).is_file()]:
         parser.error(
-            f"{arguments.data} lacks {', '.join(missing)}. docs/studies.md says where to get data."
+            f"{arguments.data} lacks {', '.join(missing)}. See docs/results/ for the data."
         )
     start = time.perf_counter()
     try:

@@ -3,7 +3,7 @@
 python scripts/studies/encoding.py FOLDER [ROWS ...]    # every CSV file there, with a `target`
 python scripts/studies/encoding.py automobile.csv       # MAPE of `price`, with default options
 
-docs/encoding.md describes the protocol. The noise is simulated.
+docs/results/quality.md describes the protocol. The noise is simulated.
 """
 
 import sys

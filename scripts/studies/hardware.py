@@ -1,6 +1,6 @@
 """Counts from real devices, measured and published by others, through `import` and `export`.
 
-Prints the kernel's RMSE against the ideal overlaps. docs/hardware-counts.md has the results.
+Prints the kernel's RMSE against the ideal overlaps. docs/results/quality.md has the results.
 """
 
 import itertools

@@ -21,7 +21,7 @@ def submit(table=TABLE, **options):
 
 
 def test_test_rows_that_nobody_asked_for_are_not_bought(braket):
-    with pytest.raises(qjobs.InputError, match="leaves 25 rows for testing.* --test 5"):
+    with pytest.raises(qjobs.InputError, match=r"leaves 25 rows for testing.* --test 5"):
         submit(train=5)
     assert not braket.tasks()
 

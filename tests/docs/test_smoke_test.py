@@ -1,4 +1,4 @@
-"""The smoke test of the first hardware run, command for command as the page gives it."""
+"""The smoke test of the tutorial, command for command as the page gives it."""
 
 import re
 from decimal import Decimal
@@ -7,8 +7,8 @@ from pathlib import Path
 from qjobs.devices import find_device
 from tests.support import faults
 
-PAGE = (Path(__file__).parents[2] / "docs" / "first-hardware-run.md").read_text(encoding="utf-8")
-SECTION, ON_A_LATTICE = PAGE.split("## 3.")[1].split("## 4.")[0].split("### ")
+PAGE = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text(encoding="utf-8")
+SECTION, ON_A_LATTICE = PAGE.split("## 5.")[1].split("## 6.")[0].split("### ")
 FORTE = find_device("forte-1")
 
 
@@ -36,7 +36,7 @@ def test_it_does_what_a_real_run_does_at_the_price_given(braket, cli):
     assert "another endpoint" in cli(status).output
     # No program set can cost less.
     assert braket.bill() == FORTE.price(2 * FORTE.min_shots) == Decimal("16.30")
-    assert PAGE.count(f"${braket.bill()}") == 3
+    assert PAGE.count(f"${braket.bill()}") == 2
     assert cli(f"{fit} --json").json["diagnostics"]["alignment"] > 0.99
 
 

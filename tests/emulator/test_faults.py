@@ -31,7 +31,7 @@ def test_a_bad_fault_is_refused_by_name(text):
 
 def test_every_fault_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "emulator.md").read_text(encoding="utf-8")
-    assert [fault.name for fault in fields(Faults) if f"| `{fault.name}" not in page] == []
+    assert [fault.name for fault in fields(Faults) if f"`{fault.name}" not in page] == []
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""From measured counts to a kernel matrix that a model can use. See `docs/repair.md`."""
+"""From measured counts to a kernel matrix that a model can use. See `docs/models.md`."""
 
 from contextlib import nullcontext
 
