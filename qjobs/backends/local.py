@@ -23,7 +23,9 @@ class LocalSampler(Sampler):
 
     def zeros(self, batch: Batch, rng: np.random.Generator) -> Array:
         (rows, row), (columns, column) = _distinct(batch.first), _distinct(batch.second)
-        chances = self._simulator.pairs(rows, columns)[row, column]
+        needed = np.zeros((len(rows), len(columns)), bool)
+        needed[row, column] = True
+        chances = self._simulator.pairs(rows, columns, needed)[row, column]
         return chances if self.experiment.exact else rng.binomial(batch.shots, chances)
 
     def outcomes(

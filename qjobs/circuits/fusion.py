@@ -6,6 +6,7 @@ Matrices have the samples on their last axis.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -121,9 +122,7 @@ def splits(
         if len(block.qubits) == 2:
             general, inputs = _generalised(block, (0, 1) if uniform else block.qubits)
             if general not in known:
-                # The block's matrices at random parameters almost surely span all its matrices.
-                probes = np.random.default_rng(0).uniform(0, 4 * np.pi, (inputs, 2 * dimension**2))
-                matrix = general.matrix(operator, probes, dimension)
+                matrix = _probed(general, inputs, operator, dimension)
                 options = [_split(matrix, dimension, first) for first in (True, False)]
                 known[general] = min(options, key=lambda split: split.rank)
             yield block, known[general]
@@ -136,6 +135,33 @@ def widen(bonds: list[int], pair: Sequence[int], rank: int, dimension: int) -> N
         bonds[cut] = min(bonds[cut] * rank, bonds[cut - 1] * dimension)
     for cut in reversed(cuts):
         bonds[cut] = min(bonds[cut], bonds[cut + 1] * dimension)
+
+
+def permutation_of(block: FusedGates) -> tuple[int, ...] | None:
+    """The basis state that each one goes to, or None if the block can make superpositions."""
+    return _pattern(block)[0]
+
+
+def turns_phases(block: FusedGates) -> bool:
+    """Whether the block's matrix can have entries other than 0 and 1."""
+    return _pattern(block)[1]
+
+
+@lru_cache(maxsize=2**12)
+def _pattern(block: FusedGates) -> tuple[tuple[int, ...] | None, bool]:
+    general, inputs = _generalised(block, tuple(range(len(block.qubits))))
+    if general != block:
+        return _pattern(general)  # Blocks that differ only in qubits and inputs share one probe.
+    matrix = _probed(general, inputs, unitary, 2)
+    used = (np.abs(matrix) > _ROUNDING).any(axis=2)
+    targets = tuple(used.argmax(axis=0).tolist()) if used.sum() == len(used) else None
+    return targets, bool(np.abs(matrix[used] - 1).max() > _ROUNDING)
+
+
+def _probed(block: FusedGates, inputs: int, operator: Operator, dimension: int) -> Array:
+    """The block's matrices at random parameters, which almost surely span all its matrices."""
+    probes = np.random.default_rng(0).uniform(0, 4 * np.pi, (inputs, 2 * dimension**2))
+    return block.matrix(operator, probes, dimension)
 
 
 def _generalised(block: FusedGates, qubits: tuple[int, ...]) -> tuple[FusedGates, int]:

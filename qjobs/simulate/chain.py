@@ -59,6 +59,7 @@ class ChainEngine:
     """An `Engine` for a job of `pairs` entries. A large job is worth importing Numba for."""
 
     name = "chain"
+    uses_all_cores = False
 
     def __init__(self, evolutions: Sequence[Evolution], pairs: int) -> None:
         self._plans = [_BondSizes(evolution) for evolution in evolutions]

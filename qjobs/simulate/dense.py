@@ -1,36 +1,29 @@
 """The dense engine: whole vectors, for any circuit that is narrow enough.
 
-One-qubit gates are folded into two-qubit blocks, and a qubit joins the vector only when a block
-first needs it, so most blocks of a shallow circuit act on a small vector. A tile of the kernel
-is then a matrix product.
+A circuit becomes a program of passes over the vector, block by block or layer by layer, whichever
+is predicted to be faster. A tile of the kernel is then a matrix product.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from qjobs.arrays import Array, Floats
-from qjobs.circuits import Gate
-from qjobs.circuits.fusion import FusedGates, act, exchanged
+from qjobs.simulate.by_blocks import by_blocks
+from qjobs.simulate.by_layers import by_layers
 from qjobs.simulate.engine import BATCH, batch_size, draw, probabilities
 from qjobs.simulate.evolution import Evolution
+from qjobs.simulate.steps import Program, run
+from qjobs.threads import in_parallel
 
 # Sizes and times in this file come from trial. They affect speed, and results only by rounding.
-_CACHE_BYTES = 2**19
+_CACHE_BYTES = 2**22
 _BATCH_BYTES = 2**24
 # Up to this length, passes over the result cost more than the multiplications that they save.
 _SHORT_VECTOR = 64
-
-
-@dataclass(frozen=True)
-class _Step:
-    """Add the qubits `joining` as leading axes, move two `axes` to the front, apply `block`."""
-
-    joining: list[int]
-    axes: list[int]
-    block: FusedGates | None
-    upper_first: bool = False
+# Longer vectors are multiplied in stretches of this length, which the cores share.
+_STRETCH = 2**12
 
 
 class DenseEngine:
@@ -40,44 +33,33 @@ class DenseEngine:
 
     def __init__(self, evolutions: Sequence[Evolution]) -> None:
         self._evolutions = evolutions
-        self._plans = [_plan(evolution) for evolution in evolutions]
-        evolution, (_, steps, self._order) = evolutions[0], self._plans[0]
+        self._programs = [_program(evolution) for evolution in evolutions]
+        evolution, program = evolutions[0], self._programs[0]
+        self._order = program.order
         self._pure, self._size = evolution.pure, int(evolution.dimension**evolution.qubits)
         self.sample_bytes = self._size * evolution.start.itemsize
-        matrix_bytes = len(steps) * evolution.dimension**4 * evolution.start.itemsize
-        self.batch = batch_size(_BATCH_BYTES, self.sample_bytes + matrix_bytes, BATCH)
-        widths = np.cumsum([len(step.joining) for step in steps]).clip(max=100)
-        self.sample_seconds = float(np.sum(4e-9 * float(evolution.dimension) ** widths + 1e-6))
+        operand_bytes = sum(step.entries for step in program.steps) * evolution.start.itemsize
+        self.batch = batch_size(_BATCH_BYTES, max(self.sample_bytes, operand_bytes), BATCH)
+        self.sample_seconds = program.seconds + 2e-10 * self.sample_bytes
+        self.uses_all_cores = self._size > 2 * _STRETCH
 
     def pair_seconds(self, pairs: int) -> float:
         return pairs * self._size * (1.6e-10 if self._pure else 5.5e-11)
 
     def evolve(self, side: int, inputs: Floats) -> Array:
-        evolution, (leading, steps, _) = self._evolutions[side], self._plans[side]
-        samples, dimension = inputs.shape[1], evolution.dimension
-
-        def by_sample(matrix: Array) -> Array:
-            stack = np.ascontiguousarray(matrix.transpose(2, 0, 1))
-            return np.broadcast_to(stack, (samples, *stack.shape[1:]))
-
-        factors = []
-        for qubit, start in enumerate(evolution.start):
-            vector = start.reshape(1, -1, 1, 1)
-            if qubit in leading:
-                vector = act(evolution.matrix(leading[qubit], inputs), vector)
-            factors.append(by_sample(vector[0]))
-        matrices = []
-        for step in steps:
-            if step.block:
-                matrix = evolution.matrix(step.block, inputs)
-                matrix = exchanged(matrix, dimension) if step.upper_first else matrix
-                matrices.append(by_sample(_compact(matrix)))
+        evolution, program = self._evolutions[side], self._programs[side]
+        samples = inputs.shape[1]
+        matrices = cache(lambda block: evolution.matrix(block, inputs))  # Layers often repeat.
+        operands = [step.operand(matrices) for step in program.steps]
+        operands = [np.broadcast_to(each, (samples, *each.shape[1:])) for each in operands]
+        matrices.cache_clear()
 
         result = np.empty((samples, self.sample_bytes // 8))
         together = batch_size(_CACHE_BYTES, self.sample_bytes, samples)
+        buffers = np.empty((2, together * self._size), evolution.start.dtype)
         for first in range(0, samples, together):
             part = slice(first, first + together)
-            vectors = _run(steps, [f[part] for f in factors], [m[part] for m in matrices])
+            vectors = run(program, [operand[part] for operand in operands], buffers)
             if self._pure:
                 result[part, : self._size], result[part, self._size :] = vectors.real, vectors.imag
             else:
@@ -85,23 +67,29 @@ class DenseEngine:
         return result
 
     def overlaps(self, states: Array, effects: Array) -> Floats:
+        def products(start: int) -> list[Array]:
+            stretch = slice(start, start + _STRETCH)
+            if not self._pure:
+                return [states[:, stretch] @ effects[:, stretch].T]
+            rows, columns = (
+                each.reshape(len(each), 2, -1)[:, :, stretch] for each in (states, effects)
+            )
+            return _complex_products(rows, rows if states is effects else columns)
+
+        starts = range(0, self._size, _STRETCH)
+        totals, *others = (
+            in_parallel(products, starts) if self.uses_all_cores else map(products, starts)
+        )
+        for parts in others:
+            for total, part in zip(totals, parts, strict=True):
+                total += part
         if not self._pure:
-            return np.asarray(states @ effects.T)
-        (a, b), (c, d) = np.hsplit(states, 2), np.hsplit(effects, 2)
-        if self._size <= _SHORT_VECTOR:
-            parts = np.block([[a, b], [b, -a]]) @ effects.T
-            parts *= parts
-            parts[: len(a)] += parts[len(a) :]
-            return np.asarray(parts[: len(a)])
-        # Gauss's trick: a complex product from three real ones.
-        real, other, imaginary = a @ c.T, b @ d.T, (a + b) @ (c - d).T
-        imaginary -= real
-        imaginary += other
-        real += other
+            return totals[0]
+        real, imaginary = totals
         real *= real
         imaginary *= imaginary
         real += imaginary
-        return np.asarray(real)
+        return real
 
     def distribution(self, states: Array, readers: Array) -> Floats:
         samples = len(states)
@@ -130,53 +118,26 @@ class DenseEngine:
         return draw(self.distribution(states, readers), shots, rng)
 
 
-def _plan(evolution: Evolution) -> tuple[dict[int, FusedGates], list[_Step], list[int]]:
-    """Each qubit's gates before its first block, the steps, and the final order of the axes."""
-    leading: dict[int, FusedGates] = {}
-    groups: list[tuple[int, tuple[int, ...], list[Gate]]] = []
-    latest: dict[int, tuple[int, tuple[int, ...], list[Gate]]] = {}
-    for block in evolution.blocks:
-        qubit = block.qubits[0]
-        if len(block.qubits) == 2:
-            # The highest qubit in a block's past: doing low ones first keeps the vector small.
-            reach = max(latest[q][0] if q in latest else q for q in block.qubits)
-            groups.append((reach, block.qubits, list(block.gates)))
-            latest |= dict.fromkeys(block.qubits, groups[-1])
-        elif qubit in latest:
-            latest[qubit][2].extend(block.gates)
-        else:
-            leading[qubit] = block
-
-    steps: list[_Step] = []
-    order: list[int] = []
-    for _, pair, gates in sorted(groups, key=lambda group: group[0]):
-        joining = [qubit for qubit in pair if qubit not in order]
-        order[:0] = joining[::-1]
-        axes = sorted(order.index(qubit) for qubit in pair)
-        order[:0] = [order.pop(axes[1]), order.pop(axes[0])][::-1]
-        steps.append(_Step(joining, axes, FusedGates(pair, tuple(gates)), order[0] > order[1]))
-    unentangled = [qubit for qubit in range(evolution.qubits) if qubit not in latest]
-    return leading, [*steps, _Step(unentangled, [], None)], unentangled[::-1] + order
+def _program(evolution: Evolution) -> Program:
+    programs = [by_blocks(evolution)]
+    if evolution.pure and 2**evolution.qubits > _SHORT_VECTOR:
+        programs.append(by_layers(evolution))
+    return min(programs, key=lambda program: program.seconds)
 
 
-def _compact(matrix: Array) -> Array:
-    """A diagonal matrix as one column, which is cheaper to apply; any other as it is."""
-    if matrix[~np.eye(len(matrix), dtype=bool)].any():
-        return matrix
-    return matrix.diagonal().T[:, None]
-
-
-def _run(steps: list[_Step], factors: list[Array], matrices: list[Array]) -> Array:
-    samples, dimension, _ = factors[0].shape
-    vectors = np.ones((samples, 1), factors[0].dtype)
-    for index, step in enumerate(steps):
-        for qubit in step.joining:
-            vectors = factors[qubit] * vectors.reshape(samples, 1, -1)
-        if step.block:
-            first, second = step.axes
-            between = dimension ** (second - first - 1)
-            apart = vectors.reshape(samples, dimension**first, dimension, between, dimension, -1)
-            front = apart.transpose(0, 2, 4, 1, 3, 5).reshape(samples, dimension**2, -1)
-            matrix = matrices[index]
-            vectors = matrix * front if matrix.shape[2] == 1 else matrix @ front
-    return vectors.reshape(samples, -1)
+def _complex_products(rows: Array, columns: Array) -> list[Array]:
+    """The inner products' real and imaginary parts, from vectors (samples, 2 parts, length)."""
+    (a, b), (c, d) = rows.swapaxes(0, 1), columns.swapaxes(0, 1)
+    if a.shape[1] <= _SHORT_VECTOR:
+        return np.vsplit(np.block([[a, b], [b, -a]]) @ columns.reshape(len(c), -1).T, 2)
+    real, other = a @ c.T, b @ d.T
+    if rows is columns:
+        mixed = b @ a.T
+        imaginary = mixed - mixed.T
+    else:
+        # Gauss's trick: a complex product from three real ones.
+        imaginary = (a + b) @ (c - d).T
+        imaginary -= real
+        imaginary += other
+    real += other
+    return [real, imaginary]

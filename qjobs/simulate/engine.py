@@ -3,16 +3,19 @@
 import threading
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
 
 from qjobs import limits
 from qjobs.arrays import Array, Floats, Ints
+from qjobs.threads import in_parallel
 
 # The most that one sample's state may take: 24 qubits when dense, or 12 with noise.
 STATE_BYTES = 2**28
 CACHE_BYTES = 2**30  # For all the evolved vectors of one engine.
+PART_BYTES = 2**26  # For the vectors that one call takes at a time.
 DISTRIBUTION_QUBITS = 14  # A listed distribution then takes at most 128 KiB a sample.
 BATCH = 512  # The most samples that are evolved together; chosen by trial.
 
@@ -25,12 +28,14 @@ class Engine(Protocol):
         sample_bytes: The memory that one sample's vector takes while it evolves.
         batch: How many samples are evolved together.
         sample_seconds: The predicted time to evolve one vector.
+        uses_all_cores: Whether vectors are so long that the cores share the work of one tile.
     """
 
     name: str
     sample_bytes: int
     batch: int
     sample_seconds: float
+    uses_all_cores: bool
 
     def pair_seconds(self, pairs: int) -> float:
         """The predicted time for that many overlaps."""
@@ -62,31 +67,40 @@ class Vectors:
         self.engine = engine
         size = engine.batch
 
-        @lru_cache(maxsize=max(1, CACHE_BYTES // (size * engine.sample_bytes)))
-        def evolved(side: int, batch: int) -> Array:
+        def evolve(side: int, batch: int) -> Array:
             inputs = np.ascontiguousarray(angles[batch * size : (batch + 1) * size].T)
             return engine.evolve(side, inputs)
 
-        self._evolved = evolved
+        self._evolve = evolve
+        self._cached = lru_cache(max(1, CACHE_BYTES // (size * engine.sample_bytes)))(evolve)
         self._locks = [threading.Lock() for _ in range(64)]
 
-    def parts(self, count: int, budget: int = 2**26) -> Iterator[slice]:
+    def parts(self, count: int, budget: int = PART_BYTES) -> Iterator[slice]:
         """Slices of `count` samples, each within `budget` bytes if one sample is."""
         size = batch_size(budget, self.engine.sample_bytes, 2048)
         return (slice(first, first + size) for first in range(0, count, size))
 
-    def take(self, side: int, ids: Ints) -> Array:
+    def take(self, side: int, ids: Ints, *, cached: bool = True) -> Array:
         """The rows of `ids` under evolution `side`. They may be the cache's own: do not write."""
         batches, rows = np.divmod(ids, self.engine.batch)
-        starts = np.flatnonzero(np.diff(batches, prepend=-1))
-        pieces = []
-        for batch, wanted in zip(batches[starts].tolist(), np.split(rows, starts[1:]), strict=True):
+        starts = np.flatnonzero(np.diff(batches, prepend=-1)).tolist()
+        spans = [slice(*ends) for ends in pairwise([*starts, len(ids)])]
+
+        def piece(span: slice) -> Array:
+            batch, wanted = int(batches[span.start]), rows[span]
             # A second thread waits for a batch instead of evolving it again.
             with self._locks[(2 * batch + side) % len(self._locks)]:
-                vectors = self._evolved(side, batch)
+                vectors = (self._cached if cached else self._evolve)(side, batch)
             consecutive = (np.diff(wanted) == 1).all()
-            pieces.append(vectors[wanted[0] : wanted[-1] + 1] if consecutive else vectors[wanted])
-        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+            return vectors[wanted[0] : wanted[-1] + 1] if consecutive else vectors[wanted]
+
+        if len(spans) == 1:
+            return piece(spans[0])
+        if not self.engine.uses_all_cores:
+            return np.concatenate([piece(span) for span in spans])
+        result = np.empty((len(ids), self.engine.sample_bytes // 8))
+        in_parallel(lambda span: np.copyto(result[span], piece(span)), spans)
+        return result
 
 
 def require_listable(qubits: int) -> None:

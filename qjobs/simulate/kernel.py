@@ -27,7 +27,7 @@ def kernel_matrix(
         both = np.vstack([X, Y])
         simulator, offset = Simulator(feature_map, noise, both, pairs=len(X) * len(Y)), len(X)
     result = np.empty((len(X), len(simulator.angles) - offset))
-    side = _tile_side(result.size, simulator.entry_seconds)
+    side = BATCH if simulator.uses_all_cores else _tile_side(result.size, simulator.entry_seconds)
     tops, lefts = (range(0, size, side) for size in result.shape)
     tiles = [(top, left) for top in tops for left in lefts if Y is not None or top <= left]
     # Threads that start far apart on the diagonal evolve different samples, and do not wait.
@@ -37,12 +37,17 @@ def kernel_matrix(
         top, left = tile
         target = result[top : top + side, left : left + side]
         rows, columns = (np.arange(size) for size in target.shape)
-        target[:] = values = simulator.pairs(top + rows, offset + left + columns)
+        upper = rows[:, None] <= columns if Y is None and top == left else None
+        target[:] = values = simulator.pairs(top + rows, offset + left + columns, upper)
         if Y is None:
-            below = rows < columns[:, None] if top == left else True
+            below = True if upper is None else upper.T
             np.copyto(result[left : left + side, top : top + side], values.T, where=below)
 
-    in_parallel(fill, tiles)
+    if simulator.uses_all_cores:
+        for tile in tiles:
+            fill(tile)
+    else:
+        in_parallel(fill, tiles)
     if Y is None and noise.noiseless:
         np.fill_diagonal(result, 1)
     return result

@@ -1,6 +1,8 @@
 """Exact probabilities and measured outcomes for a fixed set of samples."""
 
+import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Literal
 
@@ -12,7 +14,7 @@ from qjobs.circuits import FeatureMap
 from qjobs.errors import InputError
 from qjobs.simulate.chain import ChainEngine
 from qjobs.simulate.dense import DenseEngine
-from qjobs.simulate.engine import STATE_BYTES, Engine, Vectors, memory, require_listable
+from qjobs.simulate.engine import CACHE_BYTES, STATE_BYTES, Engine, Vectors, memory, require_listable
 from qjobs.simulate.evolution import Evolution, evolutions, readers
 from qjobs.simulate.noise import Noise
 
@@ -23,8 +25,8 @@ _ALWAYS_DENSE = 256
 class Simulator:
     """A feature map under noise, on the samples `angles` (samples, features), named by row.
 
-    Any number of threads may share one. Each call works on its own thread alone, and its result
-    does not depend on the calls before it.
+    Any number of threads may share one. A call's result does not depend on the calls before it,
+    or on the number of cores.
 
     Args:
         engine: "dense" or "chain", in place of the one that is predicted to be faster.
@@ -59,6 +61,8 @@ class Simulator:
             options, key=lambda v: vectors * v.engine.sample_seconds + v.engine.pair_seconds(pairs)
         )
         self._for_outcomes = min(options, key=lambda v: v.engine.sample_seconds)
+        self._overflows = vectors * self._for_pairs.engine.sample_bytes > CACHE_BYTES
+        self._streaming = threading.Lock()
 
     @property
     def engine(self) -> str:
@@ -71,19 +75,46 @@ class Simulator:
         engine = self._for_pairs.engine
         return engine.pair_seconds(1) - engine.pair_seconds(0)
 
-    def pairs(self, first: ArrayLike, second: ArrayLike) -> Floats:
-        """(first, second): the probability of all zeros after U(x_first), then U(x_second)†."""
+    @property
+    def uses_all_cores(self) -> bool:
+        """Whether one call of `pairs` is shared among the cores."""
+        return self._for_pairs.engine.uses_all_cores
+
+    def pairs(self, first: ArrayLike, second: ArrayLike, needed: Array | None = None) -> Floats:
+        """(first, second): the probability of all zeros after U(x_first), then U(x_second)†.
+
+        Where `needed`, of the result's shape, is False, an entry may be left at zero.
+        """
         rows, columns, vectors = self._ids(first), self._ids(second), self._for_pairs
-        result = np.empty((len(rows), len(columns)))
-        # Columns that the cache cannot keep are evolved again for each part of the rows.
-        for down in vectors.parts(len(rows), STATE_BYTES):
-            states = vectors.take(0, rows[down])
-            for across in vectors.parts(len(columns)):
-                # BLAS rounds differently when both sides are one array, so ids alone decide that.
-                same = self.noise.noiseless and np.array_equal(rows[down], columns[across])
-                effects = states if same else vectors.take(self._effect_side, columns[across])
-                np.clip(vectors.engine.overlaps(states, effects), 0, 1, out=result[down, across])
+        result = np.zeros((len(rows), len(columns)))
+        size = (len(rows) + len(columns)) * vectors.engine.sample_bytes
+        # Vectors that the cache would drop before their next use are better not put there. Its
+        # memory goes to a taller part of the rows, for one call at a time.
+        streams = self._overflows and self.uses_all_cores and size > STATE_BYTES
+        with self._streaming if streams else nullcontext():
+            for down in vectors.parts(len(rows), CACHE_BYTES // 2 if streams else STATE_BYTES):
+                used = np.ones(len(columns), bool) if needed is None else needed[down].any(axis=0)
+                self._fill(result[down], rows[down], columns, used, cached=not streams)
         return result
+
+    def _fill(self, result: Floats, rows: Ints, columns: Ints, used: Array, cached: bool) -> None:
+        vectors = self._for_pairs
+        states = vectors.take(0, rows, cached=cached)
+        # BLAS rounds differently when both sides are one array, so ids alone decide that.
+        start = int(np.argmax(columns == rows[0])) if len(columns) else 0
+        own = slice(start, start + len(rows))
+        if self.noise.noiseless and np.array_equal(columns[own], rows):
+            np.clip(vectors.engine.overlaps(states, states), 0, 1, out=result[:, own])
+            used[own] = False
+        rest = np.flatnonzero(used)
+        for part in vectors.parts(len(rest)):
+            effects = vectors.take(self._effect_side, columns[rest[part]], cached=cached)
+            values = vectors.engine.overlaps(states, effects)
+            if len(rest) == len(columns):
+                np.clip(values, 0, 1, out=result[:, part])
+            else:
+                result[:, rest[part]] = values.clip(0, 1)
+            del effects  # Before the next part takes its memory.
 
     def sample(self, ids: ArrayLike, basis: str, shots: int, rng: np.random.Generator) -> Array:
         """uint8 (ids, shots, qubits): independent outcomes of measuring U(x) in `basis`."""

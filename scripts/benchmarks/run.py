@@ -19,7 +19,8 @@ import training
 SECTIONS = {
     section.__name__: section
     for section in (
-        *(simulation.noisy, simulation.wide, simulation.exact, simulation.aer),
+        *(simulation.noisy, simulation.wide, simulation.exact, simulation.deep),
+        simulation.aer,
         *(training.training, scale.fit, scale.large, service.braket, scale.commands),
     )
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from qiskit import qpy
 from qiskit.circuit import ParameterVector
+from qiskit.circuit.library import efficient_su2, pauli_feature_map, real_amplitudes, zz_feature_map
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, depolarizing_error
 from qiskit_aer.primitives import SamplerV2
@@ -81,20 +82,25 @@ def wide():
         )
 
 
+def ask_peers(script, feature_map, angles):
+    """What a script prints in the peers' environment, for a Qiskit circuit and its angles."""
+    np.save("angles.npy", angles)
+    with Path("circuit.qpy").open("wb") as file:
+        qpy.dump(feature_map, file)
+    program = [os.environ["PEERS_PYTHON"], Path(__file__).with_name(script)]
+    files = ["circuit.qpy", "angles.npy"]
+    return json.loads(subprocess.check_output([*program, *files], stderr=subprocess.DEVNULL))
+
+
 def exact():
     for qubits in (4, 8, 12):
         angles = np.random.default_rng(qubits).uniform(-1, 1, (2000, qubits))
-        np.save("angles.npy", angles)
         for name in ("suzuki", "zz", "reupload"):
             kernel = qjobs.QuantumKernel(name)
             seconds, matrix = best_of(
                 5 if qubits < 12 else 2, lambda k=kernel, x=angles: k.evaluate(x)
             )
-            with Path("circuit.qpy").open("wb") as file:
-                qpy.dump(circuit(name, qubits), file)
-            script = Path(__file__).with_name("peers.py")
-            arguments = [os.environ["PEERS_PYTHON"], script, "circuit.qpy", "angles.npy"]
-            peers = json.loads(subprocess.check_output(arguments, stderr=subprocess.DEVNULL))
+            peers = ask_peers("peers.py", circuit(name, qubits), angles)
             assert all(abs(peer["entry"] - matrix[3, 7]) < 1e-8 for peer in peers.values()), peers
             by_hand = peers.pop("PennyLane")["rate"]
             library, rate = max(peers, key=lambda each: peers[each]["rate"]), matrix.size / seconds
@@ -105,6 +111,38 @@ def exact():
                 f"{rate / peers[library]['rate']:,.0f}×; {rate / by_hand:.1f}×",
                 f"20×; {2 if qubits == 12 else 1}×",
             )
+
+
+def deep():
+    for qubits, samples, reps in ((14, 200, 2), (14, 200, 3), (18, 30, 2), (20, 12, 2)):
+        kernel = qjobs.QuantumKernel("zz", reps=reps)
+        same = named_map("zz", qubits, reps=reps).to_qiskit()
+        deep_row(f"`zz`, {reps} repetitions", kernel, same, samples, 8)
+    for work, built, samples in (
+        ("`efficient_su2`", efficient_su2(14), 200),
+        ("`efficient_su2`", efficient_su2(20), 12),
+        ("`efficient_su2`, circular", efficient_su2(18, entanglement="circular"), 30),
+        ("`real_amplitudes`, full", real_amplitudes(18, entanglement="full"), 30),
+        ("`zz_feature_map`", zz_feature_map(16), 60),
+        ("`pauli_feature_map` of X, Y, ZZ", pauli_feature_map(14, paulis=["X", "Y", "ZZ"]), 200),
+        ("`pauli_feature_map` of Z, XY", pauli_feature_map(18, paulis=["Z", "XY"]), 12),
+    ):
+        deep_row(work, qjobs.QuantumKernel(built), built, samples, 4)
+
+
+def deep_row(work, kernel, built, samples, target):
+    angles = np.random.default_rng(samples).uniform(-1, 1, (samples, built.num_parameters))
+    angles[1] = angles[0] + 0.003  # Other entries are too near zero to check anything.
+    seconds, matrix = best_of(3, lambda: kernel.evaluate(angles))
+    peers = ask_peers("peers_deep.py", built, angles)
+    assert np.allclose(peers["entries"], matrix[0, 1], rtol=0, atol=1e-10), peers
+    row(
+        f"Exact {work}, {built.num_qubits} qubits, {samples} samples",
+        f"{seconds:.2f} s",
+        f"{peers['fastest']}: {peers['seconds']:.2f} s",
+        f"{peers['seconds'] / seconds:.1f}×",
+        f"{target}×",
+    )
 
 
 def aer():
