@@ -72,6 +72,21 @@ class ProductSum:
         return (self.constant, varying) if self.constant_first else (varying, self.constant)
 
 
+@dataclass(frozen=True)
+class Pattern:
+    """The form of a block's unitary.
+
+    Attributes:
+        targets: The basis state that each one goes to. Empty if any goes to a superposition.
+        turns: Whether it has entries other than 0 and 1.
+        real: Whether all its entries are real.
+    """
+
+    targets: tuple[int, ...]
+    turns: bool
+    real: bool
+
+
 def unitary(gate: Gate, inputs: Array) -> Array:
     """The noiseless `Operator`."""
     return KINDS[gate.name].matrix(*[formula(param)(inputs) for param in gate.params])
@@ -137,25 +152,19 @@ def widen(bonds: list[int], pair: Sequence[int], rank: int, dimension: int) -> N
         bonds[cut] = min(bonds[cut], bonds[cut + 1] * dimension)
 
 
-def permutation_of(block: FusedGates) -> tuple[int, ...] | None:
-    """The basis state that each one goes to, or None if the block can make superpositions."""
-    return _pattern(block)[0]
-
-
-def turns_phases(block: FusedGates) -> bool:
-    """Whether the block's matrix can have entries other than 0 and 1."""
-    return _pattern(block)[1]
-
-
 @lru_cache(maxsize=2**12)
-def _pattern(block: FusedGates) -> tuple[tuple[int, ...] | None, bool]:
+def pattern(block: FusedGates) -> Pattern:
+    """What holds for the block's unitary, whatever the inputs are."""
     general, inputs = _generalised(block, tuple(range(len(block.qubits))))
     if general != block:
-        return _pattern(general)  # Blocks that differ only in qubits and inputs share one probe.
+        return pattern(general)  # Blocks that differ only in qubits and inputs share one probe.
     matrix = _probed(general, inputs, unitary, 2)
     used = (np.abs(matrix) > _ROUNDING).any(axis=2)
-    targets = tuple(used.argmax(axis=0).tolist()) if used.sum() == len(used) else None
-    return targets, bool(np.abs(matrix[used] - 1).max() > _ROUNDING)
+    return Pattern(
+        targets=tuple(used.argmax(axis=0).tolist()) if used.sum() == len(used) else (),
+        turns=bool(np.abs(matrix[used] - 1).max() > _ROUNDING),
+        real=not matrix.imag.any(),
+    )
 
 
 def _probed(block: FusedGates, inputs: int, operator: Operator, dimension: int) -> Array:

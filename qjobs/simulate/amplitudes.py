@@ -13,7 +13,7 @@ from qjobs.simulate.noise import Noise
 
 def state_vectors(feature_map: FeatureMap, angles: Floats) -> Array:
     """Shape (samples, 2**qubits), with qubit 0 the most significant bit."""
-    engine = DenseEngine(evolutions(feature_map, Noise()))
+    engine = DenseEngine(evolutions(feature_map, Noise()), len(angles))
     return engine.amplitudes(_evolved(engine, feature_map.checked_angles(angles)))
 
 

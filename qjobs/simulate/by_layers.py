@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from qjobs.circuits import Gate, basis_gates
-from qjobs.circuits.fusion import FusedGates, permutation_of
+from qjobs.circuits.fusion import FusedGates, pattern
 from qjobs.simulate.evolution import Evolution
 from qjobs.simulate.phases import phase_steps
 from qjobs.simulate.steps import Multiply, Program, Reorder, Step, join
@@ -72,7 +72,7 @@ def _trimmed(gates: list[Gate]) -> Iterator[FusedGates]:
 
 
 def _mixes(block: FusedGates) -> bool:
-    return permutation_of(block) is None
+    return not pattern(block).targets
 
 
 def _layers(blocks: Iterable[FusedGates]) -> dict[int, list[FusedGates]]:

@@ -14,7 +14,7 @@ from qjobs.simulate.by_blocks import by_blocks
 from qjobs.simulate.by_layers import by_layers
 from qjobs.simulate.engine import BATCH, batch_size, draw, probabilities
 from qjobs.simulate.evolution import Evolution
-from qjobs.simulate.steps import Program, run
+from qjobs.simulate.steps import Program
 from qjobs.threads import in_parallel
 
 # Sizes and times in this file come from trial. They affect speed, and results only by rounding.
@@ -24,6 +24,7 @@ _BATCH_BYTES = 2**24
 _SHORT_VECTOR = 64
 # Longer vectors are multiplied in stretches of this length, which the cores share.
 _STRETCH = 2**12
+_PLANNING_SECONDS = 4e-5  # For each gate, to plan the layers and find their matrices.
 
 
 class DenseEngine:
@@ -31,9 +32,9 @@ class DenseEngine:
 
     name = "dense"
 
-    def __init__(self, evolutions: Sequence[Evolution]) -> None:
+    def __init__(self, evolutions: Sequence[Evolution], samples: int) -> None:
         self._evolutions = evolutions
-        self._programs = [_program(evolution) for evolution in evolutions]
+        self._programs = [_program(evolution, samples) for evolution in evolutions]
         evolution, program = evolutions[0], self._programs[0]
         self._order = program.order
         self._pure, self._size = evolution.pure, int(evolution.dimension**evolution.qubits)
@@ -56,14 +57,15 @@ class DenseEngine:
 
         result = np.empty((samples, self.sample_bytes // 8))
         together = batch_size(_CACHE_BYTES, self.sample_bytes, samples)
-        buffers = np.empty((2, together * self._size), evolution.start.dtype)
+        spare = np.empty(together * self._size, evolution.start.dtype)
         for first in range(0, samples, together):
             part = slice(first, first + together)
-            vectors = run(program, [operand[part] for operand in operands], buffers)
+            own, rows = [operand[part] for operand in operands], result[part]
             if self._pure:
-                result[part, : self._size], result[part, self._size :] = vectors.real, vectors.imag
+                vectors = program.run(own, out=spare, spare=rows.ravel().view(complex))
+                rows[:, : self._size], rows[:, self._size :] = vectors.real, vectors.imag
             else:
-                result[part] = vectors
+                program.run(own, out=rows.ravel(), spare=spare)
         return result
 
     def overlaps(self, states: Array, effects: Array) -> Floats:
@@ -118,9 +120,10 @@ class DenseEngine:
         return draw(self.distribution(states, readers), shots, rng)
 
 
-def _program(evolution: Evolution) -> Program:
+def _program(evolution: Evolution, samples: int) -> Program:
     programs = [by_blocks(evolution)]
-    if evolution.pure and 2**evolution.qubits > _SHORT_VECTOR:
+    planning = _PLANNING_SECONDS * sum(len(block.gates) for block in evolution.blocks)
+    if evolution.pure and samples * programs[0].seconds > planning:
         programs.append(by_layers(evolution))
     return min(programs, key=lambda program: program.seconds)
 

@@ -14,33 +14,27 @@ from functools import cache
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
-from qjobs.circuits.fusion import FusedGates, permutation_of, turns_phases
+from qjobs.circuits.fusion import FusedGates, pattern
 from qjobs.simulate.steps import Matrices, Step
 
 _DIRECT_BITS = 5  # Up to here, a table of phases comes straight from sines and cosines.
 
 
 def phase_steps(blocks: Sequence[FusedGates], qubits: int) -> Iterator[Step]:
-    """The steps of `blocks`, each of which has a `permutation_of`."""
+    """The steps of `blocks`, none of which makes superpositions."""
     wires, turning = _Wires(qubits), []
     for block in blocks:
-        if turns_phases(block):
+        if pattern(block).turns:
             turning.append((block, wires.parities(block.qubits)))
-        wires.permute(block.qubits, _permutation(block))
+        wires.permute(block.qubits, pattern(block).targets)
     if turning:
         yield _Turn(turning, qubits)
     if wires.masks != _Wires(qubits).masks:
         sources = _Wires(qubits)
         for block in reversed(blocks):
-            targets = _permutation(block)
+            targets = pattern(block).targets
             sources.permute(block.qubits, tuple(map(targets.index, range(len(targets)))))
         yield _Permute(sources.masks)
-
-
-def _permutation(block: FusedGates) -> tuple[int, ...]:
-    targets = permutation_of(block)
-    assert targets is not None
-    return targets
 
 
 class _Wires:
@@ -72,7 +66,7 @@ class _Turn:
         self._blocks = [
             (
                 block,
-                _permutation(block),
+                pattern(block).targets,
                 [terms[mask % 2**qubits] for mask in masks],
                 _signs(len(block.qubits)) * [[-1 if mask >> qubits else 1] for mask in masks],
             )

@@ -14,7 +14,7 @@ from qjobs.circuits import FeatureMap
 from qjobs.errors import InputError
 from qjobs.simulate.chain import ChainEngine
 from qjobs.simulate.dense import DenseEngine
-from qjobs.simulate.engine import CACHE_BYTES, STATE_BYTES, Engine, Vectors, memory, require_listable
+from qjobs.simulate.engine import CACHE_BYTES, PART_BYTES, STATE_BYTES, Engine, Vectors, memory, require_listable
 from qjobs.simulate.evolution import Evolution, evolutions, readers
 from qjobs.simulate.noise import Noise
 
@@ -56,7 +56,8 @@ class Simulator:
         self._effect_side = len(sides) - 1
         pairs = len(self.angles) ** 2 // 2 if pairs is None else pairs
         vectors = len(sides) * len(self.angles)
-        options = [Vectors(each, self.angles) for each in _engines(sides, pairs, engine)]
+        engines = _engines(sides, len(self.angles), pairs, engine)
+        options = [Vectors(each, self.angles) for each in engines]
         self._for_pairs = min(
             options, key=lambda v: vectors * v.engine.sample_seconds + v.engine.pair_seconds(pairs)
         )
@@ -107,7 +108,7 @@ class Simulator:
             np.clip(vectors.engine.overlaps(states, states), 0, 1, out=result[:, own])
             used[own] = False
         rest = np.flatnonzero(used)
-        for part in vectors.parts(len(rest)):
+        for part in vectors.parts(len(rest), max(PART_BYTES, states.nbytes // 4)):
             effects = vectors.take(self._effect_side, columns[rest[part]], cached=cached)
             values = vectors.engine.overlaps(states, effects)
             if len(rest) == len(columns):
@@ -148,14 +149,14 @@ class Simulator:
         return rows
 
 
-def _engines(sides: tuple[Evolution, ...], pairs: int, wanted: str | None) -> list[Engine]:
+def _engines(sides: tuple[Evolution, ...], samples: int, pairs: int, wanted: str | None) -> list[Engine]:
     """The engines that are worth considering and can hold a sample."""
     evolution = sides[0]
     length = evolution.dimension**evolution.qubits
     dense_bytes = length * evolution.start.itemsize
     engines: list[Engine] = []
     if wanted != "chain" and dense_bytes <= STATE_BYTES:
-        engines.append(DenseEngine(sides))
+        engines.append(DenseEngine(sides, samples))
     needs = f"{memory(dense_bytes)} as a dense vector"
     if wanted == "chain" or (wanted is None and length > _ALWAYS_DENSE):
         chain = ChainEngine(sides, pairs)

@@ -10,8 +10,8 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from qjobs.arrays import Array, Floats
-from qjobs.circuits.fusion import FusedGates, act, exchanged
+from qjobs.arrays import Array
+from qjobs.circuits.fusion import FusedGates, act, exchanged, pattern
 from qjobs.simulate.evolution import Evolution
 
 # A block's matrix for a batch of samples, with shape (rows, columns, samples or 1).
@@ -52,6 +52,13 @@ class Program:
     def seconds(self) -> float:
         return sum(step.seconds for step in self.steps)
 
+    def run(self, operands: Sequence[Array], out: Array, spare: Array) -> Array:
+        """The vectors of the samples of `operands`, in the flat array `out`."""
+        vectors = np.ones((len(operands[0]), 1), out.dtype)
+        for index, (step, operand) in enumerate(zip(self.steps, operands, strict=True)):
+            vectors = step.apply(vectors, operand, out if (len(operands) - index) % 2 else spare)
+        return vectors
+
 
 class Multiply:
     """One matrix on neighbouring axes, in which qubits may also join and change places.
@@ -82,10 +89,16 @@ class Multiply:
         )
         self.entries = rows * columns
         lines = self._left * right
+        # A real matrix acts alike on real and imaginary parts, in half the time.
+        self._real = not evolution.pure or (
+            min(right, columns) > 1
+            and all(pattern(each).real for each in (*self._singles.values(), *blocks))
+        )
+        flops = self._start.itemsize // (4 if self._real else 2)
         self.seconds = (
             _CALL_SECONDS * (self._left if right > 1 else 1)
             + _PASS_SECONDS * lines * (rows + columns) / 2 * self._start.itemsize
-            + _FLOP_SECONDS * lines * self.entries * (8 if evolution.pure else 2)
+            + _FLOP_SECONDS * lines * self.entries * flops
             + _ENTRY_SECONDS * self.entries * (1 + len(blocks))
         )
 
@@ -110,7 +123,7 @@ class Multiply:
             acted = act(matrices(block), front.reshape(1, dimension**2, -1, front.shape[-1]))
             matrix, qubits = acted.reshape(len(matrix), columns, -1), order
         matrix = _reordered(matrix, dimension, qubits, self._outputs).transpose(2, 0, 1)
-        return np.ascontiguousarray(matrix if matrix.imag.any() else matrix.real)
+        return np.ascontiguousarray(matrix.real if self._real else matrix.astype(complex, copy=False))
 
     def apply(self, vectors: Array, operand: Array, spare: Array) -> Array:
         samples, rows, columns = operand.shape
@@ -122,7 +135,6 @@ class Multiply:
         elif before.shape[3] == 1:
             np.matmul(before[..., 0], operand.mT, out=after[..., 0])
         else:
-            # A real matrix acts alike on real and imaginary parts, in half the time.
             np.matmul(operand[:, None], before.view(operand.dtype), out=after.view(operand.dtype))
         return result
 
@@ -143,7 +155,7 @@ class Reorder:
     def __init__(self, evolution: Evolution, order: Sequence[int], wanted: Sequence[int]) -> None:
         self._shape = (-1, *[evolution.dimension] * len(order))
         self._axes = (0, *(1 + order.index(qubit) for qubit in wanted))
-        self.seconds = 1.5e-9 * evolution.dimension ** len(order)
+        self.seconds = 1.3e-10 * evolution.start.itemsize * evolution.dimension ** len(order)
 
     def operand(self, matrices: Matrices) -> Array:
         return np.empty((1, 0))
@@ -159,19 +171,9 @@ def join(
 ) -> list[Step]:
     """Steps that put `qubits`, each after its own gates, before the axes `order`."""
     return [
-        Multiply(
-            evolution, [*qubits[end:], *order], slice(0, 0), qubits[max(0, end - 4) : end], singles
-        )
-        for end in range(len(qubits), 0, -4)
+        Multiply(evolution, [*qubits[at + 4 :], *order], slice(0, 0), qubits[at : at + 4], singles)
+        for at in reversed(range(0, len(qubits), 4))
     ]
-
-
-def run(program: Program, operands: Sequence[Array], buffers: Floats) -> Array:
-    """The vectors of the samples of `operands`, in one of the two rows of `buffers`."""
-    vectors = np.ones((len(operands[0]), 1), buffers.dtype)
-    for index, (step, operand) in enumerate(zip(program.steps, operands, strict=True)):
-        vectors = step.apply(vectors, operand, buffers[index % 2])
-    return vectors
 
 
 def _reordered(matrix: Array, dimension: int, qubits: list[int], wanted: list[int]) -> Array:
