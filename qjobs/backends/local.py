@@ -23,8 +23,10 @@ class LocalSampler(Sampler):
 
     def zeros(self, batch: Batch, rng: np.random.Generator) -> Array:
         (rows, row), (columns, column) = _distinct(batch.first), _distinct(batch.second)
-        needed = np.zeros((len(rows), len(columns)), bool)
-        needed[row, column] = True
+        needed = None
+        if self._simulator.uses_all_cores:  # Only then is skipping entries worth a mask.
+            needed = np.zeros((len(rows), len(columns)), bool)
+            needed[row, column] = True
         chances = self._simulator.pairs(rows, columns, needed)[row, column]
         return chances if self.experiment.exact else rng.binomial(batch.shots, chances)
 

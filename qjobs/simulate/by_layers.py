@@ -76,7 +76,7 @@ def _mixes(block: FusedGates) -> bool:
 
 
 def _layers(blocks: Iterable[FusedGates]) -> dict[int, list[FusedGates]]:
-    """Each block at its earliest level: even if it mixes amplitudes, and otherwise odd."""
+    """Each block at its earliest level: even if it makes superpositions, and otherwise odd."""
     layers: dict[int, list[FusedGates]] = defaultdict(list)
     reached: dict[int, int] = {}
     for block in blocks:

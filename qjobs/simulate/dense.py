@@ -5,7 +5,7 @@ is predicted to be faster. A tile of the kernel is then a matrix product.
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -24,6 +24,7 @@ _BATCH_BYTES = 2**24
 _SHORT_VECTOR = 64
 # Longer vectors are multiplied in stretches of this length, which the cores share.
 _STRETCH = 2**12
+_KEPT_MATRICES = 2**10  # Of a batch's blocks, since layers often repeat.
 _PLANNING_SECONDS = 4e-5  # For each gate, to plan the layers and find their matrices.
 
 
@@ -50,7 +51,7 @@ class DenseEngine:
     def evolve(self, side: int, inputs: Floats) -> Array:
         evolution, program = self._evolutions[side], self._programs[side]
         samples = inputs.shape[1]
-        matrices = cache(lambda block: evolution.matrix(block, inputs))  # Layers often repeat.
+        matrices = lru_cache(_KEPT_MATRICES)(lambda block: evolution.matrix(block, inputs))
         operands = [step.operand(matrices) for step in program.steps]
         operands = [np.broadcast_to(each, (samples, *each.shape[1:])) for each in operands]
         matrices.cache_clear()

@@ -19,11 +19,10 @@ def kernel_matrix(
     first, and the matrix is symmetric.
     Angles have shape (rows, features), and the result (rows of `X`, rows of `Y`).
     """
-    X = feature_map.checked_angles(X)
     if Y is None:
         simulator, offset = Simulator(feature_map, noise, X), 0
     else:
-        Y = feature_map.checked_angles(Y)
+        X, Y = feature_map.checked_angles(X), feature_map.checked_angles(Y)
         both = np.vstack([X, Y])
         simulator, offset = Simulator(feature_map, noise, both, pairs=len(X) * len(Y)), len(X)
     result = np.empty((len(X), len(simulator.angles) - offset))
@@ -37,11 +36,14 @@ def kernel_matrix(
         top, left = tile
         target = result[top : top + side, left : left + side]
         rows, columns = (np.arange(size) for size in target.shape)
-        upper = rows[:, None] <= columns if Y is None and top == left else None
+        on_diagonal = Y is None and top == left
+        upper = rows[:, None] <= columns if on_diagonal else None
         target[:] = values = simulator.pairs(top + rows, offset + left + columns, upper)
-        if Y is None:
-            below = True if upper is None else upper.T
-            np.copyto(result[left : left + side, top : top + side], values.T, where=below)
+        if on_diagonal:
+            np.copyto(target, values.T, where=rows[:, None] > columns)
+        elif Y is None:
+            # Not from `values`: rows whose length is a power of two are slow to transpose.
+            result[left : left + side, top : top + side] = target.T
 
     if simulator.uses_all_cores:
         for tile in tiles:

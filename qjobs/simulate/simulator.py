@@ -14,7 +14,15 @@ from qjobs.circuits import FeatureMap
 from qjobs.errors import InputError
 from qjobs.simulate.chain import ChainEngine
 from qjobs.simulate.dense import DenseEngine
-from qjobs.simulate.engine import CACHE_BYTES, PART_BYTES, STATE_BYTES, Engine, Vectors, memory, require_listable
+from qjobs.simulate.engine import (
+    CACHE_BYTES,
+    PART_BYTES,
+    STATE_BYTES,
+    Engine,
+    Vectors,
+    memory,
+    require_listable,
+)
 from qjobs.simulate.evolution import Evolution, evolutions, readers
 from qjobs.simulate.noise import Noise
 
@@ -99,6 +107,7 @@ class Simulator:
         return result
 
     def _fill(self, result: Floats, rows: Ints, columns: Ints, used: Array, cached: bool) -> None:
+        """Write the entries of `rows` with the `columns` that are `used`."""
         vectors = self._for_pairs
         states = vectors.take(0, rows, cached=cached)
         # BLAS rounds differently when both sides are one array, so ids alone decide that.
@@ -149,7 +158,9 @@ class Simulator:
         return rows
 
 
-def _engines(sides: tuple[Evolution, ...], samples: int, pairs: int, wanted: str | None) -> list[Engine]:
+def _engines(
+    sides: tuple[Evolution, ...], samples: int, pairs: int, wanted: str | None
+) -> list[Engine]:
     """The engines that are worth considering and can hold a sample."""
     evolution = sides[0]
     length = evolution.dimension**evolution.qubits
