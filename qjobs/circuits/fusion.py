@@ -161,7 +161,7 @@ def pattern(block: FusedGates) -> Pattern:
     matrix = _probed(general, inputs, unitary, 2)
     used = (np.abs(matrix) > _ROUNDING).any(axis=2)
     return Pattern(
-        targets=tuple(used.argmax(axis=0).tolist()) if used.sum() == len(used) else (),
+        targets=tuple(used.argmax(axis=0).tolist()) if used.sum() == len(matrix) else (),
         turns=bool(np.abs(matrix[used] - 1).max() > _ROUNDING),
         real=not matrix.imag.any(),
     )

@@ -54,7 +54,7 @@ def by_blocks(evolution: Evolution) -> Program:
 def _calls_are_small(window: slice, axes: int, dimension: int) -> bool:
     """A window in the middle takes a call to BLAS for each index of the axes before it."""
     in_middle = window.start > 0 and window.stop < axes
-    return in_middle and dimension ** (axes - window.start) < _WORTH_A_CALL
+    return in_middle and int(dimension ** (axes - window.start)) < _WORTH_A_CALL
 
 
 def _absorbed(blocks: Sequence[FusedGates]) -> tuple[dict[int, FusedGates], list[FusedGates]]:

@@ -2,15 +2,17 @@
 
 Gates that only move amplitudes and turn their phases, such as CX, RZ and SWAP, are gathered into
 runs, and a run of any length takes two passes. The one-qubit gates between two runs take a pass
-for every few qubits. Qubit q is axis q throughout.
+for every few qubits. Qubit q is axis q.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 from qjobs.circuits import Gate, basis_gates
-from qjobs.circuits.fusion import FusedGates, pattern
+from qjobs.circuits.fusion import FusedGates, fuse, pattern
+from qjobs.simulate.by_blocks import by_blocks
 from qjobs.simulate.evolution import Evolution
 from qjobs.simulate.phases import phase_steps
 from qjobs.simulate.steps import Multiply, Program, Reorder, Step, join
@@ -31,30 +33,45 @@ _TOGETHER, _LAST_TOGETHER = 4, 3
 def by_layers(evolution: Evolution) -> Program:
     order = list(range(evolution.qubits))
     layers = _layers(_pieces(gate for block in evolution.blocks for gate in block.gates))
-    steps = join(evolution, [], order, {block.qubits[0]: block for block in layers.pop(0, [])})
+    opening = [layers.pop(level, []) for level in range(3)]
+    start = join(evolution, [], order, {block.qubits[0]: block for block in opening[0]})
+    whole = [*start, *phase_steps(opening[1], len(order)), *_products(evolution, opening[2])]
+    # Sparse opening layers are cheaper block by block, while the vector is still short.
+    gates = (gate for layer in opening for block in layer for gate in block.gates)
+    grown = by_blocks(replace(evolution, blocks=fuse(gates)))
+    ordered = [*grown.steps, Reorder(evolution, grown.order, order)]
+    steps = min(whole, ordered, key=lambda each: Program(each, order).seconds)
     for level, blocks in sorted(layers.items()):
-        if level % 2:
-            steps += phase_steps(blocks, evolution.qubits)
-        else:
-            steps += _products(evolution, blocks)
+        steps += phase_steps(blocks, len(order)) if level % 2 else _products(evolution, blocks)
     return Program(steps, order)
 
 
 def _pieces(gates: Iterable[Gate]) -> Iterator[FusedGates]:
     """Each two-qubit gate alone, and the one-qubit gates between them multiplied together."""
     waiting: dict[int, list[Gate]] = defaultdict(list)
-    for gate in (piece for whole in gates for piece in _diagonalised(whole)):
+    paired: set[int] = set()
+
+    def flush(qubit: int) -> Iterable[FusedGates]:
+        run = waiting.pop(qubit, [])
+        # A qubit's first gates cost nothing when they stay together, in the product state.
+        return [FusedGates((qubit,), tuple(run))] if run and qubit not in paired else _trimmed(run)
+
+    for gate in (piece for whole in gates for piece in _rewritten(whole)):
         if len(gate.qubits) == 1:
             waiting[gate.qubits[0]].append(gate)
         else:
             for qubit in gate.qubits:
-                yield from _trimmed(waiting.pop(qubit, []))
+                yield from flush(qubit)
+            paired.update(gate.qubits)
             yield FusedGates(tuple(sorted(gate.qubits)), (gate,))
-    for rest in waiting.values():
-        yield from _trimmed(rest)
+    for qubit in list(waiting):
+        yield from flush(qubit)
 
 
-def _diagonalised(gate: Gate) -> list[Gate]:
+def _rewritten(gate: Gate) -> list[Gate]:
+    """The same unitary, with as much of it in phases as can be."""
+    if gate.name == "rx":
+        return [Gate("s", gate.qubits), replace(gate, name="ry"), Gate("sdg", gate.qubits)]
     if gate.name not in _DIAGONAL_IN:
         return [gate]
     name, basis = _DIAGONAL_IN[gate.name]

@@ -29,7 +29,10 @@ _PLANNING_SECONDS = 4e-5  # For each gate, to plan the layers and find their mat
 
 
 class DenseEngine:
-    """An `Engine` that holds a complex vector as its real parts, then its imaginary parts."""
+    """An `Engine` that holds a complex vector as its real parts, then its imaginary parts.
+
+    The number of `samples` decides only how much planning is worth its time.
+    """
 
     name = "dense"
 

@@ -81,7 +81,10 @@ class Vectors:
         return (slice(first, first + size) for first in range(0, count, size))
 
     def take(self, side: int, ids: Ints, *, cached: bool = True) -> Array:
-        """The rows of `ids` under evolution `side`. They may be the cache's own: do not write."""
+        """The rows of `ids` under evolution `side`. They may be the cache's own: do not write.
+
+        Unless `cached`, they are evolved afresh and not kept.
+        """
         batches, rows = np.divmod(ids, self.engine.batch)
         starts = np.flatnonzero(np.diff(batches, prepend=-1)).tolist()
         spans = [slice(*ends) for ends in pairwise([*starts, len(ids)])]

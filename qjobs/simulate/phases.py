@@ -7,7 +7,6 @@ of one parity. A parity is a mask over the index, in which qubit 0 is the highes
 Sizes and times in this file come from trial. They affect speed, and results only by rounding.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
@@ -62,26 +61,30 @@ class _Turn:
     """Multiplies each amplitude by its phase. Each block comes with its qubits' `parities`."""
 
     def __init__(self, blocks: Sequence[tuple[FusedGates, list[int]]], qubits: int) -> None:
-        terms: dict[int, int] = defaultdict(lambda: len(terms))
         self._blocks = [
-            (
-                block,
-                pattern(block).targets,
-                [terms[mask % 2**qubits] for mask in masks],
-                _signs(len(block.qubits)) * [[-1 if mask >> qubits else 1] for mask in masks],
-            )
-            for block, masks in blocks
+            (block, (np.array(pattern(block).targets), np.arange(len(parities))))
+            for block, parities in blocks
         ]
-        self._table = _Table(dict(terms), qubits)
-        self.entries = len(terms)
+        masks = np.array([mask for _, parities in blocks for mask in parities])
+        terms, self._terms = np.unique(masks % 2**qubits, return_inverse=True)
+        self._signs = np.where(masks >> qubits, -1, 1)[:, None]
+        self._sizes = np.array([len(parities) for _, parities in blocks for _ in parities])
+        self._table = _Table({mask: at for at, mask in enumerate(terms.tolist())}, qubits)
+        self.entries = len(masks)
         self.seconds = self._table.seconds + 1e-9 * 2**qubits + 1e-7 * len(blocks)
 
     def operand(self, matrices: Matrices) -> Array:
         """(samples or 1, terms): the angles, by a Walsh transform of each block's own phases."""
-        found = [matrices(block) for block, *_ in self._blocks]
-        angles = np.zeros((self.entries, max(matrix.shape[2] for matrix in found)))
-        for matrix, (_, targets, terms, signs) in zip(found, self._blocks, strict=True):
-            angles[terms] += signs @ np.angle(matrix[targets, range(len(matrix))]) / len(matrix)
+        found = [matrices(block)[nonzero] for block, nonzero in self._blocks]
+        samples = max(each.shape[1] for each in found)
+        entries = [each.repeat(samples // each.shape[1], axis=1) for each in found]
+        shares = np.angle(np.concatenate(entries))
+        for bits in (1, 2):
+            rows = self._sizes == 2**bits
+            by_block = shares[rows].reshape(-1, 2**bits, samples)
+            shares[rows] = (_signs(bits) @ by_block / 2**bits).reshape(-1, samples)
+        angles = np.zeros((self._terms.max() + 1, samples))
+        np.add.at(angles, self._terms, shares * self._signs)
         return angles.T
 
     def apply(self, vectors: Array, operand: Array, spare: Array) -> Array:
@@ -117,7 +120,8 @@ class _Table:
         """(samples, 2**bits), from angles (samples, terms)."""
         out = np.empty((len(angles), self._size), complex) if out is None else out
         if self._parts is None:
-            return np.exp(1j * (angles[:, self._columns] @ self._signs), out=out)
+            np.exp(1j * (angles[:, self._columns] @ self._signs), out=out)
+            return out
         low, high = self._parts
         if self._separable:
             grid = out.reshape(len(out), high._size, low._size)

@@ -102,7 +102,9 @@ class Simulator:
         streams = self._overflows and self.uses_all_cores and size > STATE_BYTES
         with self._streaming if streams else nullcontext():
             for down in vectors.parts(len(rows), CACHE_BYTES // 2 if streams else STATE_BYTES):
-                used = np.ones(len(columns), bool) if needed is None else needed[down].any(axis=0)
+                used = np.ones(len(columns), bool)
+                if needed is not None:
+                    needed[down].any(axis=0, out=used)
                 self._fill(result[down], rows[down], columns, used, cached=not streams)
         return result
 

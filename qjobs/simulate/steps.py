@@ -123,9 +123,9 @@ class Multiply:
             acted = act(matrices(block), front.reshape(1, dimension**2, -1, front.shape[-1]))
             matrix, qubits = acted.reshape(len(matrix), columns, -1), order
         matrix = _reordered(matrix, dimension, qubits, self._outputs).transpose(2, 0, 1)
-        return np.ascontiguousarray(
-            matrix.real if self._real else matrix.astype(complex, copy=False)
-        )
+        if self._real:
+            return np.ascontiguousarray(matrix.real)
+        return np.ascontiguousarray(matrix, complex)
 
     def apply(self, vectors: Array, operand: Array, spare: Array) -> Array:
         samples, rows, columns = operand.shape
