@@ -11,6 +11,7 @@ from qjobs.circuits.feature_map import FeatureMap
 from qjobs.circuits.gates import KINDS
 from qjobs.circuits.named import named_map
 from qjobs.errors import InputError
+from qjobs.files import user_path
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -19,9 +20,10 @@ _CALL = re.compile(r"\w\(")
 
 
 def custom_map(source: "Path | str | QuantumCircuit") -> FeatureMap:
-    """A user's own map, from an OpenQASM 3 file or a Qiskit circuit.
+    """A user's own map, from an OpenQASM file or a Qiskit circuit.
 
-    The columns go to the file's inputs as they are declared, or to `circuit.parameters` in order.
+    The columns go to `circuit.parameters` in order, or to the file's inputs as they are declared.
+    In a file from the Braket SDK they go by name, x2 before x10.
     """
     from qiskit import QuantumCircuit
 
@@ -35,7 +37,7 @@ def custom_map(source: "Path | str | QuantumCircuit") -> FeatureMap:
     elif isinstance(source, str | Path):
         from qjobs.circuits.from_qasm import read_qasm
 
-        (circuit, inputs), name = read_qasm(Path(source)), Path(source).name
+        (circuit, inputs), name = read_qasm(user_path(source)), Path(source).name
     else:
         raise InputError(
             "A feature map is a built-in name, a .qasm file or a parameterised Qiskit circuit, "
@@ -46,7 +48,7 @@ def custom_map(source: "Path | str | QuantumCircuit") -> FeatureMap:
     if not any(inputs_of(param) for gate in feature_map.gates for param in gate.params):
         raise InputError(
             "The feature map has no parameters in its gates, so every sample would give the same "
-            "state. Give it a Parameter (in OpenQASM, an `input float`) for each feature."
+            "state. Give it a parameter for each feature, and use each in a gate."
         )
     return replace(feature_map, input_names=tuple(parameter.name for parameter in inputs))
 

@@ -16,7 +16,8 @@ from qjobs.errors import InputError
 Formula: TypeAlias = Callable[[Any], Any]
 
 _INPUT = re.compile(r"\bx(\d+)\b")
-_FUNCTIONS = ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "exp", "log", "sqrt")
+FUNCTIONS = ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "exp", "log", "sqrt")
+_WITH_LIMITS = re.compile(r"arcsin|arccos|log|sqrt|\*\*")
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -39,13 +40,18 @@ def formula(expression: str) -> Formula:
     except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
         raise InputError(
             f"Cannot read the gate parameter {expression[:80]!r}. Use real numbers, pi, the "
-            f"inputs, + - * / ** and {', '.join(_FUNCTIONS)}."
+            f"inputs, + - * / ** and {', '.join(FUNCTIONS)}."
         ) from None
 
 
 def inputs_of(expression: str) -> list[int]:
     """The indices of the inputs that `expression` reads."""
     return [int(index) for index in _INPUT.findall(expression)]
+
+
+def has_limits(expression: str) -> bool:
+    """Whether it has a function or a power that some real numbers are outside the domain of."""
+    return _WITH_LIMITS.search(expression) is not None
 
 
 def substituted(expression: str, inputs: Sequence[str]) -> str:
@@ -76,7 +82,7 @@ def _compile(node: ast.expr) -> Formula:
             return _applied(_OPERATORS[type(op)], left, right)
         case ast.Call(func=ast.Name(id="sqrt"), args=[operand], keywords=[]):
             return _applied(operator.pow, operand, ast.Constant(0.5))
-        case ast.Call(func=ast.Name(id=name), args=[operand], keywords=[]) if name in _FUNCTIONS:
+        case ast.Call(func=ast.Name(id=name), args=[operand], keywords=[]) if name in FUNCTIONS:
             return _applied(getattr(np, name), operand)
     raise ValueError(node)
 

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qjobs import limits
-from qjobs.arrays import Floats
-from qjobs.circuits.expressions import formula, inputs_of, substituted
+from qjobs.arrays import Bools, Floats
+from qjobs.circuits.expressions import formula, has_limits, inputs_of, substituted
 from qjobs.circuits.fusion import fuse, splits, unitary, widen
 from qjobs.circuits.gates import KINDS, Gate
 from qjobs.digest import digest
 from qjobs.errors import InputError
+from qjobs.text import counted
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -43,11 +44,15 @@ class FeatureMap:
         for expression in self._expressions():
             formula(expression)
             if any(index >= self.features for index in inputs_of(expression)):
-                raise InputError(f"{expression!r} reads past the map's {self.features} inputs.")
+                raise InputError(
+                    f"{expression!r} reads past the map's {counted(self.features, 'input')}."
+                )
 
     def __repr__(self) -> str:
-        sizes = f"{self.qubits} qubits, {self.features} inputs, {len(self.gates)} gates"
-        return f"<FeatureMap {self.name!r}: {sizes}>"
+        sizes = map(
+            counted, (self.qubits, self.features, len(self.gates)), ("qubit", "input", "gate")
+        )
+        return f"<FeatureMap {self.name!r}: {', '.join(sizes)}>"
 
     def qasm(self) -> str:
         """The canonical OpenQASM 3 text, one gate a line. Equal maps give equal text."""
@@ -83,8 +88,8 @@ class FeatureMap:
         checked = np.asarray(angles, dtype=np.float64)
         if checked.ndim != 2 or checked.shape[1] != self.features:
             raise InputError(
-                f"The feature map {self.name!r} takes rows of {self.features} angles, but got an "
-                f"array of shape {checked.shape}."
+                f"The feature map {self.name!r} takes rows of {counted(self.features, 'angle')}, "
+                f"but got an array of shape {checked.shape}."
             )
         if not np.isfinite(checked).all():
             raise InputError("The angles hold NaN or infinity. Remove or impute those values.")
@@ -93,14 +98,29 @@ class FeatureMap:
                 if not np.isfinite(formula(expression)(checked.T)).all():
                     raise InputError(
                         f"The gate parameter {expression} is undefined for some samples. Scale "
-                        "the angles into its domain, for example with a smaller bandwidth."
+                        "the angles into its domain, or shift them inside the circuit."
                     )
         return checked
+
+    def has_limits(self) -> bool:
+        """Whether a gate may be undefined over a whole range of angles."""
+        return any(map(has_limits, self._expressions()))
+
+    def undefined(self, angles: Floats) -> Bools:
+        """Which of `angles`, shape (samples, features), a gate reads outside its domain."""
+        found = np.zeros(angles.shape, bool)
+        with np.errstate(all="ignore"):
+            for expression in filter(has_limits, self._expressions()):
+                outside = ~np.isfinite(formula(expression)(angles.T))
+                found[:, sorted(set(inputs_of(expression)))] |= outside[..., None]
+        return found
 
     def require_basis(self, basis: str) -> None:
         """Refuse a basis that does not have one letter for each qubit."""
         if len(basis) != self.qubits:
-            raise InputError(f"The basis {basis!r} must have {self.qubits} letters, one a qubit.")
+            raise InputError(
+                f"The basis {basis!r} must have {counted(self.qubits, 'letter')}, one a qubit."
+            )
 
     def parameter_values(self, angles: Floats) -> Floats:
         """Every gate parameter in gate order, (samples, parameters), in radians."""
@@ -163,8 +183,8 @@ class FeatureMap:
         in_range = all(0 <= qubit < self.qubits for qubit in gate.qubits)
         if not (qubits_fit and in_range and len(gate.params) == kind.params):
             raise InputError(
-                f"{gate} must have {kind.params} parameters and {kind.qubits} distinct qubits "
-                f"below {self.qubits}."
+                f"{gate} must have {counted(kind.params, 'parameter')} and "
+                f"{counted(kind.qubits, 'distinct qubit')} below {self.qubits}."
             )
 
 

@@ -30,10 +30,17 @@ def from_qiskit(
     require_size(source.num_qubits, 0)
     gates: list[Gate] = []
     pending = _instructions(source, range(source.num_qubits))
-    opened = 0
+    opened, measured = 0, set[int]()
     while pending:
         operation, qubits = pending.pop()
-        if _is_standard(operation):
+        if isinstance(operation, circuit.Measure):
+            measured.update(qubits)  # A last one is dropped, since qjobs adds its own.
+        elif _is_standard(operation):
+            if again := measured.intersection(qubits):
+                raise InputError(
+                    f"The feature map has the gate {operation.name!r} after a measurement of qubit "
+                    f"{min(again)}. Remove the measurement: qjobs adds its own."
+                )
             params = tuple(_expression(param, inputs) for param in operation.params)
             gates.append(Gate(operation.name, qubits, params))
         elif operation.name not in _WITHOUT_EFFECT:
@@ -79,11 +86,10 @@ def _definition(operation: Any) -> QuantumCircuit:
             "raw_feature_vector can be used only by itself, as the built-in map 'amplitude'. "
             "Leave out the other gates, or load the columns with rotations."
         )
-    not_unitary = operation.num_clbits or operation.name in _NOT_GATES
-    if not_unitary or isinstance(operation, circuit.ControlFlowOp):
+    if operation.name in _NOT_GATES or isinstance(operation, circuit.ControlFlowOp):
         raise InputError(
             f"The feature map contains {operation.name!r}. It must be made of gates alone, "
-            "without measurements, resets, delays or control flow: qjobs adds the measurements."
+            "without resets, delays or control flow."
         )
     if (definition := getattr(operation, "definition", None)) is not None:
         return definition

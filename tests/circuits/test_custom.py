@@ -87,23 +87,31 @@ def test_a_familiar_name_with_another_meaning_is_decomposed(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (ONE_INPUT + "bit[2] c;\nc = measure q;", "Line 7.*measurements"),
+        (ONE_INPUT + "bit[2] c;\nc = measure q;\nh q[1];", "after a measurement of qubit 1"),
+        (ONE_INPUT + "gate g c { g c; }", "Line 6.*'g' is not defined"),
+        (ONE_INPUT + "gate g c {\nrx(floor(a)) c; }\ng q;", "Line 7.*floor.*cannot be read"),
+        (ONE_INPUT + "rx q;", "takes 1 angle, not 0"),
+        (ONE_INPUT + "cx q[0], q[0];", "Line 6.*duplicate"),
+        (ONE_INPUT + "pow(0.5) @ u2(a, a) q;", "Line 6"),
+        (ONE_INPUT + 'include "mine.inc";', "Copy its gates"),
         (ONE_INPUT + "reset q;", "resets"),
         (ONE_INPUT + "for int i in [0:9] { h q; }", "control flow"),
         (ONE_INPUT + "qubit[1000000000] r;", "more than the limit"),
         (ONE_INPUT + "h $1000000000;", "physical qubits"),
         (ONE_INPUT + "nonsense q;", "not defined"),
-        (ONE_INPUT + "h q[5];", "not an OpenQASM 3 feature map"),
-        (ONE_INPUT + "rx(sin(b)) q;", "'b' is not an input"),
+        (ONE_INPUT + "h q[5];", r"Line 6.*no \[5\] in 2 qubits"),
+        (ONE_INPUT + "rx(sin(b)) q;", "'b' is not an input. It needs `input float b;`"),
         (ONE_INPUT + "h q[0]\nh q[1];", "line 7"),
         (HEADER + "qubit q;\nh q;", "no parameters"),
-        ("a,b\n1,2\n", "not an OpenQASM 3 feature map"),
-        ("", "not an OpenQASM 3 feature map|no parameters"),
+        ("a,b\n1,2\n", "not an OpenQASM feature map"),
+        ("", "empty|no parameters"),
     ],
 )
 def test_bad_files_are_refused_quietly(read, text, message, capsys):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=message) as refusal:
         read(text)
+    is_the_cause = "no parameters" in message or "not an input" in message
+    assert is_the_cause or "input float" not in str(refusal.value)
     assert capsys.readouterr() == ("", "")
 
 
@@ -117,7 +125,7 @@ def test_missing_files_and_other_objects_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (QuantumCircuit.measure_all, "'measure'"),
+        (lambda circuit: (circuit.measure_all(), circuit.h(0)), "after a measurement"),
         (lambda circuit: circuit.reset(0), "'reset'"),
         (lambda circuit: circuit.for_loop(range(2), None, QuantumCircuit(1), [0], []), "for_loop"),
         (lambda circuit: circuit.append(QiskitGate("opaque", 1, []), [0]), "no definition"),

@@ -151,7 +151,7 @@ def test_altered_canonical_text_is_refused():
 
 @pytest.mark.parametrize(
     ("angles", "message"),
-    [([[0.0, 0.0]], "rows of 1 angles"), ([[np.nan]], "NaN"), ([[2.0]], "undefined")],
+    [([[0.0, 0.0]], "rows of 1 angle,"), ([[np.nan]], "NaN"), ([[2.0]], "undefined")],
 )
 def test_bad_angles_are_refused(angles, message):
     with pytest.raises(InputError, match=message):
