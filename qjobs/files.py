@@ -11,7 +11,7 @@ from qjobs.errors import InputError
 
 
 def user_path(given: str | os.PathLike[str]) -> Path:
-    if not isinstance(given, str | os.PathLike):
+    if not isinstance(given, str | os.PathLike) or "\0" in str(given):
         raise InputError(f"A path must be text, not {given!r}.")
     return Path(os.path.expanduser(given))  # noqa: PTH111  Path's own raises on an unknown user.
 

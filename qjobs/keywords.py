@@ -4,12 +4,12 @@ import functools
 import inspect
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import MISSING, Field, dataclass, field, fields
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, ClassVar, Concatenate, Literal, ParamSpec, TypeVar, dataclass_transform
 
-from qjobs.errors import InputError
+from qjobs.errors import InputError, file_errors
 from qjobs.files import user_path
 from qjobs.values import Value
 
@@ -101,6 +101,9 @@ def read_options(kind: type[_Options], keywords: Mapping[str, Any]) -> _Options:
             close = difflib.get_close_matches(name, known, 1)
             raise InputError(f"Unknown option {name!r}." + "".join(f" Try {c!r}." for c in close))
         del given[name]
+    for name, (_, default) in known.items():
+        if default is MISSING and name not in given:
+            raise InputError(f"{name} is needed, and cannot be None.")
     options = kind(**given)
     options.given = given
     return options
@@ -163,7 +166,8 @@ def _with_keywords(function: Callable[..., Any], kind: Any, supplied: tuple[str,
         given = signature.bind(*arguments, **named).arguments | keywords
         owners = [given.pop(each.name) for each in selves]
         given = dict(**given, **{name: getattr(owners[0], name) for name in supplied})
-        return function(*owners, read_options(kind, given))
+        with file_errors():
+            return function(*owners, read_options(kind, given))
 
     call.__signature__ = signature  # type: ignore[attr-defined]
     call.__doc__ = f"{inspect.getdoc(function)}\n\n{describe(kind, supplied)}"

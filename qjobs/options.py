@@ -60,7 +60,9 @@ class StoreOption(Options):
 
 
 class OfRun(StoreOption):
-    name: str = field(kw_only=False, metadata=declared(Value("RUN"), "The run's name."))
+    name: str | Path = field(
+        kw_only=False, metadata=declared(Value("RUN"), "The run's name, or its folder.")
+    )
 
 
 class OfTable(Options):

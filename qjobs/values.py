@@ -42,7 +42,8 @@ class Value:
 
 class Text(Value):
     def _convert(self, value: Any) -> str:
-        return str(value)
+        # Under an ASCII locale, a name such as Größe arrives as undecoded bytes.
+        return str(value).encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
 class Choice(Value):

@@ -26,8 +26,9 @@ from qjobs.models.fitting import Answers
 from qjobs.options import DataOptions
 from qjobs.show.labels import describe_source
 from qjobs.show.watcher import Watcher
+from qjobs.sklearn_input import checking
 from qjobs.store.run import StoredRun
-from qjobs.text import listing
+from qjobs.text import counted, listing
 
 _Method = TypeVar("_Method")
 
@@ -60,8 +61,8 @@ class FrozenRun:
         names = list(getattr(X, "columns", self.columns))
         if values.ndim != 2 or values.shape[1] != len(names):
             raise InputError(
-                f"Give a DataFrame, or an array with the {len(names)} columns that the model "
-                f"reads: {listing(names)}. This has shape {values.shape}."
+                f"Give a DataFrame, or an array with the {counted(len(names), 'column')} that the "
+                f"model reads: {listing(names)}. This has shape {values.shape}."
             )
         return pd.DataFrame(values, columns=names, copy=False).infer_objects()
 
@@ -132,6 +133,7 @@ class SimulatedClassifier(ClassifierMixin, _SimulatedEstimator):
         labels = self._labels()
         return class_probabilities(self.frozen.answers(X), len(labels)).take(labels.argsort(), 1)
 
+    @checking("y")
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. Labels may be spelled in any way that the run's table could spell them."""
         table = read_table(pd.DataFrame({"y": np.ravel(y)}), self.frozen.reading)
@@ -162,6 +164,11 @@ class SimulatedRegressor(RegressorMixin, _SimulatedEstimator):
     def predict(self, X: Any) -> Floats:
         """Each row's target, in its own units."""
         return self.frozen.answers(X).predictions
+
+    @checking("y")
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²."""
+        return float(super().score(X, y, sample_weight))
 
     @_only_with("intervals")
     def predict_interval(self, X: Any) -> Floats:

@@ -11,6 +11,7 @@ from qjobs.analysis.fit import Analysis
 from qjobs.analysis.matrices import TableKernel
 from qjobs.arrays import Array, Floats, State
 from qjobs.errors import InputError
+from qjobs.jobs.status import DEFAULT_MODEL as DEFAULT_MODEL
 from qjobs.jobs.status import command
 from qjobs.models.fitting import Answers, Model
 from qjobs.models.scaling import fit_scale
@@ -20,8 +21,6 @@ from qjobs.store.run import StoredRun, checked_name
 from qjobs.store.schema import Extent, SavedKernel, SavedModel
 from qjobs.store.states import load_state, save_state
 from qjobs.strategies.fitted import FittedKernel
-
-DEFAULT_MODEL = "default"
 
 
 def model_path(run: StoredRun, model_name: str) -> Path:

@@ -9,11 +9,11 @@ from qjobs.data.read.sources import names_table, read_table
 from qjobs.errors import InputError
 from qjobs.keywords import flag_of, takes
 from qjobs.money import dollars
-from qjobs.options import CompareOptions, Source
+from qjobs.options import CompareOptions, Location, Source
 from qjobs.plan.contest import Contender, Contest
 from qjobs.plan.screening import metric_title
 from qjobs.show.sections import Section, Shown, number, span
-from qjobs.store.run import run_names
+from qjobs.store.run import find_run
 
 if TYPE_CHECKING:
     from qjobs.api.compare_runs import RunComparison
@@ -80,8 +80,7 @@ def compare(options: CompareOptions) -> "Comparison | RunComparison":
     if not given or not all(isinstance(each, str | Path | Run) for each in given):
         return _rank(data, options, [])
     names = [each if isinstance(each, Run) else str(each) for each in given]
-    held = run_names(options.store)
-    runs = [each for each in names if isinstance(each, Run) or each.partition(":")[0] in held]
+    runs = [each for each in names if isinstance(each, Run) or _names_run(each, options.store)]
     both = [each for each in runs if isinstance(each, str) and names_table(each)]
     if len(given) == 1 and (both or not runs):
         note = "{!r} is a table and also a run. This is the table; name two runs to compare runs."
@@ -94,6 +93,11 @@ def compare(options: CompareOptions) -> "Comparison | RunComparison":
 
     note = "{!r} is a table and also a run. This is the run; name it alone to rank its maps."
     return compare_runs(names, options.store, list(map(note.format, both)))
+
+
+def _names_run(given: str, store: Location) -> bool:
+    """Whether this is a run, or `RUN:MODEL`."""
+    return bool(find_run(given, store) or find_run(given.rpartition(":")[0], store))
 
 
 def _rank(data: Source, options: CompareOptions, notes: list[str]) -> Comparison:

@@ -11,7 +11,7 @@ from qjobs.money import dollars
 from qjobs.options import Location
 from qjobs.show.labels import describe_source, describe_strategy, told_apart
 from qjobs.show.sections import Section, Shown, number, span
-from qjobs.store.run import StoredRun
+from qjobs.store.run import StoredRun, find_run
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def _outcome(found: RunPair) -> tuple[str, str, str]:
 
 
 def compare_runs(given: Sequence[str | Run], store: Location, notes: list[str]) -> RunComparison:
-    """Compare runs given as objects, as names in `store`, or as `RUN:MODEL`."""
+    """Compare runs given as objects, as names in `store` or paths, or as `RUN:MODEL`."""
     opened = [_open(each, store) for each in given]  # All first, since fitting takes time.
     names = [each if isinstance(each, str) else each.name for each in given]
     labels = told_apart([(name, f"#{place}") for place, name in enumerate(names, 1)])
@@ -97,5 +97,7 @@ def compare_runs(given: Sequence[str | Run], store: Location, notes: list[str]) 
 def _open(given: str | Run, store: Location) -> tuple[StoredRun, str | None]:
     if isinstance(given, Run):
         return StoredRun.open(given.name, given.store), None
-    name, _, model_name = given.partition(":")
+    if find_run(given, store) or ":" not in given:
+        return StoredRun.open(given, store), None
+    name, _, model_name = given.rpartition(":")
     return StoredRun.open(name, store), model_name or None

@@ -2,7 +2,7 @@
 
 from qjobs.analysis.fit import Fit, analyse
 from qjobs.analysis.saved_models import save_model, table_extent
-from qjobs.jobs.status import with_store
+from qjobs.jobs.status import located
 from qjobs.keywords import subset, takes
 from qjobs.options import AnalysisOptions, FitOptions
 from qjobs.store.run import StoredRun, checked_name
@@ -20,5 +20,5 @@ def fit(options: FitOptions) -> Fit:
         analysis.fit.notes.append(f"The model was not kept: {error.strerror}.")
     # Only now, since a kept model goes into reports and must name no folder.
     if (more := analysis.fit.diagnostics.get("more_shots")) and more["command"]:
-        more["command"] = with_store(run, more["command"])
+        more["command"] = located(run, more["command"])
     return analysis.fit

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from qjobs.errors import file_errors
 from qjobs.jobs.status import Status, read_status
 from qjobs.keywords import run_takes
 from qjobs.options import (
@@ -140,6 +141,10 @@ class Run:
         return self.status()._repr_html_()
 
 
-def open_run(name: str, store: Location = None) -> Run:
-    """Open a run in `store`, `$QJOBS_STORE` or `./store`. No stored code is executed."""
+@file_errors()
+def open_run(name: str | Path, store: Location = None) -> Run:
+    """Open a run by its folder, or by its name in `store`, `$QJOBS_STORE` or `./store`.
+
+    No stored code is executed.
+    """
     return Run(StoredRun.open(name, store))

@@ -175,7 +175,7 @@ def _labels(options: ImportOptions, counts: _Imported) -> tuple[Floats, Target]:
     # Pairs may have gaps, so their last samples need no counts.
     if size < counts.samples or (size > counts.samples and counts.plan.bases):
         raise InputError(
-            f"The counts name sample {counts.samples - 1} last, but there are {size} labels, for "
-            f"samples 0 to {size - 1}. Number the samples from 0, with a label for each."
+            f"The counts name sample {counts.samples - 1} last, but there are labels for samples 0 "
+            f"to {size - 1}. Number the samples from 0, with a label for each."
         )
     return targets, target

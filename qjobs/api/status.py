@@ -1,9 +1,10 @@
 """`status`: where one run stands, or all."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qjobs.errors import QjobsError
+from qjobs.errors import QjobsError, file_errors
 from qjobs.jobs.status import Status, read_status
 from qjobs.money import dollars
 from qjobs.show.sections import Section, Shown
@@ -36,13 +37,20 @@ class Listing(Shown):
                 run.strategy,
                 f"{run.done * 100 // max(run.total, 1)}%",
                 dollars(run.spent_usd),
+                "\n".join(_describe_model(run, name) for name in run.models) or "none",
             )
             for run in self.runs
         ]
-        header = ("Run", "State", "Counts", "Strategy", "Done", "Spent")
+        header = ("Run", "State", "Counts", "Strategy", "Done", "Spent", "Models")
         return [Section(rows, header=header), Section(list(self.unreadable.items()), "Unreadable")]
 
 
+def _describe_model(run: Status, name: str) -> str:
+    standing = "" if run.models[name] == "current" else f" ({run.models[name]})"
+    return ": ".join(filter(None, [name + standing, run.score(name)]))
+
+
+@file_errors()
 def list_runs(store: "Location" = None) -> Listing:
     """The status of every run in a store."""
     runs, unreadable = [], {}
@@ -54,5 +62,6 @@ def list_runs(store: "Location" = None) -> Listing:
     return Listing(str(store_folder(store)), runs, unreadable)
 
 
-def run_status(name: str, store: "Location" = None) -> Status:
+@file_errors()
+def run_status(name: str | Path, store: "Location" = None) -> Status:
     return read_status(StoredRun.open(name, store))

@@ -17,6 +17,7 @@ from qjobs.store.replies import reply_file
 from qjobs.store.run import StoredRun
 from qjobs.store.staleness import EXPLANATIONS, standings
 from qjobs.store.states import load_state
+from qjobs.text import counted
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Verification(Shown):
     def sections(self) -> list[Section]:
         verdict = "everything is intact" if self.ok else f"{len(self.problems)} damaged"
         return [
-            Section([(f"{self.name}: {self.parts:,} parts checked; {verdict}.",)]),
+            Section([(f"{self.name}: {counted(self.parts, 'part')} checked; {verdict}.",)]),
             Section([(path,) for path in self.rebuilt], "Rebuilt"),
             Section(list(self.problems.items()), "Damaged"),
             Section(

@@ -175,7 +175,10 @@ def verify(**keywords: Any) -> None:
 @click.option("--watch", is_flag=True, help="Follow it until no process is working on it.")
 @click.option("--store", metavar="DIR", type=click.Path(), help="Where runs live.")
 def status(name: str | None, watch: bool, store: str | None) -> "Shown":
-    """Show one run or all, without the network."""
+    """Show one run or all, with their models and scores, without the network.
+
+    In every command, RUN is a run's name or the path to its folder.
+    """
     from qjobs.api.status import list_runs, run_status
 
     def look() -> "Status | Listing":

@@ -12,7 +12,8 @@ import click
 
 import qjobs
 from qjobs.cli.flags import DeclaredCommand
-from qjobs.errors import Interrupted, QjobsError
+from qjobs.errors import Interrupted, QjobsError, file_errors
+from qjobs.text import inert
 
 if TYPE_CHECKING:
     from qjobs.show.sections import Section, Shown
@@ -30,6 +31,10 @@ class _Commands(click.Group):
         except click.UsageError as error:
             if as_json:
                 click.echo(json.dumps({"error": error.format_message()}))
+            if (
+                shown := inert(error.format_message(), sys.stderr.encoding)
+            ) != error.format_message():
+                raise click.UsageError(shown, error.ctx) from None
             raise
 
 
@@ -60,17 +65,17 @@ def command(
         @functools.wraps(function)
         def run(as_json: bool, **options: Any) -> None:
             try:
-                result = function(**options)
+                with file_errors():
+                    if (result := function(**options)) is not None:
+                        show(result)
             except Interrupted as stop:
                 _fail(str(stop), INTERRUPTED, stop.run)
             except KeyboardInterrupt:
                 _fail("Interrupted.", INTERRUPTED)
             except QjobsError as error:
                 _fail(str(error), error.exit_status, error.run)
-            except (OSError, MemoryError) as error:
+            except MemoryError as error:
                 _fail(f"{str(error) or 'Out of memory'}. What was stored is safe.", 1)
-            if result is not None:
-                show(result)
 
         lines = "\n".join(f"  {example}" for example in examples)
         epilog = f"\b\nExample:\n{lines}"
@@ -97,9 +102,8 @@ def emit(document: dict[str, Any], sections: "list[Section]") -> None:
 
 
 def _fail(message: str, status: int, run: Path | None = None) -> NoReturn:
-    from qjobs.show.sections import plain
-
-    click.echo(plain(message if status == INTERRUPTED else f"Error: {message}").plain, err=True)
+    line = message if status == INTERRUPTED else f"Error: {message}"
+    click.echo(inert(line, sys.stderr.encoding), err=True)
     if wants_json():
         document = {"error": message}
         with suppress(QjobsError, OSError):

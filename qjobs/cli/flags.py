@@ -1,10 +1,13 @@
 """A command whose arguments and flags come from a class of `qjobs.options`."""
 
+import sys
 from dataclasses import MISSING, Field, fields
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from qjobs.text import inert
 
 if TYPE_CHECKING:
     from qjobs.keywords import Declaration, Options
@@ -33,6 +36,9 @@ class DeclaredCommand(click.Command):
 
     def get_params(self, context: click.Context) -> list[click.Parameter]:
         return [*self._declared, *super().get_params(context)]
+
+    def get_help(self, context: click.Context) -> str:
+        return inert(super().get_help(context), sys.stdout.encoding)
 
     def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {COMMON: []}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qjobs.arrays import Array, Bools, Floats, Ints
+from qjobs.circuits.domain import Domain
 from qjobs.data.columns import Column
 from qjobs.data.features import choose_features
 from qjobs.data.keys import distinct, random_ranks, row_keys, with_targets
@@ -52,6 +53,7 @@ def prepare(
     fixed_width: bool,
     may_be_fewer: bool = False,
     trainer: Train | None = None,
+    domain: Domain | None = None,
 ) -> Dataset:
     """Split a table, fit the preprocessing on its training rows, and apply it to both sets.
 
@@ -61,6 +63,7 @@ def prepare(
             `reduce="none"` gives all its columns.
         may_be_fewer: Whether a map of fixed width can repeat or pad too few columns.
         trainer: What learns the angles, or a circuit's weights.
+        domain: Where the map is defined, if not everywhere.
 
     >>> from qjobs.data.read.sources import read_table
     >>> data = prepare(read_table("wine"), DataOptions(), width=4, fixed_width=False)
@@ -97,6 +100,7 @@ def prepare(
         fixed_width=fixed_width,
         may_be_fewer=may_be_fewer,
         train=trainer,
+        domain=domain,
     )
     by_name = {column.name: column for column in columns}
     used = [by_name[encoding.name] for encoding in preprocessor.encodings]

@@ -9,6 +9,7 @@ import numpy as np
 
 from qjobs import limits
 from qjobs.arrays import Array, Floats, Ints, State
+from qjobs.circuits.domain import Domain
 from qjobs.data.columns import Column, read_column
 from qjobs.data.encode import Encoding, coded, encode, encoding_notes, expand
 from qjobs.data.features import without_empty
@@ -39,6 +40,8 @@ class Preprocessor:
         low, high: (width,) the training rows' range just before scaling.
         rescale: Whether that range is mapped to [-1, 1].
         trained: The step after scaling, if anything was trained on the targets.
+        placement: Where [-1, 1] is moved to, for a map that is undefined there. See `Domain`.
+        domain: Where the map is defined, if rescaled angles can leave that. It is not stored.
     """
 
     target: Target
@@ -51,6 +54,8 @@ class Preprocessor:
     bandwidth: float
     fences: Fences | None = None
     trained: Trained | None = None
+    placement: Floats | None = None
+    domain: Domain | None = None
 
     def transform(self, table: Table) -> tuple[Rows, list[str]]:
         """The rows of `table` that have a value in some feature, in order, and notes.
@@ -150,20 +155,27 @@ class Preprocessor:
         if not outside:
             return []
         is_learned = self.trained and self.trained.encoding
+        clipped = "clipped only where the circuit is undefined" if self.domain else "not clipped"
         return [
             f"{counted(outside, 'row')} {'lies' if outside == 1 else 'lie'} outside the training "
             f"rows' range, by up to {excess.max():,.0%} of its width. "
-            + ("Their angles level off." if is_learned else "Their angles are not clipped.")
+            + ("Their angles level off." if is_learned else f"Their angles are {clipped}.")
         ]
 
-    def with_bandwidth(self, bandwidth: float) -> Self:
-        """A copy with another bandwidth. Its angles are those at 1, times `bandwidth`."""
-        return replace(self, bandwidth=bandwidth)
+    def widened(self, factor: float, angles: Floats) -> tuple[Self, Floats]:
+        """A copy with `factor` times the bandwidth, and what the training rows' `angles` become."""
+        wider = replace(self, bandwidth=self.bandwidth * factor)
+        if self.domain is None or factor == 1:
+            return wider, angles * factor
+        centres, halves = (0.0, 1.0) if self.placement is None else self.placement
+        scaled = (angles / self.bandwidth - centres) / halves
+        wider = replace(wider, placement=self.domain.placement(scaled, wider.bandwidth))
+        return wider, wider._placed(scaled)
 
     def state(self) -> State:
         parts = {"imputer": self.imputer, "projection": self.projection, "fences": self.fences}
         return {
-            **vars(self),
+            **{name: value for name, value in vars(self).items() if name != "domain"},
             **{name: None if part is None else dict(vars(part)) for name, part in parts.items()},
             "target": self.target.state(),
             "trained": self.trained and self.trained.state(),
@@ -184,11 +196,19 @@ class Preprocessor:
 
     def _scaled(self, values: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            if self.rescale:
-                varies = self.high > self.low
-                span = np.where(varies, self.high - self.low, 1)
-                values = np.where(varies, 2 * (values - self.low) / span - 1, 0)
-            return values * self.bandwidth
+            return self._placed(self._to_unit_range(values) if self.rescale else values)
+
+    def _to_unit_range(self, values: Floats) -> Floats:
+        varies = self.high > self.low
+        span = np.where(varies, self.high - self.low, 1)
+        return np.where(varies, 2 * (values - self.low) / span - 1, 0)
+
+    def _placed(self, scaled: Floats) -> Floats:
+        if self.placement is not None:
+            scaled = self.placement[0] + self.placement[1] * scaled
+        if self.domain is None:
+            return scaled * self.bandwidth
+        return self.domain.clipped(scaled * self.bandwidth, self.placement, self.bandwidth)
 
 
 def fit_preprocessor(
@@ -202,6 +222,7 @@ def fit_preprocessor(
     fixed_width: bool,
     may_be_fewer: bool,
     train: Train | None,
+    domain: Domain | None = None,
 ) -> Preprocessor:
     """Fit every step, and add to `notes` what was done. `prepare` explains the widths."""
     columns = without_empty(columns, notes)
@@ -256,9 +277,16 @@ def fit_preprocessor(
     low, high = matrix.min(axis=0), matrix.max(axis=0)
     scaling = (False, 1.0) if is_learned else (options.scale == "minmax", options.angle_factor)
     fitted = Preprocessor(target, encodings, imputer, projection, low, high, *scaling)
+    if domain and fitted.rescale:
+        placement = domain.placement(fitted._to_unit_range(matrix), fitted.bandwidth)
+        fitted = replace(fitted, placement=placement, domain=domain)
+        if placement is not None:
+            notes.append("The angles are moved into a range where the circuit is defined.")
     if train is None:
         return fitted
-    fitted = replace(fitted, trained=train(fitted._scaled(matrix), targets, target.task))
+    trained = train(fitted._scaled(matrix), targets, target.task)
+    domain = fitted.domain and fitted.domain.with_weights(trained.weights)
+    fitted = replace(fitted, trained=trained, domain=domain)
     notes += _learning_notes(fitted)
     return fitted
 

@@ -66,8 +66,8 @@ def sizes(available: int, train: int | None, test: int | None) -> tuple[int, int
         train = max(available - test, 1)
     if train + test > available:
         raise InputError(
-            f"{train:,} training and {test:,} test rows are more than the {available:,} usable "
-            "rows of the table. Lower --train or --test."
+            f"{train:,} training and {counted(test, 'test row')} are more than the "
+            f"{counted(available, 'usable row')} of the table. Lower --train or --test."
         )
     require_few_enough(train + test)
     return train, test

@@ -7,6 +7,7 @@ import numpy as np
 
 from qjobs.arrays import Floats
 from qjobs.circuits import FeatureMap
+from qjobs.circuits.weights import FIRST_WEIGHT
 from qjobs.data.learned import LearnedEncoding, Trained
 from qjobs.encoding.inputs import ignores_length
 from qjobs.encoding.learner import DEFAULT_ERROR, learn_encoding
@@ -14,7 +15,7 @@ from qjobs.encoding.losses import LOSSES
 from qjobs.encoding.sampling import some_rows, training_rows
 from qjobs.encoding.targets import target_columns
 from qjobs.encoding.training import Objective, least_noise
-from qjobs.encoding.weights import FIRST_WEIGHT, WeightFunction, train_weights
+from qjobs.encoding.weights import WeightFunction, train_weights
 from qjobs.errors import InputError
 from qjobs.kernels import kernel_kind
 from qjobs.threads import one_blas_thread

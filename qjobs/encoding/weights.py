@@ -11,13 +11,13 @@ import numpy as np
 from scipy.optimize import minimize
 
 from qjobs.arrays import Floats, Ints
+from qjobs.circuits.weights import FIRST_WEIGHT
 from qjobs.data.learned import with_weights
 from qjobs.encoding.training import Objective, Posterior
 from qjobs.errors import InputError
 
-# A weight that multiplies an input leaves it as it is at 1, and would switch it off at 0.
-FIRST_WEIGHT = 1.0
-# The prior's standard deviation about that. It allows any rotation, but keeps factors in bounds.
+# The prior's standard deviation about the first weight.
+# It allows any rotation, but keeps factors in bounds.
 _SD = np.pi
 # These keep a training to about 130 steps, five times those of the angles.
 _RANDOM_STARTS, _DESCENTS, _EVALUATIONS = 30, 5, 20

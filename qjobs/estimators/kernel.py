@@ -4,8 +4,9 @@ import inspect
 from copy import deepcopy
 from dataclasses import field
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +17,8 @@ from qjobs import limits
 from qjobs.arrays import Floats
 from qjobs.circuits import FeatureMap
 from qjobs.digest import digest
-from qjobs.errors import InputError, RunBusyError
+from qjobs.errors import InputError, NotMeasuredError, RunBusyError, file_errors
+from qjobs.estimators.entries import Entries
 from qjobs.estimators.locations import Locations
 from qjobs.kernels import kernel_kind
 from qjobs.kernels.repair import repair_method
@@ -24,12 +26,16 @@ from qjobs.keywords import declarations, describe, read_options, self_takes, sub
 from qjobs.options import JobOptions, KernelOptions, MeasureOptions, QuantumKernelOptions
 from qjobs.plan.exact import SimulatedStates
 from qjobs.plan.setup import FREE_BACKENDS, Setup
+from qjobs.sklearn_input import checking, dense
 from qjobs.strategies import open_strategies
+from qjobs.text import counted
 
 if TYPE_CHECKING:
     from qjobs.estimators.memory import Memory
     from qjobs.estimators.requests import KernelRequest
     from qjobs.store.run import StoredRun
+
+_settings_of = attrgetter(*declarations(QuantumKernelOptions))
 
 
 class QuantumKernel(BaseEstimator, QuantumKernelOptions):
@@ -48,10 +54,12 @@ class QuantumKernel(BaseEstimator, QuantumKernelOptions):
     """
 
     feature_map: Any = field(default=QuantumKernelOptions.feature_map, kw_only=False)
+    _entries = cast(Entries | None, None)  # Without an annotation, which would make it an option.
 
     def __post_init__(self) -> None:
         """As scikit-learn expects, the parameters are checked only when the kernel is used."""
 
+    @file_errors()
     def evaluate(self, x_vec: ArrayLike, y_vec: ArrayLike | None = None) -> Floats:
         """The kernel of each row of `x_vec` against each of `y_vec`, or of `x_vec` itself.
 
@@ -59,6 +67,8 @@ class QuantumKernel(BaseEstimator, QuantumKernelOptions):
             x_vec, y_vec: Angles, shape (samples, features). A 1-D vector is one sample.
         """
         options, setup, rows, columns = self._parse(x_vec, y_vec)
+        if not (len(rows) and len(columns)):
+            return np.empty((len(rows), len(columns)))
         is_kept = options.name is not None or options.store is not None
         if _is_plainly_exact(options, setup) and not is_kept:
             states = SimulatedStates(setup.circuit(rows.shape[1]), setup.noise)
@@ -76,13 +86,31 @@ class QuantumKernel(BaseEstimator, QuantumKernelOptions):
             values = request.answer(run)
         return kernel_kind(options.kernel).similarity(values, options.gamma)
 
-    __call__ = evaluate
+    def __call__(self, x_vec: ArrayLike, y_vec: ArrayLike | None = None) -> Any:
+        """As `evaluate`, but one number for two 1-D samples, as scikit-learn's metrics give."""
+        with checking("the angles"):
+            if y_vec is None or np.ndim(x_vec) != 1 or np.shape(x_vec) != np.shape(y_vec):
+                return self.evaluate(x_vec, y_vec)
+            row, column = (np.asarray(dense(each), np.float64) for each in (x_vec, y_vec))
+        entries = self._entries
+        if entries is None or not entries.are_for(_settings_of(self)):
+            if not self._gives_entries(row, column):
+                return self.evaluate(row, column)
+            entries = self._entries = Entries(_settings_of(self))
+        try:
+            return entries.entry(row, column, self.evaluate)
+        except NotMeasuredError as error:
+            raise NotMeasuredError(
+                f"{error} That is for one entry: this caller asks for one at a time, so measure "
+                "all its rows first."
+            ) from None
 
     @self_takes(MeasureOptions)
     def measure(self, call: MeasureOptions) -> Floats:
         """Measure whatever `evaluate(X, Y)` needs, spending up to the budget, and return it."""
         options, setup, rows, columns = self._parse(call.X, call.Y)
-        if setup.device:
+        if setup.device and len(rows) and len(columns):
+            self._entries = None  # They may gain shots.
             own = {
                 "yes": True,
                 **subset(options, JobOptions).given,
@@ -100,7 +128,7 @@ class QuantumKernel(BaseEstimator, QuantumKernelOptions):
     def __getstate__(self) -> dict[str, Any]:
         locations = deepcopy(self._locations)  # Pickling leaves this kernel as it is.
         locations.pack(self.feature_map, self.store, self.name)
-        return {**super().__getstate__(), "_locations": locations}
+        return {**super().__getstate__(), "_locations": locations, "_entries": None}
 
     def __sklearn_clone__(self) -> Self:
         """A clone finds the same files, but has no counts in memory: they may be of test rows."""
@@ -138,9 +166,28 @@ class QuantumKernel(BaseEstimator, QuantumKernelOptions):
         limits.require_memory(len(rows), len(columns), copies)
         if rows.shape[1] != columns.shape[1]:
             raise InputError(
-                f"One set has {rows.shape[1]} angles a sample, the other {columns.shape[1]}."
+                f"One set has {counted(rows.shape[1], 'angle')} a sample, "
+                f"the other {columns.shape[1]}."
             )
         return options, setup, rows, rows if np.array_equal(rows, columns) else columns
+
+    def _gives_entries(self, row: Floats, column: Floats) -> bool:
+        """Whether these are two samples. Refuses a kernel that means nothing entry by entry."""
+        options, setup, rows, _ = self._parse(row, column)
+        if len(rows) > 1:  # Samples for a map of one input.
+            return False
+        strategy = open_strategies(options)[0]
+        is_separable = strategy.measures_entries or strategy.measures_alone
+        # A paid kernel was planned by `measure`, and a free one would be planned on this one pair.
+        plans_on_rows = not setup.device and (options.error or not is_separable)
+        is_repaired = repair_method(options.repair).changes_entries
+        if (plans_on_rows or is_repaired) and not _is_plainly_exact(options, setup):
+            raise InputError(
+                "This caller asks for one entry at a time, but landmarks, error= and a repair need "
+                "all the rows at once. Leave them out, or give it kernel='precomputed' and the "
+                "matrices evaluate(X) and evaluate(X_new, X)."
+            )
+        return True
 
     def _place(self, options: QuantumKernelOptions, request: "KernelRequest") -> tuple[str, Path]:
         """The name and the store of the kernel's run."""
@@ -182,10 +229,10 @@ def _request(
 
 
 def _angles(values: ArrayLike, setup: Setup) -> Floats:
-    try:
-        array = check_array(values, ensure_2d=False, dtype=np.float64, input_name="angles")
-    except ValueError as error:
-        raise InputError(str(error)) from error
+    with checking("the angles"):
+        array = check_array(dense(values), ensure_2d=False, ensure_min_samples=0, dtype=np.float64)
+    if array.ndim == 0 or array.shape[-1] == 0:
+        raise InputError(f"Give angles of shape (samples, features), not {array.shape}.")
     if array.ndim == 1:
         one_input = isinstance(setup.feature_map, FeatureMap) and setup.feature_map.features == 1
         array = array[:, None] if one_input else array[None, :]

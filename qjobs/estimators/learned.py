@@ -12,6 +12,8 @@ from qjobs.arrays import Array, Floats
 from qjobs.data.targets import task_of_numbers
 from qjobs.errors import InputError
 from qjobs.plan.setup import Setup
+from qjobs.sklearn_input import checking, dense
+from qjobs.text import counted
 
 
 class LearnedAngles(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -69,7 +71,8 @@ class LearnedAngles(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on columns without gaps, shape (rows, columns), and their labels or values."""
-        matrix, given = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
+        with checking("X and y"):
+            matrix, given = validate_data(self, dense(X), y, dtype=np.float64, ensure_min_samples=2)
         keywords = self.get_params(deep=False) | {"shots": None if self.error else "exact"}
         setup = Setup.of(keywords, defaults={})
         trainer = setup.trainer()
@@ -77,8 +80,8 @@ class LearnedAngles(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             raise InputError("reduce must be 'learned', or else 'none' with weights to train.")
         if not trainer.learns_angles and matrix.shape[1] != setup.width()[0]:
             raise InputError(
-                f"The circuit takes {setup.width()[0]} angles beside its weights, but X has "
-                f"{matrix.shape[1]} columns."
+                f"The circuit takes {counted(setup.width()[0], 'angle')} beside its weights, but "
+                f"X has {counted(matrix.shape[1], 'column')}."
             )
         self.trained_ = trainer(matrix, *_targets_and_task(given, setup.options.task))
         self.weights_ = setup.weights(self.trained_)
@@ -91,12 +94,14 @@ class LearnedAngles(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     def transform(self, X: ArrayLike) -> Floats:
         """The feature map's inputs in its own order, weights included: (rows, features)."""
-        check_is_fitted(self)
-        return self.trained_.apply(validate_data(self, X, dtype=np.float64, reset=False))
+        with checking("X"):
+            check_is_fitted(self, "trained_")
+            matrix = validate_data(self, dense(X), dtype=np.float64, reset=False)
+        return self.trained_.apply(matrix)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
+        tags.target_tags.required = tags.input_tags.sparse = True
         return tags
 
 

@@ -173,7 +173,7 @@ def _spending_section(
     work = f"{counted(quote.circuits, 'circuit')} in {counted(quote.tasks, 'task')}"
     rows = [
         ("Backend", describe_source(run.manifest.backend, run.manifest.source)),
-        ("To send", f"{work}, {quote.shots:,} shots"),
+        ("To send", f"{work}, {counted(quote.shots, 'shot')}"),
         ("Today's price", f"{dollars(facts.cost)}, at ${facts.asked.shot_price} a shot"),
         ("Budget", f"{dollars(facts.asked.budget)}, with {dollars(facts.left)} left"),
         *todays_chip(run, device.chip),
@@ -219,6 +219,7 @@ def _require_shot_range(run: StoredRun, orders: list[Order], device: Device) -> 
         if fewest < device.min_shots:
             enough = order.shots - fewest + device.min_shots
             raise InputError(
-                f"That takes {fewest:,} shots a circuit, and {device.name} runs no fewer than "
-                f"{device.min_shots:,}. Give --shots {enough} or more. Nothing was sent."
+                f"That takes {counted(fewest, 'shot')} a circuit, and {device.name} runs no "
+                f"fewer than {device.min_shots:,}. Give --shots {enough} or more. "
+                "Nothing was sent."
             )

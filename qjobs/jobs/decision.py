@@ -6,6 +6,7 @@ from typing import Literal
 
 from qjobs.errors import BudgetError, InputError, QjobsError, RunStoppedError
 from qjobs.money import dollars, to_cents
+from qjobs.text import counted
 
 
 class UnapprovedError(RunStoppedError):
@@ -97,7 +98,8 @@ def _obstacle(facts: Situation) -> QjobsError | None:
         )
     if facts.foreign_tasks and not facts.repeat:
         return InputError(
-            f"This is an older copy of the run: a newer one has sent {facts.foreign_tasks:,} tasks "
+            f"This is an older copy of the run: a newer one has sent "
+            f"{counted(facts.foreign_tasks, 'task')} "
             "that may hold these very shots. Nothing was sent. Use the newer copy, or repeat its "
             "commands here to collect them for free, or add --repeat to pay regardless."
         )

@@ -24,6 +24,7 @@ from qjobs.store.rows import StoredRows, rows_state
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import Part
 from qjobs.strategies import table_order
+from qjobs.text import counted
 
 if TYPE_CHECKING:
     from qjobs.data.preprocessor import Preprocessor
@@ -51,8 +52,8 @@ def extend_run(options: ExtendOptions) -> StoredRun:
         )
         samples, *ids = number_samples(angles, added[0].angles, added[1].angles)
         Watcher(options.quiet).note(
-            f"Adding {len(ids[0]):,} training and {len(ids[1]):,} test rows: "
-            f"{len(samples):,} new samples.",
+            f"Adding {len(ids[0]):,} training and {counted(len(ids[1]), 'test row')}: "
+            f"{counted(len(samples), 'new sample')}.",
             *notes,
         )
         train, test = (np.r_[rows.samples, more] for rows, more in zip(held, ids, strict=True))
@@ -77,7 +78,7 @@ def top_up(run: StoredRun, shots: int | str | None, options: JobOptions) -> NewW
     if held is None or not isinstance(shots, int):
         raise InputError("A run is either exact or sampled. Submit a new run for the other kind.")
     if shots < held:
-        Watcher(options.quiet).note(f"The run already has {held:,} shots, and keeps them.")
+        Watcher(options.quiet).note(f"The run already has {counted(held, 'shot')}, and keeps them.")
         return NewWork()
     if run.manifest.table:
         return NewWork([run.table_order(shots)], shots=shots)
@@ -102,6 +103,8 @@ def read_more(
 
 def preprocessor_of(run: StoredRun) -> "Preprocessor":
     """The frozen steps from a table's rows to the run's angles."""
+    from qjobs.circuits import MAP_NAMES
+    from qjobs.circuits.domain import Domain
     from qjobs.data.preprocessor import Preprocessor
 
     if run.manifest.source == "imported":
@@ -110,5 +113,10 @@ def preprocessor_of(run: StoredRun) -> "Preprocessor":
             "or to simulate them."
         )
     _ = run.table  # Raises for a run without one.
-    (fitted,) = run.read_parts("preprocessing/")
-    return Preprocessor.from_state(fitted)
+    (state,) = run.read_parts("preprocessing/")
+    fitted = Preprocessor.from_state(state)
+    if not fitted.rescale or run.feature_map.name in MAP_NAMES:
+        return fitted
+    trained = fitted.trained
+    weights = dict(zip(trained.places.tolist(), trained.weights, strict=True)) if trained else {}
+    return replace(fitted, domain=Domain.of(run.feature_map, weights))

@@ -247,7 +247,7 @@ def _stored_and_next(run: StoredRun) -> str:
     status = read_status(run, running=False)
     money = status.money() if run.manifest.paid else "nothing spent"
     return (
-        f"{status.done:,} of {status.total:,} circuits are stored; {money}.\n"
+        f"{status.done:,} of {counted(status.total, 'circuit')} stored; {money}.\n"
         f"Next: {status.next or command(run, 'status')}"
     )
 

@@ -15,6 +15,7 @@ from qjobs.kernels.eigen import at_most_unit, kernel_from_factors
 from qjobs.kernels.evidence import PairCounts
 from qjobs.kernels.repair import Repair, fit_repair
 from qjobs.kernels.repair.lowrank import shot_variances
+from qjobs.text import counted
 
 LEAST_DAMPING = 1e-9  # Damps rounding errors in an exact block.
 # Chosen by trial: μ is at least this share of the most negative eigenvalue, and of the shot noise
@@ -38,7 +39,7 @@ class Nystrom:
 
     @property
     def description(self) -> str:
-        return f"{len(self.projection)} landmarks; {self.repair.description}"
+        return f"{counted(len(self.projection), 'landmark')}; {self.repair.description}"
 
     def apply(self, rows: PairCounts) -> Floats:
         """From counts of shape (k, landmarks) to the kernel against all training samples."""

@@ -192,7 +192,7 @@ class Contest:
 
     def _screened(self, entry: Entry, setup: Setup) -> list[Contender]:
         """Hand-made angles at each bandwidth. Maps of one width share their rows."""
-        key = (entry["features"], *setup.width())
+        key = (entry["features"], *setup.width(), setup.domain() and setup.feature_map)
         if key not in self._prepared:
             dataset = setup.prepare(self._table)
             rows = screening_rows(dataset.train)

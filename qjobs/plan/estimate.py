@@ -126,7 +126,7 @@ class Estimate(Shown):
             f" of {self.pack} blocks" if self.pack > 1 else ""
         )
         work += f" in {counted(self.tasks, 'task')}" if self.tasks else ""
-        work += f", {self.shots:,} shots in all" if self.shots else ""
+        work += f", {counted(self.shots, 'shot')} in all" if self.shots else ""
         cost = f"{dollars(self.cost_usd)} at the prices of {self.priced_on}"
         rows = [
             ("Backend", self.backend),
@@ -230,7 +230,7 @@ def data_section(data: dict[str, Any]) -> Section:
             "Rows",
             f"{data['train']:,} training, {data['test']:,} test; {data['samples']:,} distinct",
         ),
-        ("Circuit", f"{data['feature_map']} on {data['qubits']} qubits"),
+        ("Circuit", f"{data['feature_map']} on {counted(data['qubits'], 'qubit')}"),
     ]
     return Section(rows, f"Data: {data['name']}")
 

@@ -71,9 +71,11 @@ def screen(dataset: "Dataset", setup: Setup, bandwidth: float) -> tuple[float | 
 
     The kernel is the one that a free run with these options would estimate.
     """
-    (angles, targets), options = screening_rows(dataset.train), setup.options
+    widened = dataset.preprocessor.widened(bandwidth, dataset.train.angles)[1]
+    angles, targets = screening_rows(replace(dataset.train, angles=widened))
+    options = setup.options
     feature_map, task = setup.circuit(angles.shape[1]), dataset.target.task
-    samples, distinct = identify(angles[:0], angles * bandwidth)
+    samples, distinct = identify(angles[:0], angles)
     everyone, tuning = np.arange(len(distinct)), default_tuning(options)
     plan = free_plan(Problem(feature_map, distinct, everyone, options))
     if plan.shots is None:
@@ -97,11 +99,14 @@ def with_best_bandwidth(dataset: "Dataset", setup: Setup) -> "Dataset":
     # Of equal scores the widest wins: its entries spread most, so it needs the fewest shots.
     scored = [(score, bandwidth) for bandwidth, score in scores.items() if score is not None]
     best = max(scored)[1] if scored else 1.0
-    train, test = (replace(r, angles=r.angles * best) for r in (dataset.train, dataset.test))
+    preprocessor = dataset.preprocessor.widened(best, dataset.train.angles)[0]
+    rows, size = dataset.train.joined(dataset.test), len(dataset.train)
+    unknown = np.full(len(dataset.features[0].values), np.nan)
+    angles = preprocessor.apply(dataset.features, unknown, rows.positions)[0].angles
     return replace(
         dataset,
-        train=train,
-        test=test,
-        preprocessor=dataset.preprocessor.with_bandwidth(best),
+        train=replace(dataset.train, angles=angles[:size]),
+        test=replace(dataset.test, angles=angles[size:]),
+        preprocessor=preprocessor,
         notes=[*dataset.notes, f"Bandwidth {best:g} cross-validated best on the training rows."],
     )

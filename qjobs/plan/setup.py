@@ -10,7 +10,8 @@ import numpy as np
 
 from qjobs import options as declared
 from qjobs.circuits import MAP_NAMES, FeatureMap, custom_map, most_inputs, named_map
-from qjobs.circuits.weights import weight_names, weight_places
+from qjobs.circuits.domain import Domain
+from qjobs.circuits.weights import FIRST_WEIGHT, weight_names, weight_places
 from qjobs.devices import Device, find_device
 from qjobs.digest import digest
 from qjobs.errors import InputError
@@ -19,7 +20,7 @@ from qjobs.options import ExperimentOptions, PlanOptions
 from qjobs.simulate import Noise
 from qjobs.strategies import free_plan, open_strategies
 from qjobs.strategies.strategy import Problem
-from qjobs.text import listing
+from qjobs.text import counted, listing
 from qjobs.values import split_list
 
 if TYPE_CHECKING:
@@ -97,11 +98,18 @@ class Setup:
             fixed_width=fixed,
             may_be_fewer=isinstance(self.feature_map, str),
             trainer=self.trainer(),
+            domain=self.domain(),
         )
         if weights := self.weights(dataset.preprocessor.trained):
             values = [f"{name} = {value:.4g}" for name, value in weights.items()]
             dataset.notes.append(f"Weights trained on the training rows: {listing(values)}.")
         return dataset
+
+    def domain(self) -> Domain | None:
+        """Where the user's own map is defined, before any training. None if everywhere."""
+        if isinstance(self.feature_map, str):
+            return None
+        return Domain.of(self.feature_map, dict.fromkeys(self.places, FIRST_WEIGHT))
 
     def weights(self, trained: "Trained | None") -> dict[str, float]:
         """The trained value of each of the user's weights, by its name."""
@@ -123,7 +131,8 @@ class Setup:
             )
         if built.features != features:
             raise InputError(
-                f"The feature map takes {built.features} angles a sample, and got {features}."
+                f"The feature map takes {counted(built.features, 'angle')} a sample, "
+                f"and got {features}."
             )
         if options.qubits not in (None, built.qubits):
             raise InputError(f"qubits is {options.qubits}, but the feature map has {built.qubits}.")

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from qjobs.show.sections import plain
+from qjobs.text import inert
 
 BLUE, ORANGE, GREEN, GREY, INK = "#2563a8", "#d9730d", "#2a8c6a", "#8a919c", "#1d2430"
 UNMEASURED = "#d5d8dd"
@@ -57,7 +57,7 @@ def short(text: str, most: int = 18) -> str:
     >>> short("temperature at the inlet 2", 12)
     'temper…let 2'
     """
-    line = " ".join(plain(text).plain.split())
+    line = " ".join(inert(text).split())
     return line if len(line) <= most else f"{line[: most // 2]}…{line[-((most - 1) // 2) :]}"
 
 

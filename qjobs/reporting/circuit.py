@@ -6,6 +6,7 @@ from matplotlib.patches import Rectangle
 
 from qjobs.circuits import FeatureMap, Gate
 from qjobs.reporting.canvas import BLUE, GREY, INK, LITERAL, WIDE, Plot, short
+from qjobs.text import counted
 
 MOST_QUBITS = 8
 # Inches, which are also the units of the diagram's axes.
@@ -35,8 +36,8 @@ def diagram(feature_map: FeatureMap) -> Plot:
     if qubits < feature_map.qubits or fitting < len(layers):
         shown = sum(map(len, layers[:fitting]))
         note = (
-            f"Abridged: {qubits} of {feature_map.qubits:,} qubits, "
-            f"{shown} of {len(feature_map.gates):,} gates"
+            f"Abridged: {qubits} of {counted(feature_map.qubits, 'qubit')}, "
+            f"{shown} of {counted(len(feature_map.gates), 'gate')}"
         )
         axes.text(0, (qubits - 0.15) * WIRE_GAP, note, va="center", size=9, c=GREY)
     return plot

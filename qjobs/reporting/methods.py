@@ -109,7 +109,8 @@ def _encoding(run: StoredRun, fitted: Preprocessor, cite: Cite) -> list[str]:
     elif fitted.projection:
         steps.append("reduced by principal component analysis")
     if fitted.rescale:
-        steps.append("scaled to [−1, 1] over the training rows")
+        span = "[−1, 1]" if fitted.placement is None else "a range where the circuit is defined"
+        steps.append(f"scaled to {span} over the training rows")
     is_tuned = options["bandwidth"] == "auto" and not trained
     if is_tuned or fitted.bandwidth != 1:
         tuned = ", chosen by cross-validation" if is_tuned else ""
@@ -156,12 +157,14 @@ def _plan(found: Findings, cite: Cite) -> list[str]:
             f"{kernel}, from {counted(status.done, 'circuit')} on "
             f"{counted(run.manifest.qubits, 'qubit')}, with a median of {plan.shots:,} shots each."
         ]
-    shots = f"{status.shots:,} shots" if status.shots else "exact probabilities, without shots"
+    shots = counted(status.shots, "shot") if status.shots else "exact probabilities, without shots"
     packing = f", and holds up to {plan.pack} such blocks side by side" if plan.pack > 1 else ""
     how = strategy_named(plan.strategy).describe(plan)
     sentences = [f"{kernel}.", how, f"Each circuit gives {shots}{packing}."]
     if plan.check_pairs:
-        sentences.append(f"As a check, {plan.check_pairs:,} entries were also sampled directly.")
+        sentences.append(
+            f"As a check, we also sampled {counted(plan.check_pairs, 'pair')} directly."
+        )
     if status.state != "complete":
         sentences.append(
             f"The run is unfinished, with {status.done:,} of its "
@@ -255,7 +258,7 @@ def _tuning(analysis: Analysis, run: StoredRun) -> list[str]:
     folds = "forward-chaining " if run.table["options"].get("split") == "ordered" else ""
     text += (
         f"; {folds}cross-validation of {METRICS[fit.metric].title} on the training rows chose "
-        f"{chosen} among {len(trials):,} settings"
+        f"{chosen} among {counted(len(trials), 'setting')}"
     )
     trained = preprocessor_of(run).trained if run.manifest.feature_map else None
     if trained and trained.saw_targets:

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from matplotlib import style
 
 from qjobs.reporting.canvas import Plot
-from qjobs.show.sections import plain
+from qjobs.text import inert
 
 
 def page_style() -> AbstractContextManager[None]:
@@ -25,7 +25,7 @@ def render(**content: Any) -> str:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else plain(str(value)).plain,
+        finalize=lambda value: value if isinstance(value, Markup) else inert(str(value)),
     )
     environment.filters["embedded"] = _embedded
     template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")

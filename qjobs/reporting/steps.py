@@ -32,7 +32,7 @@ def reproduction(found: Findings) -> tuple[list[str], list[str]]:
         partial = fit.measured_share < 1 and manifest.source != "imported"
         name = {} if fit.model_name == "default" else {"name": fit.model_name}
         flags = as_flags(found.options | {"partial": partial} | name, AnalysisOptions)
-        steps.append(f"qjobs fit {run.name} {flags}")
+        steps.append(f"qjobs fit {shlex.quote(run.name)} {flags}")
     return [step.strip() for step in steps], caveats
 
 
@@ -114,11 +114,11 @@ def _growth(run: StoredRun, source: str) -> list[str]:
         if index:
             added = np.concatenate([segment[role]["samples"] for role in totals])
             flags = as_flags({"train": totals["train"], "test": totals["test"]})
-            step = f"qjobs extend {run.name} {shlex.quote(source)} {flags}"
+            step = f"qjobs extend {shlex.quote(run.name)} {shlex.quote(source)} {flags}"
             steps.append((first_with(added, 0), step))
     if first := run.plan.shots:
         for shots in sorted({each.shots for each in orders if each.shots > first}):
-            step = f"qjobs resume {run.name} --shots {shots}"
+            step = f"qjobs resume {shlex.quote(run.name)} --shots {shots}"
             steps.append((first_with(np.empty(0, int), shots), step))
     return [step for _, step in sorted(steps, key=lambda step: step[0])]
 

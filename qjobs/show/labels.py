@@ -1,4 +1,6 @@
-"""How every output names where its counts came from."""
+"""How every output names where its counts came from, and how a score is named."""
+
+from qjobs.text import counted
 
 SOURCES = {
     "simulated": "simulated",
@@ -14,7 +16,13 @@ def describe_source(backend: str, source: str) -> str:
 
 
 def describe_strategy(strategy: str, shots: int | None) -> str:
-    return f"{strategy}, exact" if shots is None else f"{strategy}, {shots:,} shots"
+    return f"{strategy}, exact" if shots is None else f"{strategy}, {counted(shots, 'shot')}"
+
+
+def describe_metric(metric: str) -> str:
+    """A metric's title, for `status`, which cannot wait for the models to be imported."""
+    is_initials = len(metric) <= len("mape")
+    return metric.upper().replace("2", "²") if is_initials else metric.replace("-", " ")
 
 
 def told_apart(named: list[tuple[str, str | None]]) -> list[str]:

@@ -11,10 +11,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from qjobs.text import inert
+
 _CELL = "text-align:left;padding:0.2em 0.6em"
 # A first column this narrow holds names or labels, which are never broken.
 _SHORT_CELL = 30
 _NUMBER = re.compile(r"[-–$]*[\d,.]*[%×]?")
+# A line break would spoil a command for whoever copies it.
+_COMMAND = re.compile(r"\bqjobs [a-z]+ ")
+_UNBROKEN = 10_000  # Columns: more than any command has.
 
 
 @dataclass(frozen=True)
@@ -49,9 +54,14 @@ class Shown:
         return "".join(map(_html, self.sections()))
 
 
-def plain(text: str) -> Text:
-    """Text with no markup, and no control character that a terminal would obey."""
-    return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\ufffd", text))
+def plain(text: str, encoding: str = "utf-8") -> Text:
+    """`inert` text, with no markup."""
+    return Text(inert(text, encoding))
+
+
+def print_line(console: Console, line: str) -> None:
+    is_whole = not console.is_terminal or bool(_COMMAND.search(line))
+    console.print(plain(line, console.encoding), soft_wrap=is_whole)
 
 
 def make_console(*, stderr: bool = False) -> Console:
@@ -66,15 +76,28 @@ def print_sections(console: Console, sections: Sequence[Section]) -> None:
         if index:
             console.print()
         if section.title:
-            console.print(plain(section.title), style="bold")
+            console.print(plain(section.title, console.encoding), soft_wrap=True, style="bold")
         if len(section.rows[0]) == 1 and not section.header:
             for (remark,) in section.rows:
-                console.print(plain(remark), soft_wrap=not console.is_terminal)
+                print_line(console, remark)
+        elif console.is_jupyter:
+            console.print(terminal_table(section, console.encoding))
         else:
-            console.print(terminal_table(section))
+            _print_table(console, section)
 
 
-def terminal_table(section: Section) -> Table:
+def _print_table(console: Console, section: Section) -> None:
+    """Without the spaces that fill out each line, and with any command on one line."""
+    options, table = console.options, terminal_table(section, console.encoding)
+    if any(_COMMAND.search(cell) for row in section.rows for cell in row):
+        options = options.update_width(_UNBROKEN)
+    for pieces in console.render_lines(table, options, pad=False):
+        line = Text.assemble(*((piece.text, piece.style or "") for piece in pieces))
+        line.rstrip()
+        console.print(line, soft_wrap=True)
+
+
+def terminal_table(section: Section, encoding: str) -> Table:
     table = Table(
         box=box.SIMPLE_HEAD if section.header else None,
         show_header=bool(section.header),
@@ -84,14 +107,14 @@ def terminal_table(section: Section) -> Table:
     for index, cells in enumerate(zip(*section.rows, strict=True)):
         numeric = section.header and all(_NUMBER.fullmatch(cell) for cell in cells)
         table.add_column(
-            plain(section.header[index] if section.header else ""),
+            plain(section.header[index] if section.header else "", encoding),
             justify="right" if numeric else "left",
             style="dim" if not section.header and index < len(section.rows[0]) - 1 else "",
             overflow="fold",
             no_wrap=bool(numeric) or (index == 0 and max(map(len, cells)) <= _SHORT_CELL),
         )
     for row in section.rows:
-        table.add_row(*map(plain, row))
+        table.add_row(*(plain(cell, encoding) for cell in row))
     return table
 
 
@@ -104,13 +127,16 @@ def number(value: float | None, digits: int = 3) -> str:
 
 
 def _html(section: Section) -> str:
+    def escaped(text: str) -> str:
+        return html.escape(inert(text))
+
     def line(cells: Sequence[str], tag: str) -> str:
-        row = "".join(f'<{tag} style="{_CELL}">{html.escape(cell)}</{tag}>' for cell in cells)
+        row = "".join(f'<{tag} style="{_CELL}">{escaped(cell)}</{tag}>' for cell in cells)
         return f"<tr>{row}</tr>" if cells else ""
 
     if not section.rows:
         return ""
-    caption = f'<caption style="text-align:left"><b>{html.escape(section.title)}</b></caption>'
+    caption = f'<caption style="text-align:left"><b>{escaped(section.title)}</b></caption>'
     body = line(section.header, "th") + "".join(line(row, "td") for row in section.rows)
     # Jupyter would set the text between two dollar signs as mathematics.
     opening = '<table class="tex2jax_ignore mathjax_ignore">'

@@ -10,7 +10,15 @@ from rich.console import Group
 from rich.live import Live
 
 from qjobs.errors import InputError
-from qjobs.show.sections import Section, make_console, plain, print_sections, terminal_table
+from qjobs.show.sections import (
+    Section,
+    make_console,
+    plain,
+    print_line,
+    print_sections,
+    terminal_table,
+)
+from qjobs.text import counted, inert
 
 # Gives the circuits done, the circuits in all, and a remark.
 ProgressReader: TypeAlias = Callable[[], tuple[int, int, str]]
@@ -28,7 +36,7 @@ class Watcher:
 
     def note(self, *lines: str) -> None:
         for line in () if self._quiet else lines:
-            self._console.print(plain(line), soft_wrap=not self._console.is_terminal)
+            print_line(self._console, line)
 
     def show(self, sections: Sequence[Section]) -> None:
         if not self._quiet:
@@ -39,7 +47,7 @@ class Watcher:
     def confirm(self, sections: Sequence[Section], question: str) -> bool:
         print_sections(self._console, sections)
         try:
-            answer = self._console.input(plain(f"\n{question} [y/N] "))
+            answer = self._console.input(plain(f"\n{question} [y/N] ", self._console.encoding))
         except (EOFError, OSError, NotImplementedError):
             self._console.print()
             raise InputError(
@@ -57,13 +65,13 @@ class Watcher:
         started, done_before = time.monotonic(), read()[0]
 
         def describe(done: int, total: int, remark: str) -> str:
-            parts = [f"{done:,} of {total:,} circuits"]
+            parts = [f"{done:,} of {counted(total, 'circuit')}"]
             if done > done_before:
                 rate = (done - done_before) / (time.monotonic() - started)
                 parts.append(f"{rate:,.{0 if rate >= 10 else 2}f}/s")
                 if done < total:
                     parts.append(f"{timedelta(seconds=round((total - done) / rate))} left")
-            return ", ".join(filter(None, [*parts, remark]))
+            return inert(", ".join(filter(None, [*parts, remark])), self._console.encoding)
 
         if self._console.is_jupyter:
             # rich's live display needs ipywidgets, which many notebooks lack.
@@ -112,7 +120,8 @@ def following() -> Iterator[Callable[[Sequence[Section]], None]]:
         def update(sections: Sequence[Section]) -> None:
             latest[:] = sections
             if console.is_terminal:
-                live.update(Group(*map(terminal_table, sections)), refresh=True)
+                tables = (terminal_table(section, console.encoding) for section in sections)
+                live.update(Group(*tables), refresh=True)
             else:
                 log()
 

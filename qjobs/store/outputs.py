@@ -16,7 +16,7 @@ def checked_output(out: str | Path, suffix: str, keep: object = None) -> Path:
         raise InputError(f"Cannot write {path}: give a file's name in a folder that exists.")
     if not os.access(path.parent, os.W_OK):
         raise InputError(f"Cannot write {path}: its folder is read-only.")
-    if path.exists() and not path.is_file():
+    if os.path.lexists(path) and not path.is_file():
         raise InputError(f"{path} is not an ordinary file. Give a file's name.")
     if isinstance(keep, str | Path) and user_path(keep).resolve() == path.resolve():
         raise InputError(f"{path} is the input. Give another name, so that it is not overwritten.")

@@ -5,6 +5,7 @@ ledger holds the digest of its synced files, and every read checks that digest f
 """
 
 import math
+import shlex
 import shutil
 from pathlib import Path
 from typing import Any
@@ -76,7 +77,7 @@ class ZarrParts:
         if not self.intact(name, sealed):
             raise DamagedRunError(
                 f"{self.root / name} is damaged or incomplete. Nothing was computed from it. "
-                f"Restore it with: qjobs verify {self.root.parent.name} --rebuild"
+                f"Restore it with: qjobs verify {shlex.quote(str(self.root.parent))} --rebuild"
             )
         group = zarr.open_group(self.root / name, mode="r", zarr_format=3, use_consolidated=False)
         return join_state(dict(group.attrs), group)

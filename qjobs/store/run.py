@@ -5,6 +5,7 @@ Arrays, circuits and Zarr are imported on first use, so that `status` never wait
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,7 +38,7 @@ def store_folder(store: "Location") -> Path:
     return user_path(store or os.environ.get("QJOBS_STORE") or "store").absolute()
 
 
-def checked_name(name: str, what: str = "run") -> str:
+def checked_name(name: object, what: str = "run") -> str:
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]{0,79}(?<!\.)", name, re.ASCII):
         raise InputError(
             f"{name!r} cannot name a {what}. Use up to 80 letters, digits, '_', '-' and '.', "
@@ -46,8 +47,52 @@ def checked_name(name: str, what: str = "run") -> str:
     return name
 
 
-def run_folder(name: str, store: "Location") -> Path:
-    return store_folder(store) / checked_name(name)
+def run_folder(name: str | Path, store: "Location") -> Path:
+    """The folder of the run that has this name or path, or else of a new run of this name."""
+    found = find_run(name, store)
+    # A new run's bare name means the store, whatever the current folder holds.
+    if found and (_is_path(name) or found.parent == store_folder(store)):
+        return found
+    return store_folder(store) / checked_name(str(name) if _is_path(name) else name)
+
+
+def find_run(name: str | Path, store: "Location") -> Path | None:
+    """The folder of the run that `name` means: one in the store, or else one at that path."""
+    if not isinstance(name, str | os.PathLike) or name == "":
+        return None
+    if not _is_path(name) and _holds_run(store_folder(store) / name):
+        return store_folder(store) / name
+    return user_path(name).resolve() if _holds_run(user_path(name)) else None
+
+
+def _is_path(name: object) -> bool:
+    if isinstance(name, str):
+        return name in (".", "..") or "/" in name or os.sep in name
+    return isinstance(name, os.PathLike)
+
+
+def _holds_run(folder: Path) -> bool:
+    return os.path.isfile(folder / "run.json")  # noqa: PTH113  Path's own raises on a long name.
+
+
+def _not_found(name: str | Path, store: "Location") -> InputError:
+    folder = user_path(name) if _is_path(name) else run_folder(name, store)
+    if not os.path.exists(folder):  # noqa: PTH110
+        held = ", ".join(run_names(folder.parent)[:20]) or "none"
+        return InputError(
+            f"There is no run {folder.name!r} in {folder.parent}. Runs there: {held}."
+        )
+    if held := ", ".join(run_names(folder)[:20]):
+        return InputError(f"{folder} is a store, not a run. Runs there: {held}.")
+    if folder.is_dir() and not os.access(folder, os.X_OK):
+        return InputError(f"You have no permission to read {folder}.")
+    return InputError(f"{folder} is not a run, or has lost its run.json.")
+
+
+def typed_command(folder: Path, verb: str, options: str = "") -> str:
+    """A command for the run in `folder` that works as typed, from the current folder."""
+    is_named = folder.parent == store_folder(None) and not folder.name.startswith("-")
+    return f"qjobs {verb} {shlex.quote(folder.name if is_named else str(folder))} {options}".strip()
 
 
 def run_names(store: "Location") -> list[str]:
@@ -67,14 +112,15 @@ class StoredRun:
         self.ledger = ledger
 
     @classmethod
-    def open(cls, name: str, store: "Location") -> Self:
-        folder = run_folder(name, store)
-        if not folder.is_dir():
-            held = ", ".join(run_names(store)[:20]) or "none"
-            raise InputError(f"There is no run {name!r} in {folder.parent}. Runs there: {held}.")
-        if not (folder / "run.json").is_file():
-            raise InputError(f"{folder} is not a run, or has lost its run.json.")
-        content = (folder / "run.json").read_bytes()
+    def open(cls, given: str | Path, store: "Location") -> Self:
+        """Open the run that has this name in `store`, or this folder."""
+        folder = find_run(given, store)
+        if folder is None:
+            raise _not_found(given, store)
+        try:
+            name, content = folder.name, (folder / "run.json").read_bytes()
+        except OSError as error:
+            raise InputError(f"Cannot read the run in {folder}: {error.strerror}.") from error
         manifest = Manifest.from_bytes(content, name)
         ledger = Ledger(folder / "ledger.sqlite")
         if ledger.facts()["manifest"] != digest(content):
@@ -255,7 +301,7 @@ class StoredRun:
         except Timeout:
             raise RunBusyError(
                 f"Another process is writing to {self.name!r}. Wait for it or stop it; "
-                f"follow it with: qjobs status {self.name} --watch"
+                f"follow it with: {typed_command(self.folder, 'status', '--watch')}"
             ) from None
         except OSError as error:
             raise QjobsError(

@@ -14,12 +14,12 @@ seals of the parts that it learnt from, and how far the run had got.
 import json
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from qjobs.errors import DamagedRunError
-from qjobs.store.run import StoredRun
+from qjobs.store.run import StoredRun, typed_command
 from qjobs.store.schema import DISPLACED, ROLES, Extent, SavedModel
 
 Standing: TypeAlias = Literal["current", "outdated", "invalid"]
@@ -65,13 +65,17 @@ def standing(run: StoredRun, saved: SavedModel) -> Standing:
 
 def standings(run: StoredRun) -> dict[str, str]:
     """Each saved model's standing, or `unreadable`, by its name."""
-    found: dict[str, str] = {}
+    return {name: found for name, found, _ in judged_models(run)}
+
+
+def judged_models(run: StoredRun) -> Iterator[tuple[str, str, SavedModel | None]]:
+    """Each saved model's name, its standing or `unreadable`, and its JSON if that can be read."""
     for path in sorted(run.folder.glob("models/[!.]*.npz")) if run.folder else ():
         try:
-            found[path.stem] = standing(run, _json_of(path))
+            saved = _json_of(path)
+            yield path.stem, standing(run, saved), saved
         except DamagedRunError:
-            found[path.stem] = "unreadable"
-    return found
+            yield path.stem, "unreadable", None
 
 
 def reseal(run: StoredRun, name: str, digest: str) -> None:
@@ -119,7 +123,8 @@ def _sizes(run: StoredRun, prefix: str, array: str) -> dict[str, int]:
             sizes[name] = int(json.loads(path.read_bytes())["shape"][0])
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise DamagedRunError(
-                f"{path} is missing or damaged. Restore it with: qjobs verify {run.name} --rebuild"
+                f"{path} is missing or damaged. Restore it with: "
+                + typed_command(run.path, "verify", "--rebuild")
             ) from error
     return sizes
 

@@ -17,6 +17,7 @@ from qjobs.orders.plan import Plan
 from qjobs.strategies.pairs import MeanCounts, diagnose_concentration, pair_error
 from qjobs.strategies.simulated_rows import SimulatedRows, Simulation
 from qjobs.strategies.strategy import Estimator, Measurements, Problem, Strategy, growing
+from qjobs.text import counted
 
 MOST_PLANNED = 300  # As many training samples as a rehearsal holds.
 DRAWS = 8  # Each landmark is the best of this many, which spreads them more evenly than one.
@@ -98,7 +99,7 @@ class Landmarks(Strategy):
 
     def describe(self, plan: Plan) -> str:
         count = len(plan.landmarks)
-        return f"Each sample is measured against {count} landmarks, which give the rest."
+        return f"Each sample is measured against {counted(count, 'landmark')}, which give the rest."
 
     def sizes(self, problem: Problem, *, alone: bool) -> list[int]:
         # With nearly every sample a landmark, it would be `pairs` by another name.

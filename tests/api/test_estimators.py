@@ -27,7 +27,8 @@ y = (X[:, 0] > 0).astype(int)
 PAID = {"backend": "forte-1", "name": "paid", "budget": 2000, "strategy": "pairs", "shots": 100}
 
 
-@parametrize_with_checks([QSVC(), QSVR()])
+# Weights equal repeated rows only as far as the solver converges.
+@parametrize_with_checks([QSVC(tol=1e-10), QSVR(tol=1e-10)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -61,7 +61,7 @@ def test_encoding_and_imputation_match_scikit_learn(prepared, mixed):
 
 def test_bandwidth_only_multiplies(prepared, numbers):
     data = prepared(numbers, reduce="none", scale="none", split="ordered", test=0)
-    rows, _ = data.preprocessor.with_bandwidth(0.3).transform(read_table(numbers))
+    rows, _ = data.preprocessor.widened(0.3, data.train.angles)[0].transform(read_table(numbers))
     assert np.array_equal(rows.angles, numbers.drop(columns="y").to_numpy() * 0.3)
 
 

@@ -19,7 +19,7 @@ READER = """
 import json, qjobs
 from tests.support import angle_table
 
-run = qjobs.open_run("paid")
+run = qjobs.open_run("store/paid", store="elsewhere")
 found = {
     "predictions": run.predict(angle_table(2, 2, seed=1)).predictions,
     "simulated": len(run.predict(angle_table(3, 2, seed=3), backend="local").predictions),

@@ -8,6 +8,7 @@ task a run also writes a numbered claim to S3, where only one writer can get eac
 
 import functools
 import json
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -47,7 +48,8 @@ class Account:
         sketch = [str(len(self._marks)), *sorted(self._marks)[:SKETCH_MARKS]]
         return {
             "qjobs-run": self.run_id,
-            "qjobs-name": self.run_name,
+            # A copied folder may have a name that a tag cannot.
+            "qjobs-name": re.sub(r"[^A-Za-z0-9_.-]", "_", self.run_name),
             "qjobs-samples": ".".join(sketch),
             "qjobs-plan": self._plan_mark,
         }
