@@ -13,6 +13,7 @@ from qjobs.models.fitting import Model
 from qjobs.orders.controls import Canary
 from qjobs.orders.place_canary import PlaceCanary
 from qjobs.store.canaries import Stretch
+from qjobs.text import counted
 
 
 def diagnose(
@@ -34,8 +35,8 @@ def diagnose(
     if selection.measured_share < 1:
         notes.append(
             f"Fitted from {selection.measured_share:.0%} of the measurements: {len(kernel.train)} "
-            f"of {len(selection.train)} training rows, {len(kernel.test)} of {len(selection.test)} "
-            "test rows."
+            f"of {len(selection.train)} training rows, {len(kernel.test)} of "
+            f"{counted(len(selection.test), 'test row')}."
         )
     elif not kernel.snapshot.finished:
         notes.append("The run is unfinished: more shots are ordered than are stored.")

@@ -159,7 +159,8 @@ class Preprocessor:
         return [
             f"{counted(outside, 'row')} {'lies' if outside == 1 else 'lie'} outside the training "
             f"rows' range, by up to {excess.max():,.0%} of its width. "
-            + ("Their angles level off." if is_learned else f"Their angles are {clipped}.")
+            f"{'Its' if outside == 1 else 'Their'} angles "
+            + ("level off." if is_learned else f"are {clipped}.")
         ]
 
     def widened(self, factor: float, angles: Floats) -> tuple[Self, Floats]:

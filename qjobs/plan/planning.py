@@ -30,6 +30,7 @@ from qjobs.plan.ladder import fewest_shots
 from qjobs.store.manifest import Manifest
 from qjobs.store.schema import StoredTable
 from qjobs.strategies import free_plan, open_strategies, strategy_named, table_order
+from qjobs.text import counted
 
 if TYPE_CHECKING:
     from qjobs.plan.scoring import Scorer, Scores
@@ -63,7 +64,9 @@ class PlanPricer:
             )
         pack = int(options.pack or most)
         if pack > most:
-            raise InputError(f"At most {most} blocks fit on {device.name}, not {pack}.")
+            raise InputError(
+                f"At most {counted(most, 'block')} can fit on {device.name}, not {pack}."
+            )
         plan = replace(plan, pack=pack, controls=options.controls)
         return self._with_check_pairs(plan) if self._may_add_check_pairs(plan) else plan
 

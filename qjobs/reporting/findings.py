@@ -27,6 +27,7 @@ from qjobs.store.run import StoredRun
 from qjobs.store.schema import SavedModel
 from qjobs.store.staleness import EXPLANATIONS
 from qjobs.strategies.fitted import TrainingKernel
+from qjobs.text import counted
 
 # A heat map on the page is about this many pixels wide.
 MOST_ROWS = 300
@@ -57,8 +58,8 @@ def examine(run: StoredRun, model_name: str | None) -> Findings:
     options, analysis = saved["options"] if saved else {}, None
     if status.state != "complete":
         notes.append(
-            f"This run is unfinished ({status.state}): {status.done:,} of {status.total:,} "
-            "circuits are measured."
+            f"This run is unfinished ({status.state}): {status.done:,} of "
+            f"{counted(status.total, 'circuit')} measured."
         )
     if run.manifest.table is None:
         notes.append("A QuantumKernel made this run. It holds no targets, so there is no model.")

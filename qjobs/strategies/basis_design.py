@@ -17,6 +17,7 @@ import numpy as np
 
 from qjobs.arrays import Floats, Ints
 from qjobs.errors import InputError
+from qjobs.text import counted
 
 _PERIOD = 12  # Qubits this far apart share a column of the design, so any width takes as long.
 _DECAY = 0.6  # How much less an agreement matters with each further qubit of distance.
@@ -52,7 +53,7 @@ def design_bases(qubits: int, count: int) -> tuple[str, ...]:
     """
     if count > 3**qubits:
         raise InputError(
-            f"{qubits} qubits have only {3**qubits} Pauli bases, not {count}. "
+            f"There are only {3**qubits} Pauli bases on {counted(qubits, 'qubit')}, not {count}. "
             "Ask for fewer bases and more shots."
         )
     if (qubits, count) in _CHOSEN:

@@ -36,7 +36,7 @@ def plan_for_bases(
         reason = f"states are fitted on up to {DENSE_QUBITS} qubits, and these have {qubits}"
     elif own_bases.min() < needed:
         reason = (
-            f"it takes {needed} bases to determine a state of {qubits} qubits, and sample "
+            f"it takes {needed} bases to determine a {qubits}-qubit state, and sample "
             f"{own_bases.argmin()} has {own_bases.min()}"
         )
     else:
