@@ -31,9 +31,8 @@ class _Commands(click.Group):
         except click.UsageError as error:
             if as_json:
                 click.echo(json.dumps({"error": error.format_message()}))
-            if (
-                shown := inert(error.format_message(), sys.stderr.encoding)
-            ) != error.format_message():
+            shown = inert(error.format_message(), sys.stderr.encoding)
+            if shown != error.format_message():
                 raise click.UsageError(shown, error.ctx) from None
             raise
 

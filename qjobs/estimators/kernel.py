@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
@@ -88,10 +89,9 @@ class QuantumKernel(BaseEstimator, QuantumKernelOptions):
 
     def __call__(self, x_vec: ArrayLike, y_vec: ArrayLike | None = None) -> Any:
         """As `evaluate`, but one number for two 1-D samples, as scikit-learn's metrics give."""
-        with checking("the angles"):
-            if y_vec is None or np.ndim(x_vec) != 1 or np.shape(x_vec) != np.shape(y_vec):
-                return self.evaluate(x_vec, y_vec)
-            row, column = (np.asarray(dense(each), np.float64) for each in (x_vec, y_vec))
+        row, column = _single(x_vec), _single(y_vec)
+        if row is None or column is None or len(row) != len(column):
+            return self.evaluate(x_vec, y_vec)
         entries = self._entries
         if entries is None or not entries.are_for(_settings_of(self)):
             if not self._gives_entries(row, column):
@@ -226,6 +226,14 @@ def _request(
     from qjobs.estimators.requests import KernelRequest
 
     return KernelRequest(setup, subset(options, KernelOptions), rows, columns)
+
+
+def _single(values: Any) -> Floats | None:
+    """`values` as one sample, if scikit-learn would pass one so: 1-D, or a sparse row."""
+    if issparse(values) and values.shape[0] == 1:
+        values = values.toarray().ravel()
+    with checking("the angles"):
+        return np.asarray(dense(values), np.float64) if np.ndim(values) == 1 else None
 
 
 def _angles(values: ArrayLike, setup: Setup) -> Floats:

@@ -98,10 +98,10 @@ def _obstacle(facts: Situation) -> QjobsError | None:
         )
     if facts.foreign_tasks and not facts.repeat:
         return InputError(
-            f"This is an older copy of the run: a newer one has sent "
-            f"{counted(facts.foreign_tasks, 'task')} "
-            "that may hold these very shots. Nothing was sent. Use the newer copy, or repeat its "
-            "commands here to collect them for free, or add --repeat to pay regardless."
+            "This is an older copy of the run: a newer one has sent "
+            f"{counted(facts.foreign_tasks, 'task')} that may hold these very shots. Nothing was "
+            "sent. Use the newer copy, or repeat its commands here to collect them for free, or "
+            "add --repeat to pay regardless."
         )
     if facts.unavailable:
         return facts.unavailable

@@ -87,6 +87,7 @@ def test_row_by_row_estimators_get_qiskits_kernel_from_few_evaluations(monkeypat
 def test_entries_follow_new_settings_and_other_widths():
     kernel = QuantumKernel()
     assert kernel(X[0], X[1]) == pytest.approx(K[0, 1])
+    assert np.allclose(pairwise_kernels(csr_array(X[:3]), metric=kernel), K[:3, :3])
     kernel.set_params(bandwidth=0.5)
     for rows in (X[:3], X[:3, :1], X[:3]):
         assert np.allclose(pairwise_kernels(rows, metric=kernel), qiskit_kernel(rows / 2, rows / 2))
