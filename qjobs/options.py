@@ -33,8 +33,8 @@ def later_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     """
     names_learned = any(str(given.get(name)).lower() == value for name, value in LEARNED.items())
     if names_learned or not any(given.get(name) is not None for name in _HAND_MADE):
-        return dict(LEARNED)
-    return {}
+        return LEARNED | {"drop_rare": True}
+    return {"drop_rare": True}
 
 
 Source: TypeAlias = "str | Path | DataFrame | ArrayLike | tuple[Any, Any]"
@@ -109,6 +109,18 @@ class DataOptions(SeedOption, ReadingOptions):
     )
     drop: Sequence[str] = _identifying(_COLUMNS, (), "Columns to leave out.")
     categorical: Sequence[str] = _identifying(_COLUMNS, (), "Numeric columns to one-hot encode.")
+    missing: Sequence[str] = option(
+        Several(Text("[COL=]VALUE")),
+        (),
+        "Values that stand for a gap, such as -999.",
+        identifies="if used",
+    )
+    # The rows' digest already tells a run with such a column from one without.
+    drop_rare: bool = option(
+        Flag(negatable=True),
+        False,
+        "Leave out columns with too few training rows of each category, as new runs do.",
+    )
     classes: Sequence[Any] | None = _identifying(
         Several(Text("LABEL")), None, "Keep only these classes."
     )

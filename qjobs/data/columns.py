@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -17,11 +17,13 @@ from qjobs.data.spelling import (
     parse_number,
     resembles_number,
     spell_number,
+    split_unit,
 )
-from qjobs.data.table import Table
+from qjobs.data.table import Table, plain_numbers
 
 _LARGEST = 1e100  # Sums of squares must not overflow.
 _KIND_EVIDENCE = 1_000  # Cells sampled to decide a column's kind: plenty for a majority.
+_POINT_CURRENCIES = ("$", "£", "¥", "₹")  # After these, 1,200 is twelve hundred.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +34,14 @@ class Column:
         kind: "number", "date" or "category".
         values: (rows,) numbers, days since 1970, or indices into `labels`; NaN where missing.
         labels: Each category's commonest spelling, in natural order.
-        date_order: "day-first" or "month-first", where the dates needed one.
+        notation: What else it takes to read more such cells, as keywords of `read_column`.
     """
 
     name: str
     kind: str
     values: Floats
     labels: tuple[str, ...] = ()
-    date_order: str | None = None
+    notation: dict[str, str | None] = field(default_factory=dict)
 
     @property
     def known(self) -> Floats:
@@ -60,43 +62,75 @@ class Column:
 
 
 def read_column(
-    table: Table, index: int, kind: str | None = None, date_order: str | None = None
+    table: Table, index: int, kind: str | None = None, **notation: str | None
 ) -> Column:
     """Read a column as `kind`, by default the kind that most of its cells have.
 
-    `date_order` reads 01/02/2024 when neither the column nor the user says how. A cell of a
-    numeric or date column that is neither that nor missing raises `InputError`.
+    `notation` is that of the training rows: the only `unit` allowed, and the `decimal` mark and
+    `date_order` to assume if this table does not show them. A cell of a numeric or date column
+    that is neither that nor missing raises `InputError`.
     """
     name, cells = table.headers[index], table.cells[index]
-    kind = kind or _usual_kind(table, index)
+    unit = (notation.get("unit") or "") if kind else None
+    kind = kind or _usual_kind(cells)
     if kind == "category":
         return _read_categories(table, index)
     if kind == "date":
-        return _read_dates(table, index, date_order)
-    values = _plain_numbers(cells, table.decimal)
+        return _read_dates(table, index, notation.get("date_order"))
+    values: Floats | None = cells
+    if cells.dtype.kind != "f":
+        is_doubtful = table.semicolons or notation.get("decimal") == ","
+        points = table.decimal == "." or not (table.decimal or is_doubtful)
+        values = plain_numbers(cells.tolist(), points)
     if values is None:
-        texts, which = _distinct(cells)
-        decimal = table.decimal or _own_decimal_mark(texts)
-        numbers = [parse_number(text, decimal) for text in texts]
-        unread = np.array([number is None for number in numbers])[which]
-        table.refuse_cells(index, unread, _why_no_number(decimal, texts[which[unread.argmax()]]))
-        values = np.array(numbers, dtype=np.float64)[which]
+        values, notation = _read_numbers(table, index, unit, notation.get("decimal"))
     advice = f"Numbers must be finite and within ±{_LARGEST:g}: correct it or leave it blank."
     table.refuse_cells(index, np.abs(values) > _LARGEST, advice)
-    return Column(name, kind, values + 0.0)  # Adding zero turns -0 into 0.
+    return Column(name, kind, values + 0.0, notation=notation)  # Adding zero turns -0 into 0.
 
 
-def _usual_kind(table: Table, index: int) -> str:
+def _read_numbers(
+    table: Table, index: int, unit: str | None, known_mark: str | None
+) -> tuple[Floats, dict[str, str | None]]:
+    """Numbers with gaps, grouping or a unit, and their notation. A `unit` of None is found out."""
+    texts, which = distinct_texts(table.cells[index])
+    bare, units = map(list, zip(*map(split_unit, texts), strict=True))
+    allowed = {"", unit}  # New rows may leave the unit out.
+    if unit is None:
+        uses = Counter(units[text] for text in which if resembles_number(bare[text]))
+        allowed = {unit := max(uses, key=uses.__getitem__, default="")}
+    has_commas, has_points = (any(mark in text for text in bare) for mark in ",.")
+    may_group_by_points = table.semicolons or any(units)
+    decimal = table.decimal or _own_decimal_mark(bare)
+    if decimal is None and (may_group_by_points or not has_points):
+        decimal = known_mark or ("." if has_commas and unit in _POINT_CURRENCIES else None)
+    if decimal is None:
+        doubtful = ",." if may_group_by_points or known_mark == "," else ","
+        is_unsure = [resembles_number(t) and any(mark in t for mark in doubtful) for t in bare]
+        advice = "That could mark decimals or thousands. Pass --decimal . or --decimal , for the "
+        table.refuse_cells(index, np.array(is_unsure)[which], advice + "mark that decimals have.")
+
+    numbers = [parse_number(text, decimal) for text in bare]
+    values = np.array(numbers, dtype=np.float64)
+    unread = np.array([number is None for number in numbers])
+    unread |= ~np.isnan(values) & np.array([each not in allowed for each in units])
+    advice = "The column needs " + (f"numbers in {unit!r}" if unit else "plain numbers")
+    advice += f", with the decimal mark {decimal!r} (see --decimal)" if has_commas else ""
+    table.refuse_cells(index, unread[which], advice + ": correct the cell or leave it blank.")
+    is_marked = has_commas or unit or decimal == ","
+    return values[which], {"unit": unit, "decimal": decimal if is_marked else None}
+
+
+def _usual_kind(cells: Array) -> str:
     """The commonest kind among the cells, so that one bad cell changes nothing."""
-    cells = table.cells[index]
     if cells.dtype.kind == "f":
         return "number"
     filled = np.flatnonzero(cells.astype(bool))
-    sample = cells[filled[:: 1 + len(filled) // _KIND_EVIDENCE]]
-    if _plain_numbers(sample, ".") is not None:
+    sample = cells[filled[:: 1 + len(filled) // _KIND_EVIDENCE]].tolist()
+    if plain_numbers(sample, points=True) is not None:
         return "number"
-    votes = Counter[str]()
-    for cell, count in Counter(sample.tolist()).items():
+    votes, units = Counter[str](), set()
+    for cell, count in Counter(sample).items():
         text = clean(cell)
         if dates.resembles_date(text):
             votes["date"] += count
@@ -104,6 +138,9 @@ def _usual_kind(table: Table, index: int) -> str:
             votes["number"] += count
         elif parse_number(text) is None:
             votes["category"] += count
+            units.add(split_unit(text)[1])
+    if len(units) == 1 and all(units):  # 64hp is a number if all are alike; 2nd and 3rd are not.
+        votes["number"] += votes.pop("category")
     return max(("number", "date", "category"), key=lambda kind: votes[kind])
 
 
@@ -113,17 +150,7 @@ def spell_label(text: str, decimal: str | None = ".") -> str:
     return spell_number(number) if number is not None and abs(number) < 2**53 else text
 
 
-def _plain_numbers(cells: Array, decimal: str | None) -> Floats | None:
-    if cells.dtype.kind == "f":
-        return cells
-    # Python reads 1_2 as twelve.
-    if decimal != "," and "_" not in "".join(cells.tolist()):
-        with suppress(ValueError), np.errstate(over="ignore"):
-            return cells.astype(np.float64)
-    return None
-
-
-def _distinct(cells: Array) -> tuple[list[str], Ints]:
+def distinct_texts(cells: Array) -> tuple[list[str], Ints]:
     """The distinct cells as clean text, and which of them each row holds."""
     if cells.dtype.kind == "f":
         numbers, inverse = np.unique(cells, return_inverse=True)
@@ -134,7 +161,7 @@ def _distinct(cells: Array) -> tuple[list[str], Ints]:
 
 
 def _read_categories(table: Table, index: int) -> Column:
-    texts, which = _distinct(table.cells[index])
+    texts, which = distinct_texts(table.cells[index])
     spelled = [None if text in MISSING else spell_label(text, table.decimal) for text in texts]
     uses = Counter[str]()
     for label, count in zip(spelled, np.bincount(which).tolist(), strict=True):
@@ -153,7 +180,7 @@ def _read_categories(table: Table, index: int) -> Column:
 
 
 def _read_dates(table: Table, index: int, fallback: str | None) -> Column:
-    texts, which = _distinct(table.cells[index])
+    texts, which = distinct_texts(table.cells[index])
     order = table.dates or dates.evident_order(texts) or fallback
     if order is None:
         advice = "Pass --dates day-first or --dates month-first to say which date that is."
@@ -163,7 +190,7 @@ def _read_dates(table: Table, index: int, fallback: str | None) -> Column:
     unread = np.isnan(days) & np.array([text not in MISSING for text in texts])
     advice = f"That is not a {order or 'valid'} date: correct it, or --drop the column."
     table.refuse_cells(index, unread[which], advice)
-    return Column(table.headers[index], "date", days[which], date_order=order)
+    return Column(table.headers[index], "date", days[which], notation={"date_order": order})
 
 
 def _own_decimal_mark(texts: list[str]) -> str | None:
@@ -171,14 +198,3 @@ def _own_decimal_mark(texts: list[str]) -> str | None:
     has_points = any("." in text and "," not in text for text in texts)
     mark = decimal_mark(texts)
     return None if mark == "," and has_points else mark
-
-
-def _why_no_number(decimal: str | None, text: str) -> str:
-    if any(parse_number(text, mark) is not None for mark in ".,"):
-        if decimal is None:
-            return "Pass --decimal , if the comma marks decimals, or --decimal . if thousands."
-        return f"The table's decimal mark is {decimal!r}: correct the cell, or set --decimal."
-    return (
-        "The column needs plain numbers: correct the cell or leave it blank. "
-        "If the column holds labels, name it with --categorical."
-    )

@@ -8,8 +8,8 @@ import numpy as np
 
 from qjobs import limits
 from qjobs.arrays import Bools, Floats, State
-from qjobs.data.columns import Column
-from qjobs.data.table import TABLE_CELLS
+from qjobs.data.columns import Column, read_column
+from qjobs.data.table import TABLE_CELLS, Table
 from qjobs.text import counted, listing
 
 
@@ -20,6 +20,7 @@ class Encoding:
     Attributes:
         fill: The median, or the index of the commonest category.
         categories: Those met in training. Any other encodes as all zeros.
+        date_order, unit, decimal: The column's `notation`.
     """
 
     name: str
@@ -27,17 +28,27 @@ class Encoding:
     fill: float
     categories: tuple[str, ...] = ()
     date_order: str | None = None
+    unit: str | None = None
+    decimal: str | None = None
 
     @classmethod
     def fit(cls, column: Column) -> Self:
         if column.kind != "category":
             median = float(np.median(column.known))
-            return cls(column.name, column.kind, median, date_order=column.date_order)
+            return cls(column.name, column.kind, median, (), **column.notation)
         codes, counts = np.unique(column.known.astype(int), return_counts=True)
         what, advice = f"categories in {column.name!r}", "Leave the column out with --drop."
         limits.require_at_most(len(codes), limits.CATEGORIES, what, advice)
         categories = tuple(column.labels[code] for code in codes)
         return cls(column.name, column.kind, float(counts.argmax()), categories)
+
+    def read(self, table: Table) -> Column:
+        """This column of another table, read as it was in training."""
+        if table.is_sparse and table.find(self.name) is None:
+            return Column(self.name, self.kind, np.zeros(len(table)), ("0",))
+        notation = {"date_order": self.date_order, "unit": self.unit, "decimal": self.decimal}
+        column = read_column(table, table.index(self.name, "the run"), self.kind, **notation)
+        return replace(column, name=self.name)
 
     @property
     def width(self) -> int:
@@ -51,11 +62,6 @@ class Encoding:
         return replace(cls(**state), categories=tuple(state["categories"]))
 
 
-def encode(encodings: Sequence[Encoding], columns: Sequence[Column]) -> tuple[Floats, Bools]:
-    """Return the (rows, encoded width) matrix, and where in it a missing number was filled."""
-    return expand(encodings, coded(encodings, columns))
-
-
 def coded(encodings: Sequence[Encoding], columns: Sequence[Column]) -> list[Floats]:
     """Each column's numbers, or indices of training categories (-1 if new); NaN where missing."""
     return [
@@ -65,7 +71,7 @@ def coded(encodings: Sequence[Encoding], columns: Sequence[Column]) -> list[Floa
 
 
 def expand(encodings: Sequence[Encoding], columns: Sequence[Floats]) -> tuple[Floats, Bools]:
-    """`encode`, for columns that are already `coded`."""
+    """The (rows, encoded width) matrix of `coded` columns, and where a number was filled in."""
     shape = len(columns[0]), sum(encoding.width for encoding in encodings)
     advice = "Use fewer rows, or --drop columns with many categories."
     limits.require_at_most(shape[0] * shape[1], TABLE_CELLS, "encoded values", advice)

@@ -1,5 +1,6 @@
 """The last step from a table to angles, where training rows' targets have shaped it."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Self
 
@@ -7,10 +8,14 @@ import numpy as np
 
 from qjobs.arrays import Floats, Ints, State
 from qjobs.data.conditioning import Conditioner, Scaler
+from qjobs.data.encode import Encoding
 from qjobs.digest import digest, rounded
+from qjobs.text import listing
 
 # Two angles within ±π/2 are at most half a turn apart, so moving further never comes back.
 QUARTER_TURN = np.pi / 2
+_LEANED_ON = 5  # Columns named in a note.
+_LEAST_SHARE = 0.02  # Of the first column's share. One with less is not worth naming.
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +73,22 @@ class LearnedEncoding:
         scores = self.conditioner.apply(np.ascontiguousarray(matrix))
         bent = scores + self.bends * self.curves.apply(scores)
         return saturate(bent @ self.weights)[0] * self.units
+
+    def column_shares(self, encodings: Sequence[Encoding]) -> dict[str, float]:
+        """How much of the angles each of the table's columns brings, most first."""
+        *pieces, _ = np.split(self.shares, np.cumsum([each.width for each in encodings]))
+        found = {each.name: float(p.sum()) for each, p in zip(encodings, pieces, strict=True)}
+        return dict(sorted(found.items(), key=lambda item: -item[1]))
+
+    def describe(self, encodings: Sequence[Encoding]) -> str:
+        if self.note:
+            return self.note
+        shares = [(share, listing([name])) for name, share in self.column_shares(encodings).items()]
+        shares.append((self.shares[-1], "a row's distance from the typical row"))
+        most = sorted(shares, reverse=True)[:_LEANED_ON]
+        least = _LEAST_SHARE * most[0][0]
+        leans = ", ".join(f"{name} ({share:.0%})" for share, name in most if share >= least)
+        return f"The angles are learnt from the training rows' targets, and lean most on {leans}."
 
     @classmethod
     def from_state(cls, state: State) -> Self:

@@ -69,9 +69,11 @@ def prepare(
     """
     notes = list(table.notes)
     index = find_target(table, options)
+    for name, _, _ in (each.rpartition("=") for each in options.missing if "=" in each):
+        table.index(name, "--missing")
+    columns = choose_features(table, options, index, notes)
     target = fit_target(table, index, options)
     targets = read_targets(table, index, target)
-    columns = choose_features(table, options, index, notes)
     if options.task is None:
         notes.append(describe_task(target))
 

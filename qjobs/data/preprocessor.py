@@ -9,9 +9,9 @@ import numpy as np
 
 from qjobs import limits
 from qjobs.arrays import Array, Floats, Ints, State
-from qjobs.data.columns import Column, read_column
-from qjobs.data.encode import Encoding, coded, encode, encoding_notes, expand
-from qjobs.data.features import without_empty
+from qjobs.data.columns import Column
+from qjobs.data.encode import Encoding, coded, encoding_notes, expand
+from qjobs.data.features import without_empty, without_rare
 from qjobs.data.impute import Imputer, fit_imputer
 from qjobs.data.keys import by_name, distinct, row_keys
 from qjobs.data.learned import Trained
@@ -26,8 +26,6 @@ from qjobs.text import counted, listing
 
 # Trains on a matrix, its targets and the task.
 Train: TypeAlias = Callable[[Floats, Floats, str], Trained]
-LEANED_ON = 5  # Columns named in a note.
-_LEAST_SHARE = 0.02  # Of the first column's share. One with less is not worth naming.
 BLOCK_VALUES = 2**17  # Encoded at once, so that a long table is never one-hot encoded whole.
 
 
@@ -75,17 +73,12 @@ class Preprocessor:
     def read(self, table: Table) -> list[Column]:
         """The feature columns of `table`, each read as it was in training."""
         absent = [e.name for e in self.encodings if table.find(e.name) is None]
-        if absent:
+        if absent and not table.is_sparse:
             raise InputError(
                 f"The table {table.name!r} lacks {listing(absent)}, which the run was trained "
                 f"with. {table.outline()}"
             )
-        columns = []
-        for encoding in self.encodings:
-            index = table.index(encoding.name, "the run")
-            column = read_column(table, index, encoding.kind, encoding.date_order)
-            columns.append(replace(column, name=encoding.name))
-        return columns
+        return [encoding.read(table) for encoding in self.encodings]
 
     def apply(
         self, columns: Sequence[Column], targets: Floats, positions: Ints
@@ -136,13 +129,8 @@ class Preprocessor:
 
     def shares(self) -> dict[str, float]:
         """How much of a learned encoding's angles each column brings, most first."""
-        if not (self.trained and self.trained.encoding):
-            return {}
-        ends = np.cumsum([encoding.width for encoding in self.encodings])
-        # The last piece is the row's distance from the typical row, which all columns make.
-        *pieces, _ = np.split(self.trained.encoding.shares, ends)
-        found = {each.name: float(p.sum()) for each, p in zip(self.encodings, pieces, strict=True)}
-        return dict(sorted(found.items(), key=lambda item: -item[1]))
+        encoding = self.trained.encoding if self.trained else None
+        return encoding.column_shares(self.encodings) if encoding else {}
 
     def _range_notes(self, excess: Floats) -> list[str]:
         """Say how many rows lie outside the training rows' range."""
@@ -204,7 +192,7 @@ def fit_preprocessor(
     train: Train | None,
 ) -> Preprocessor:
     """Fit every step, and add to `notes` what was done. `prepare` explains the widths."""
-    columns = without_empty(columns, notes)
+    columns = without_empty(without_rare(columns, options, notes), notes)
     encoding_of = {column.name: Encoding.fit(column) for column in columns}
 
     def encoded_width(some: list[Column]) -> int:
@@ -236,7 +224,7 @@ def fit_preprocessor(
     if method != "none":
         columns = by_name(columns)
     encodings = tuple(encoding_of[column.name] for column in columns)
-    matrix, gaps = encode(encodings, columns)
+    matrix, gaps = expand(encodings, coded(encodings, columns))
 
     imputer = projection = None
     if options.impute == "stochastic":
@@ -258,21 +246,9 @@ def fit_preprocessor(
     fitted = Preprocessor(target, encodings, imputer, projection, low, high, *scaling)
     if train is None:
         return fitted
-    fitted = replace(fitted, trained=train(fitted._scaled(matrix), targets, target.task))
-    notes += _learning_notes(fitted)
-    return fitted
-
-
-def _learning_notes(fitted: Preprocessor) -> list[str]:
-    encoding = fitted.trained.encoding if fitted.trained else None
-    if encoding is None or encoding.note:
-        return [encoding.note] if encoding and encoding.note else []
-    shares = [(share, listing([name])) for name, share in fitted.shares().items()]
-    shares.append((encoding.shares[-1], "a row's distance from the typical row"))
-    most = sorted(shares, reverse=True)[:LEANED_ON]
-    least = _LEAST_SHARE * most[0][0]
-    leans = ", ".join(f"{name} ({share:.0%})" for share, name in most if share >= least)
-    return [f"The angles are learnt from the training rows' targets, and lean most on {leans}."]
+    trained = train(fitted._scaled(matrix), targets, target.task)
+    notes += [trained.encoding.describe(encodings)] if trained.encoding else []
+    return replace(fitted, trained=trained)
 
 
 def _require_width(available: int, width: int, method: str) -> None:

@@ -1,6 +1,6 @@
 """What the rest of qjobs sees of a table: rows of angles, and what they should predict."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -45,15 +45,17 @@ class Target:
         name: Its header.
         task: "classify" or "regress".
         classes: The label of each class index, in numeric order when all are numbers.
+        notation: That of its `Column`, if it is regressed.
     """
 
     name: str
     task: str
     classes: tuple[str, ...] = ()
+    notation: dict[str, str | None] = field(default_factory=dict, compare=False)
 
     def state(self) -> State:
-        return {"name": self.name, "task": self.task, "classes": list(self.classes)}
+        return vars(self) | {"classes": list(self.classes)}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(state["name"], state["task"], tuple(state["classes"]))
+        return cls(state["name"], state["task"], tuple(state["classes"]), state.get("notation", {}))

@@ -14,8 +14,12 @@ _MISSING_NUMBERS = {mark.casefold() for mark in MISSING} | {"none", "missing", "
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\ufeff]")
 _POINT_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
-_COMMA_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+# In threes, or in India's lakhs and crores.
+_COMMA_THOUSANDS = re.compile(r"[-+]?[1-9](\d{0,2}(,\d{3})+|\d?(,\d\d)+,\d{3})(\.\d*)?")
 _SPACE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([ '’]\d{3})+([.,]\d*)?")
+_CURRENCY = r"[A-Z]{0,2}[$£¥\u20a0-\u20c0]|Rs\.?|(?:USD|EUR|GBP|CHF|INR)(?= )"
+_UNIT = r"[%‰°$£¥\u20a0-\u20c0][^\W\d]?|[^\W\d_]{1,6}[23]?(?:[/ ][^\W\d_]{1,5}[23]?)?\.?"
+_WITH_UNIT = re.compile(rf"([-+−]?)({_CURRENCY})? ?([-+−]?\.?\d(?:[\d.,'’ ]*\d)?) ?({_UNIT})?")
 _DRESSED_NUMBER = re.compile(r"[-+($€£¥<>~ ]*\d[\d.,' ]*(?:[%$€£¥)-]| [^\d\s]{1,4})?")
 
 
@@ -65,6 +69,19 @@ def parse_number(text: str, decimal: str | None = ".") -> float | None:
         return None if "_" in text else float(text)
     except ValueError:
         return None
+
+
+def split_unit(text: str) -> tuple[str, str]:
+    """A clean cell without its currency sign or unit, and that.
+
+    >>> split_unit("-$1,200"), split_unit("64 km/h"), split_unit("1e3"), split_unit("van")
+    (('-1,200', '$'), ('64', 'km/h'), ('1e3', ''), ('van', ''))
+    """
+    match = _WITH_UNIT.fullmatch(text)
+    if match is None or parse_number(text) is not None:
+        return text, ""
+    sign, before, number, after = match.groups("")
+    return sign + number, f"{before} {after}".strip()
 
 
 def resembles_number(text: str) -> bool:

@@ -8,13 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from qjobs import limits
-from qjobs.arrays import Array, Bools, Ints
+from qjobs.arrays import Array, Bools, Floats, Ints
 from qjobs.data.spelling import clean, fold_name
 from qjobs.errors import InputError
 from qjobs.text import listing
 
 TEXT = np.dtypes.StringDType()
 TABLE_CELLS = 100_000_000  # 800 MB as floats.
+ENOUGH_ROWS = 10  # In fewer rows, a pattern may be chance. A rule of thumb.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +26,11 @@ class Table:
         name: The file's stem, or the bundled set's name.
         lines: (rows,) the line of the file on which each row ends, where known.
         decimal: The decimal mark of numbers held as text, where known.
+        semicolons: Whether they separate the cells. A point then often marks thousands.
+        notes: What reading skipped or assumed.
         dates: "day-first" or "month-first", if the user said so.
         default_target: The column to predict when the user names none.
-        notes: What reading skipped or assumed.
+        is_sparse: Whether the file leaves out zeros, and so perhaps whole columns.
     """
 
     name: str
@@ -35,9 +38,11 @@ class Table:
     cells: tuple[Array, ...]
     lines: Ints | None = None
     decimal: str | None = None
+    semicolons: bool = False
+    notes: tuple[str, ...] = ()
     dates: str | None = None
     default_target: str | None = None
-    notes: tuple[str, ...] = ()
+    is_sparse: bool = False
 
     def __post_init__(self) -> None:
         if not self.cells or len(self) == 0:
@@ -80,13 +85,15 @@ class Table:
         """The columns, and any guess in reading that may explain why one is missing."""
         return " ".join([f"Its columns are {listing(self.headers)}.", *self.notes])
 
+    def place(self, row: int) -> str:
+        return f"row {row + 1}" + ("" if self.lines is None else f" (line {self.lines[row]})")
+
     def refuse_cells(self, index: int, bad: Bools, advice: str) -> None:
         """Raise an `InputError` that shows the first `bad` cell of a column, if there is one."""
         if bad.any():
             row = int(bad.argmax())
-            line = "" if self.lines is None else f" (line {self.lines[row]})"
             raise InputError(
-                f"In {self.name!r}, row {row + 1}{line}, column {self.headers[index]!r} holds "
+                f"In {self.name!r}, {self.place(row)}, column {self.headers[index]!r} holds "
                 f"{listing([str(self.cells[index][row])])}. {advice}"
             )
 
@@ -99,8 +106,23 @@ class Table:
 
 
 def name_columns(headers: list[str]) -> tuple[str, ...]:
-    """Clean the headers, and call blank ones what pandas would."""
-    return tuple(clean(header) or f"Unnamed: {index}" for index, header in enumerate(headers))
+    """Clean the headers, and give blank ones and saved indexes distinct names as pandas does."""
+    names = [clean(header) or f"Unnamed: {index}" for index, header in enumerate(headers)]
+    for index, name in enumerate(names):
+        if name.startswith("Unnamed: ") and name in names[:index]:
+            names[index] = f"Unnamed: {index}.{index}"
+    return tuple(names)
+
+
+def plain_numbers(cells: list[str], points: bool) -> Floats | None:
+    """The cells as floats, if all are as Python writes them. `points` allows decimal points."""
+    joined = "".join(cells)
+    if "_" in joined or (not points and "." in joined):  # Python reads 1_2 as twelve.
+        return None
+    try:
+        return np.fromiter(map(float, cells), np.float64, len(cells))
+    except ValueError:
+        return None
 
 
 def require_size(*, rows: int = 0, columns: int = 0, cells: int = 0, size: int = 0) -> None:

@@ -35,7 +35,9 @@ def fit_target(table: Table, index: int, options: DataOptions) -> Target:
     if column.kind == "date":
         raise InputError(f"The target {name!r} holds dates. Predict a number or a label.")
     if (task or _infer_task(column)) == "regress":
-        return Target(name, "regress")
+        return Target(name, "regress", notation=column.notation)
+    if any(column.notation.values()):  # Classes such as "5 kg" are matched as they are written.
+        column = read_column(table, index, "category")
 
     classes = column.labels or tuple(map(spell_number, np.unique(column.known)))
     if options.classes:
@@ -61,7 +63,7 @@ def fit_target(table: Table, index: int, options: DataOptions) -> Target:
 def read_targets(table: Table, index: int, target: Target) -> Floats:
     """(rows,) class indices or values; NaN where missing, or of a class that `target` lacks."""
     if target.task == "regress":
-        return read_column(table, index, "number").values
+        return read_column(table, index, "number", **target.notation).values
     return read_column(table, index, "category").codes(target.classes)
 
 

@@ -1,113 +1,128 @@
 """Finds the table among rows of text: past a title, under a header, around empty rows."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from itertools import dropwhile, islice
 from statistics import median_high, mode
 
 import numpy as np
 
-from qjobs import limits
-from qjobs.arrays import Array, Ints
+from qjobs.arrays import Array
 from qjobs.data.dates import resembles_date
-from qjobs.data.spelling import MISSING, clean, fold_name, resembles_number
-from qjobs.data.table import TEXT, name_columns, require_size
+from qjobs.data.read.summary import refuse_summary
+from qjobs.data.spelling import MISSING, clean, decimal_mark, fold_name, resembles_number
+from qjobs.data.table import TEXT, Table, name_columns, plain_numbers, require_size
 from qjobs.errors import InputError
 from qjobs.options import DataOptions
 from qjobs.text import counted, listing
 
 HEAD_ROWS = 100  # Rows in which to look for the header: more than any likely title.
-_BLOCK_CELLS = 100_000  # Cells held as Python strings before they are packed; arbitrary.
-_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
+_DECIMAL_EVIDENCE = 2_000  # Cells sampled to find the decimal mark; arbitrary.
+_BLOCK_CELLS = 2_000  # Cells held as Python strings before they are packed: they stay in cache.
 
 # A row's line number, from 1, and its cells.
 Line = tuple[int, list[str]]
 
 
-@dataclass(frozen=True)
-class Layout:
-    """The columns' names, and how many lines come before the first data row."""
+def tabulate(
+    name: str,
+    rows: Callable[[], Iterator[Line]],
+    options: DataOptions,
+    every_row: bool,
+    separator: str | None = None,
+) -> Table:
+    """Make a table of a file's rows, which `rows` gives from the top each time it is called."""
+    head = [(line, row) for line, row in islice(rows(), HEAD_ROWS) if _used_width(row)]
+    headers, skip, notes = _find_header(name, head, options)
+    marked = (cell for line, row in head if line > skip for cell in row if not cell.isdigit())
+    # A sheet's true numbers say nothing about those that were typed into it as text.
+    evidence = islice(dict.fromkeys(marked), _DECIMAL_EVIDENCE if separator else 0)
+    decimal = options.decimal or decimal_mark(evidence)
 
-    headers: tuple[str, ...]
-    skip: int
-    notes: tuple[str, ...]
+    def gather(pack: Callable[[list[str]], Array | None]) -> Table | None:
+        blocks, lines = [], []
+        below = dropwhile(lambda row: row[0] <= skip, rows())
+        for cells, numbers in _blocks(name, below, len(headers), every_row, separator):
+            if (packed := pack(cells)) is None:
+                return None
+            blocks.append(packed)
+            lines += numbers
+        columns = tuple(np.concatenate(blocks).reshape(-1, len(headers)).T)
+        return Table(name, headers, columns, np.array(lines), decimal, separator == ";", notes)
+
+    # As floats, a table of plain numbers takes half the memory. A sheet is too slow to try twice.
+    table = gather(lambda cells: plain_numbers(cells, decimal == ".")) if separator else None
+    table = table or gather(lambda cells: np.array(cells, dtype=TEXT))
+    assert table is not None
+    refuse_summary(table)
+    return table
 
 
-def find_layout(name: str, head: list[Line], options: DataOptions, *, every_row: bool) -> Layout:
-    """Work out the layout from a file's first rows. `read_table` explains `every_row`."""
-    head = [(line, row) for line, row in head if not _is_blank(row)]
+def _blocks(
+    name: str, rows: Iterator[Line], width: int, every_row: bool, separator: str | None
+) -> Iterator[tuple[list[str], list[int]]]:
+    """The data rows, some at a time: their cells, and their line numbers."""
+    cells: list[str] = []
+    lines: list[int] = []
+    blank_lines: list[int] = []  # In a sheet or a single column they are rows, if a row follows.
+    count = size = 0
+    for line, row in rows:
+        if len(row) != width or not row[0] or row[0].isspace():
+            if not row or (row == [""] and width > 1):
+                if every_row and (width == 1 or not separator):
+                    blank_lines.append(line)
+                continue
+            if not (every_row or _used_width(row)):
+                continue
+            row = _fit_row(name, line, row, width, separator)
+        if blank_lines:
+            require_size(rows=count + len(blank_lines), columns=width)
+            cells += [""] * width * len(blank_lines)
+            lines, blank_lines = lines + blank_lines, []
+        cells += row
+        lines.append(line)
+        if len(cells) >= _BLOCK_CELLS:
+            # A workbook can repeat one long text at no cost to its file.
+            count, size = count + len(lines), size + (0 if separator else sum(map(len, cells)))
+            require_size(rows=count, columns=width, size=size)
+            yield cells, lines
+            cells, lines = [], []
+    yield cells, lines
+
+
+def _fit_row(name: str, line: int, row: list[str], width: int, separator: str | None) -> list[str]:
+    """Give a row `width` cells, if it differs only by padding."""
+    filled = [cell for cell in row if cell.strip()]
+    if not filled or _used_width(row) <= width <= len(row):
+        return (row + [""] * width)[:width]
+    if separator == "\t" and len(filled) == width:
+        return filled
+    raise InputError(
+        f"In {name!r}, line {line} has {counted(len(row), 'cell')} where the table has "
+        f"{counted(width, 'column')}: {listing(row, 6)}. Remove the line if it is not "
+        "data, and put quotes around any value that holds the separator."
+    )
+
+
+def _find_header(
+    name: str, head: list[Line], options: DataOptions
+) -> tuple[tuple[str, ...], int, tuple[str, ...]]:
+    """The columns' names, how many lines come before the first data row, and notes."""
     if not head:
         raise InputError(f"The table {name!r} is empty.")
     rows = [row for _, row in head]
     require_size(columns=max(map(len, rows)))
-    start = _first_row(rows, options.target)
+    start = 0 if options.header is False else _first_row(rows, options.target)
     first, body = rows[start], rows[start + 1 :]
     headed = _is_header(first, body, options.target) if options.header is None else options.header
-    if every_row and not headed:
-        while start and _is_sparse_data(rows[start - 1], first):
-            start -= 1
+    while not headed and start and _is_sparse_data(rows[start - 1], first):
+        start -= 1
     above = head[start - 1][0] if start else 0
     notes = [f"Skipped {counted(above, 'line')} above the table."] if start else []
-
     if headed:
-        return Layout(name_columns(_fit_header(first, body)), head[start][0], tuple(notes))
-    width = max(map(_used_width, rows[start:]))
+        return name_columns(_fit_header(first, body)), head[start][0], tuple(notes)
+    width = min(mode(map(len, rows[start:])), max(map(_used_width, rows[start:])))
     notes.append("The table has no header, so its columns are numbered. --header overrules that.")
-    return Layout(tuple(f"column{index + 1}" for index in range(width)), above, tuple(notes))
-
-
-def gather(
-    name: str, rows: Iterable[Line], layout: Layout, *, every_row: bool
-) -> tuple[tuple[Array, ...], Ints]:
-    """Collect the data rows into columns of text, with each row's line number.
-
-    With `every_row`, empty rows are kept, except for any at the end that have no cells at all.
-    """
-    width = len(layout.headers)
-    blocks: list[Array] = []
-    block: list[list[str]] = []
-    lines: list[int] = []
-    empty_lines: list[int] = []
-    size = last_line = 0
-    for line, row in rows:
-        if line <= layout.skip:
-            continue
-        if row:
-            last_line = line
-        if _is_blank(row):
-            if every_row:
-                empty_lines.append(line)
-            continue
-        if len(row) < width or not _is_blank(row[width:]):
-            raise InputError(
-                f"In {name!r}, line {line} has {counted(len(row), 'cell')} where the table has "
-                f"{counted(width, 'column')}: {listing(row, 6)}. Remove the line if it is not "
-                "data, and put quotes around any value that holds the separator."
-            )
-        block.append(row[:width])
-        lines.append(line)
-        size += sum(map(len, row))  # A workbook can repeat one long text at no cost to its file.
-        if size > limits.TABLE_BYTES or len(block) * width >= _BLOCK_CELLS:
-            require_size(rows=len(lines), columns=width, size=size)
-            blocks.append(np.array(block, dtype=TEXT))  # Far smaller than Python's strings.
-            block = []
-    cells = np.concatenate([*blocks, np.array(block, dtype=TEXT).reshape(-1, width)])
-    _refuse_summary(name, cells, lines)
-    if empty_lines := [line for line in empty_lines if line <= last_line]:
-        require_size(rows=len(lines) + len(empty_lines), columns=width)
-        cells = np.insert(cells, np.searchsorted(lines, empty_lines), "", axis=0)
-    return tuple(cells.T), np.array(sorted(lines + empty_lines), dtype=np.int64)
-
-
-def _refuse_summary(name: str, cells: Array, lines: list[int]) -> None:
-    if len(cells) < 3 or cells.shape[1] < 2:
-        return
-    for column in cells.T:
-        label = column[-1]
-        if fold_name(label).rstrip(":") in _SUMMARIES and np.count_nonzero(column == label) == 1:
-            raise InputError(
-                f"In {name!r}, line {lines[-1]} ({label!r}) sums up the table and is not a "
-                "sample. Remove it."
-            )
+    return tuple(f"column{index + 1}" for index in range(width)), above, tuple(notes)
 
 
 def _first_row(rows: list[list[str]], target: str | None) -> int:
@@ -162,10 +177,6 @@ def _mentions(row: list[str], name: str | None) -> bool:
 def _is_word(cell: str) -> bool:
     text = clean(cell)
     return not (text in MISSING or resembles_number(text) or resembles_date(text))
-
-
-def _is_blank(row: list[str]) -> bool:
-    return not any(map(str.strip, row))
 
 
 def _used_width(row: list[str]) -> int:
