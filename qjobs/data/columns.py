@@ -81,7 +81,9 @@ def read_column(
     if cells.dtype.kind != "f":
         is_doubtful = table.semicolons or notation.get("decimal") == ","
         points = table.decimal == "." or not (table.decimal or is_doubtful)
-        values = plain_numbers(cells.tolist(), points)
+        texts = cells.tolist()
+        if (values := plain_numbers(texts, points)) is None:
+            values = plain_numbers(["nan" if text in MISSING else text for text in texts], points)
     if values is None:
         values, notation = _read_numbers(table, index, unit, notation.get("decimal"))
     advice = f"Numbers must be finite and within ±{_LARGEST:g}: correct it or leave it blank."
@@ -97,7 +99,7 @@ def _read_numbers(
     bare, units = map(list, zip(*map(split_unit, texts), strict=True))
     allowed = {"", unit}  # New rows may leave the unit out.
     if unit is None:
-        uses = Counter(units[text] for text in which if resembles_number(bare[text]))
+        uses = Counter(units[i] for i in which.tolist() if units[i] or bare[i][-1:].isdigit())
         allowed = {unit := max(uses, key=uses.__getitem__, default="")}
     has_commas, has_points = (any(mark in text for text in bare) for mark in ",.")
     may_group_by_points = table.semicolons or any(units)
@@ -106,7 +108,7 @@ def _read_numbers(
         decimal = known_mark or ("." if has_commas and unit in _POINT_CURRENCIES else None)
     if decimal is None:
         doubtful = ",." if may_group_by_points or known_mark == "," else ","
-        is_unsure = [resembles_number(t) and any(mark in t for mark in doubtful) for t in bare]
+        is_unsure = [any(mark in t for mark in doubtful) and resembles_number(t) for t in bare]
         advice = "That could mark decimals or thousands. Pass --decimal . or --decimal , for the "
         table.refuse_cells(index, np.array(is_unsure)[which], advice + "mark that decimals have.")
 
@@ -138,9 +140,11 @@ def _usual_kind(cells: Array) -> str:
             votes["number"] += count
         elif parse_number(text) is None:
             votes["category"] += count
-            units.add(split_unit(text)[1])
+        else:
+            continue
+        units.add(split_unit(text)[1])
     if len(units) == 1 and all(units):  # 64hp is a number if all are alike; 2nd and 3rd are not.
-        votes["number"] += votes.pop("category")
+        return "number"
     return max(("number", "date", "category"), key=lambda kind: votes[kind])
 
 

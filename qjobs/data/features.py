@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -66,9 +67,7 @@ def choose_features(
     if refusals:
         raise InputError("\n".join(refusals.values()))
     notes += stand_in_notes(columns.values())
-    for column in columns.values():
-        if unit := column.notation.get("unit"):
-            notes.append(f"Read {column.name!r} as numbers in {unit!r}.")
+    notes += _notation_notes(columns.values())
     del columns[target]
     if identifiers:
         notes.append(
@@ -76,6 +75,16 @@ def choose_features(
             "Name a column with --features to use it."
         )
     return without_empty(list(columns.values()), notes)
+
+
+def _notation_notes(columns: Iterable[Column]) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for column in columns:
+        unit, decimal = column.notation.get("unit"), column.notation.get("decimal")
+        if unit or decimal:
+            how = f"in {unit!r}" if unit else f"with the decimal mark {decimal!r}"
+            names.setdefault(how, []).append(column.name)
+    return [f"Read as numbers {how}: {listing(some)}." for how, some in names.items()]
 
 
 def without_empty(columns: list[Column], notes: list[str]) -> list[Column]:

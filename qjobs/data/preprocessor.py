@@ -73,7 +73,7 @@ class Preprocessor:
     def read(self, table: Table) -> list[Column]:
         """The feature columns of `table`, each read as it was in training."""
         absent = [e.name for e in self.encodings if table.find(e.name) is None]
-        if absent and not table.is_sparse:
+        if absent and not (table.is_sparse and all(n.startswith("column") for n in absent)):
             raise InputError(
                 f"The table {table.name!r} lacks {listing(absent)}, which the run was trained "
                 f"with. {table.outline()}"

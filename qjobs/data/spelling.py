@@ -17,10 +17,11 @@ _POINT_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
 # In threes, or in India's lakhs and crores.
 _COMMA_THOUSANDS = re.compile(r"[-+]?[1-9](\d{0,2}(,\d{3})+|\d?(,\d\d)+,\d{3})(\.\d*)?")
 _SPACE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([ '’]\d{3})+([.,]\d*)?")
-_CURRENCY = r"[A-Z]{0,2}[$£¥\u20a0-\u20c0]|Rs\.?|(?:USD|EUR|GBP|CHF|INR)(?= )"
-_UNIT = r"[%‰°$£¥\u20a0-\u20c0][^\W\d]?|[^\W\d_]{1,6}[23]?(?:[/ ][^\W\d_]{1,5}[23]?)?\.?"
+_SIGNS = "$£¥\u20a0-\u20c0"  # Of currencies.
+_CURRENCY = rf"[A-Z]{{0,2}}[{_SIGNS}]|Rs\.?|USD|EUR|GBP|CHF|INR"
+_UNIT = rf"[%‰°{_SIGNS}][CF]?|[^\W\d_]{{1,6}}[23]?(?:[/ ][^\W\d_]{{1,5}}[23]?)?\.?"
 _WITH_UNIT = re.compile(rf"([-+−]?)({_CURRENCY})? ?([-+−]?\.?\d(?:[\d.,'’ ]*\d)?) ?({_UNIT})?")
-_DRESSED_NUMBER = re.compile(r"[-+($€£¥<>~ ]*\d[\d.,' ]*(?:[%$€£¥)-]| [^\d\s]{1,4})?")
+_DRESSED_NUMBER = re.compile(rf"[-+({_SIGNS}<>~ ]*\d[\d.,' ]*(?:[%{_SIGNS})-]| [^\d\s]{{1,4}})?")
 
 
 def clean(text: str) -> str:
@@ -78,7 +79,7 @@ def split_unit(text: str) -> tuple[str, str]:
     (('-1,200', '$'), ('64', 'km/h'), ('1e3', ''), ('van', ''))
     """
     match = _WITH_UNIT.fullmatch(text)
-    if match is None or parse_number(text) is not None:
+    if match is None or not (match[2] or match[4]) or parse_number(text) is not None:
         return text, ""
     sign, before, number, after = match.groups("")
     return sign + number, f"{before} {after}".strip()

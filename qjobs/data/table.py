@@ -9,7 +9,7 @@ import numpy as np
 
 from qjobs import limits
 from qjobs.arrays import Array, Bools, Floats, Ints
-from qjobs.data.spelling import clean, fold_name
+from qjobs.data.spelling import clean, fold_name, resembles_number
 from qjobs.errors import InputError
 from qjobs.text import listing
 
@@ -83,7 +83,9 @@ class Table:
 
     def outline(self) -> str:
         """The columns, and any guess in reading that may explain why one is missing."""
-        return " ".join([f"Its columns are {listing(self.headers)}.", *self.notes])
+        is_data = any(map(resembles_number, self.headers))
+        hint = ["If that is a row of data, pass --no-header."] if is_data else []
+        return " ".join([f"Its columns are {listing(self.headers)}.", *hint, *self.notes])
 
     def place(self, row: int) -> str:
         return f"row {row + 1}" + ("" if self.lines is None else f" (line {self.lines[row]})")

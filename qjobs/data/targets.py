@@ -36,7 +36,7 @@ def fit_target(table: Table, index: int, options: DataOptions) -> Target:
         raise InputError(f"The target {name!r} holds dates. Predict a number or a label.")
     if (task or _infer_task(column)) == "regress":
         return Target(name, "regress", notation=column.notation)
-    if any(column.notation.values()):  # Classes such as "5 kg" are matched as they are written.
+    if column.notation.get("unit"):  # Classes such as "5 kg" are matched as they are written.
         column = read_column(table, index, "category")
 
     classes = column.labels or tuple(map(spell_number, np.unique(column.known)))

@@ -13,7 +13,7 @@ def prepared():
 
     def run(columns, width=3, fixed_width=False, **given):
         options = DataOptions(**{"target": "y"} | given)
-        table = read_table(pd.DataFrame(columns))
+        table = read_table(pd.DataFrame(columns), options)
         return prepare(table, options, width=width, fixed_width=fixed_width)
 
     return run

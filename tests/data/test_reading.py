@@ -1,12 +1,15 @@
 import bz2
 import gzip
+import re
 import subprocess
 import sys
+from datetime import date
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import xlwt
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import datasets
@@ -59,6 +62,10 @@ SPELLINGS = {
     "thousands commas": CLEAN.replace("1250.5", '"1,250.5"'),
     "thousands spaces": CLEAN.replace("1250", "1\u00a0250"),
     "exponent and minus sign": CLEAN.replace("2100", "2.1E+03").replace("-", "−"),
+    "padded quotes": CLEAN.replace(",van,", ',\t"van"  ,').replace("no\n", '"no" \n'),
+    "repeated tabs": CLEAN.replace(",", "\t").replace("van\t0", "van\t\t0"),
+    "runs of spaces and tabs": CLEAN.replace("body type", '"body type"').replace(",", " \t\t "),
+    "index saved thrice": re.sub(r"(?m)^(\d),", r"\1,\1,\1,", numbered(",Unnamed: 0,Unnamed: 0,")),
     "spaces": CLEAN.replace(",", " , "),
     "letter case": CLEAN.replace("label", "LABEL").replace("van,0", "Van,0"),
     "empty rows": CLEAN.replace("no\n", "no\n\n,,,\n  \n"),
@@ -110,6 +117,92 @@ def test_without_a_header_no_row_is_lost(saved, content):
     assert data.train.angles.tolist() == [[1.5, 2], [3, 4], [5, 6]]
 
 
+def test_spaces_then_a_tab_before_a_quoted_name(saved):
+    table = read_table(
+        saved('18.0   8  307.\t"big red one"\n15.5   ?  98.\t"small one"\n'),
+        DataOptions(target="column1"),
+    )
+    assert [cells.tolist() for cells in table.cells] == [
+        ["18.0", "15.5"],
+        ["8", "?"],
+        ["307.", "98."],
+        ["big red one", "small one"],
+    ]
+
+
+def test_a_late_repeated_tab_is_padding_but_one_in_a_full_row_is_a_gap(saved):
+    table = read_table(saved("a\tb\tc\n" + "1\t2\t3\n" * 200 + "4\t\t5\t6\n7\t\t9\n"))
+    assert [cells[-2:].tolist() for cells in table.cells] == [["4", "7"], ["5", ""], ["6", "9"]]
+
+
+def test_no_header_drops_no_row_as_a_title(saved):
+    path = saved("seven,,,\n" + "one,2,3,4\ntwo,5,6,8\n" * 2)
+    assert read_table(path, DataOptions(header=False)).cells[0][0] == "seven"
+    with pytest.raises(InputError, match="line 1 has 1 cell"):
+        read_table(saved("Title\n1,2\n3,5\n6,7\n"), DataOptions(header=False))
+
+
+@pytest.mark.parametrize(
+    ("last", "is_summary"),
+    [
+        ("5,41,average", False),
+        ("21,41,total", False),
+        ("4,55,fair", False),  # One mean alone may be chance.
+        ("21,220,", True),
+        ("5.25,55,overall", True),
+        ("5.3,220,whatever", True),
+        (",220,", True),
+    ],
+)
+def test_a_summary_is_known_by_its_numbers(saved, last, is_summary):
+    path = saved(f"age,price,state\n1,10,good\n3,40,poor\n8,70,good\n9,100,poor\n{last}\n")
+    if is_summary:
+        with pytest.raises(InputError, match=r"line 6\) sums up"):
+            read_table(path)
+    else:
+        assert len(read_table(path)) == 5
+
+
+def test_arff(saved):
+    head = "% Cars\n@relation cars\n@attribute mass numeric\n@attribute 'body type' {van,coupé}\n"
+    head += "@attribute depth real\n@attribute label {yes,no}\n@data\n"
+    data = load(saved(head + CLEAN.partition("\n")[2].replace("coupe", "coupé"), "cars.arff"))
+    assert data.train.angles.tolist() == EXPECTED
+    assert data.preprocessor.encodings[1].categories == ("coupé", "van")
+    assert data.target.classes == ("no", "yes")
+
+
+@pytest.mark.parametrize("name", ["heart.libsvm", "heart_scale"])
+def test_libsvm_columns_keep_their_index_in_new_rows(saved, name):
+    data = load(saved("+1 1:0.5 3:2 \n-1 2:7 3:4\n", name), target=None)
+    assert data.train.angles.tolist() == [[0.5, 0, 2], [0, 7, 4]]
+    assert (data.target.name, data.target.classes) == ("column1", ("-1", "1"))
+    rows, _ = data.preprocessor.transform(read_table(saved("0 2:3\n", "new.libsvm")))
+    assert rows.angles.tolist() == [[0, 3, 0]]
+
+
+def test_xls_gives_its_first_visible_sheet(tmp_path):
+    book = xlwt.Workbook()
+    book.add_sheet("Hidden").visibility = 1
+    sheet, as_date = book.add_sheet("Data"), xlwt.easyxf(num_format_str="DD/MM/YY")
+    for row, cells in enumerate([["Cars"], [], ["x", "label", "day"], [1.125, "a"], [2, "b"]]):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    sheet.write(3, 2, date(1970, 2, 1), as_date)
+    sheet.write(4, 2, date(1970, 1, 3), as_date)
+    book.save(tmp_path / "cars.xls")
+    assert load(tmp_path / "cars.xls").train.angles.tolist() == [[1.125, 31], [2, 2]]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("a.qpy", "QPY"), ("a.pkl.gz", "pickle"), ("a.SAV", "SPSS"), ("a.dta", "Stata")],
+)
+def test_other_formats_are_named(saved, name, kind):
+    with pytest.raises(InputError, match=f"{kind} format, which qjobs does not read"):
+        read_table(saved(b"\x80\x04", name))
+
+
 def test_a_file_from_savetxt(tmp_path):
     np.savetxt(tmp_path / "saved.txt", [[0.1, 0], [0.2, 1]], header="x label")
     assert load(tmp_path / "saved.txt").train.angles.tolist() == [[0.1], [0.2]]
@@ -144,11 +237,12 @@ def test_a_bad_cell_is_named(saved, cell):
         (CLEAN.replace("2100", "2,100"), "line 4 has 5 cells"),
         (CLEAN.replace(",no", ',"no', 1), "line 3 .* unclosed quote"),
         (CLEAN.replace("depth", "mass"), "several columns named 'mass'"),
-        (CLEAN + "5761.5,Total,4,\n", "line 6 .* sums up"),
+        (CLEAN + "5761.5,Total,4,\n", r"line 6\) sums up"),
         (CLEAN.encode("utf-16"), "--encoding"),
-        ('x,label\n"1,250",a\n980,b\n', "'1,250'. Pass --decimal"),
-        ("x;label\n1.250;a\n980;b\n", "'1.250' could mark decimals or thousands"),
-        ("x,label\n5 kg,a\n7 kg,b\n", "'5 kg'. The column needs plain numbers"),
+        ('x,label\n"1,250",a\n980,b\n', "'1,250'. That could mark decimals or thousands"),
+        ("x;label\n1.250;a\n980;b\n", "'1.250'. That could .* Pass --decimal"),
+        ("x,label\n1.250 €,a\n980 €,b\n", "'1.250 €'. That could mark decimals"),
+        ("x,label\n5 kg,a\n7 lb,b\n6 kg,b\n", "'7 lb'. The column needs numbers in 'kg'"),
         ("day,label\n01/02/2024,a\n03/02/2024,b\n", "'01/02/2024'. Pass --dates day-first"),
         ("day,label\n2024-02-30,a\n2024-02-01,b\n", "not a valid date"),
     ],
@@ -179,8 +273,9 @@ def test_dates_become_days(saved, days):
     assert data.train.angles.tolist() == [[31], [12.5]]
 
 
-@pytest.mark.parametrize("name", ["none.csv", "bad.csv.gz", "bad.xlsx", "bad.parquet", "bad.xls"])
-def test_unreadable_files_are_input_errors(saved, tmp_path, name):
+@pytest.mark.parametrize("suffix", ["none", "csv.gz", "xlsx", "parquet", "xls", "arff", "libsvm"])
+def test_unreadable_files_are_input_errors(saved, tmp_path, suffix):
+    name = "none.csv" if suffix == "none" else f"bad.{suffix}"
     if name.startswith("bad"):
         saved("not what the name says", name)
     with pytest.raises(InputError, match=name):

@@ -10,7 +10,7 @@ from itertools import islice
 
 from qjobs.data.read.layout import HEAD_ROWS, Line, tabulate
 from qjobs.data.spelling import clean, parse_number, resembles_number
-from qjobs.data.table import Table
+from qjobs.data.table import Table, require_size
 from qjobs.errors import InputError
 from qjobs.options import DataOptions
 
@@ -25,6 +25,7 @@ def read_delimited(
     """Read a file's bytes as a table. `read_table` explains `every_row`."""
     opening = [line for line in islice(as_text(content, options), HEAD_ROWS) if line.strip()]
     separator = options.separator or _find_separator(name, opening)
+    require_size(cells=0 if separator == " " else content.count(separator.encode()))
     may_be_padded = separator == " " or b'"' in content
 
     def rows() -> Iterator[Line]:

@@ -1,5 +1,6 @@
 """Reads Parquet, ARFF and LIBSVM, each by its library, and names formats that we do not read."""
 
+import html
 import io
 import re
 from typing import BinaryIO, TextIO
@@ -54,8 +55,11 @@ def read_arff(name: str, text: TextIO, options: DataOptions) -> Table:
     import pandas as pd
     from scipy.io.arff import loadarff
 
-    frame = pd.DataFrame(loadarff(io.StringIO(text.read(), newline=None))[0])
-    return from_frame(name, frame.map(lambda v: v.decode() if type(v) is bytes else v), options)
+    # SciPy holds categories as ASCII, so other letters pass through it as character references.
+    escaped = text.read().encode("ascii", "xmlcharrefreplace").decode()
+    frame = pd.DataFrame(loadarff(io.StringIO(escaped, newline=None))[0])
+    frame = frame.map(lambda cell: html.unescape(cell.decode()) if type(cell) is bytes else cell)
+    return from_frame(name, frame.rename(columns=html.unescape), options)
 
 
 def is_libsvm(suffix: str, content: bytes) -> bool:

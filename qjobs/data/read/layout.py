@@ -1,5 +1,6 @@
 """Finds the table among rows of text: past a title, under a header, around empty rows."""
 
+import re
 from collections.abc import Callable, Iterator
 from itertools import dropwhile, islice
 from statistics import median_high, mode
@@ -151,6 +152,8 @@ def _is_header(first: list[str], body: list[list[str]], target: str | None) -> b
     """A header has a word that its column never repeats, or numbers the columns from 0."""
     if _mentions(first, target):
         return True
+    if re.fullmatch(r"column\d+", target or "") and any(map(resembles_number, first)):
+        return False  # Its words are then a sample's name.
     for index, cell in enumerate(first):
         below = (fold_name(row[index]) for row in body if index < len(row))
         if _is_word(cell) and fold_name(cell) not in below:

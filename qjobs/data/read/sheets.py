@@ -34,11 +34,19 @@ def read_xlsx(name: str, file: BinaryIO, options: DataOptions, every_row: bool) 
 
 
 def read_xls(name: str, content: bytes, options: DataOptions, every_row: bool) -> Table:
-    import pandas as pd
     import xlrd
 
-    def values(title: str) -> Any:
-        return pd.read_excel(book, title, header=None, dtype=object, na_filter=False).values
+    def value(cell: Any) -> Any:
+        if cell.ctype == xlrd.XL_CELL_DATE:
+            return xlrd.xldate_as_datetime(cell.value, book.datemode)
+        if cell.ctype == xlrd.XL_CELL_ERROR:
+            return xlrd.error_text_from_code[cell.value]
+        if cell.ctype == xlrd.XL_CELL_NUMBER and cell.value.is_integer():
+            return int(cell.value)
+        return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
+
+    def values(title: str) -> Iterator[list[Any]]:
+        return (list(map(value, row)) for row in book[title])
 
     book = xlrd.open_workbook(file_contents=content, logfile=io.StringIO())  # It would print.
     is_visible = {sheet.name: not sheet.visibility for sheet in book}

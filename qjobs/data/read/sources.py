@@ -53,8 +53,10 @@ def read_table(
                 f"bundled sets: {', '.join(BUNDLED)}."
             ) from None
         except Exception as error:  # On a damaged file, the libraries raise errors of every kind.
-            reason = getattr(error, "strerror", None) or str(error) or "it is damaged"
-            raise InputError(f"Cannot read {str(source)!r}: {reason.rstrip('.')}.") from error
+            reason = getattr(error, "strerror", None) or (
+                f"it is damaged, or not what its name and the options say ({error})"
+            )
+            raise InputError(f"Cannot read {str(source)!r}: {reason}.") from error
     table = replace(table, decimal=options.decimal or table.decimal, dates=options.dates)
     return without_stand_ins(table, options.missing)
 
@@ -104,7 +106,7 @@ def _read_path(source: str | os.PathLike[str], options: DataOptions, every_row: 
         if suffix == ".arff":
             return formats.read_arff(name, as_text(content, options), options)
         return read_delimited(name, content, options, every_row=every_row)
-    except UnicodeDecodeError:
+    except UnicodeError:
         raise InputError(
             f"The table {name!r} is not {options.encoding or 'UTF-8'} text. Save it as UTF-8, or "
             "name its encoding, such as --encoding cp1252 or --encoding utf-16."
