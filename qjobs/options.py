@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 LEARNED = {"feature_map": "untied", "reduce": "learned"}
+_FOR_ALL = {"rare_categories": "drop"}
 _HAND_MADE = ("feature_map", "reps", "entanglement", "reduce", "scale", "bandwidth")
 
 
@@ -33,8 +34,8 @@ def later_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     """
     names_learned = any(str(given.get(name)).lower() == value for name, value in LEARNED.items())
     if names_learned or not any(given.get(name) is not None for name in _HAND_MADE):
-        return LEARNED | {"drop_rare": True}
-    return {"drop_rare": True}
+        return LEARNED | _FOR_ALL
+    return dict(_FOR_ALL)
 
 
 Source: TypeAlias = "str | Path | DataFrame | ArrayLike | tuple[Any, Any]"
@@ -116,10 +117,10 @@ class DataOptions(SeedOption, ReadingOptions):
         identifies="if used",
     )
     # The rows' digest already tells a run with such a column from one without.
-    drop_rare: bool = option(
-        Flag(negatable=True),
-        False,
-        "Leave out columns with too few training rows of each category, as new runs do.",
+    rare_categories: str = option(
+        Choice(("keep", "drop")),
+        "keep",
+        "Columns with too few training rows of each category: new runs drop them.",
     )
     classes: Sequence[Any] | None = _identifying(
         Several(Text("LABEL")), None, "Keep only these classes."

@@ -82,6 +82,9 @@ def read_column(
         is_doubtful = table.semicolons or notation.get("decimal") == ","
         points = table.decimal == "." or not (table.decimal or is_doubtful)
         texts = cells.tolist()
+        if table.decimal == "," and "." not in "".join(texts):
+            texts = [text.replace(",", ".") for text in texts]
+            points, notation = True, {"decimal": ","}
         if (values := plain_numbers(texts, points)) is None:
             values = plain_numbers(["nan" if text in MISSING else text for text in texts], points)
     if values is None:
@@ -94,7 +97,7 @@ def read_column(
 def _read_numbers(
     table: Table, index: int, unit: str | None, known_mark: str | None
 ) -> tuple[Floats, dict[str, str | None]]:
-    """Numbers with gaps, grouping or a unit, and their notation. A `unit` of None is found out."""
+    """Numbers with grouping or a unit, and their notation. A `unit` of None is found out."""
     texts, which = distinct_texts(table.cells[index])
     bare, units = map(list, zip(*map(split_unit, texts), strict=True))
     allowed = {"", unit}  # New rows may leave the unit out.
@@ -103,7 +106,7 @@ def _read_numbers(
         allowed = {unit := max(uses, key=uses.__getitem__, default="")}
     has_commas, has_points = (any(mark in text for text in bare) for mark in ",.")
     may_group_by_points = table.semicolons or any(units)
-    decimal = table.decimal or _own_decimal_mark(bare)
+    decimal = table.decimal or (decimal_mark(bare) if unit else _own_decimal_mark(bare))
     if decimal is None and (may_group_by_points or not has_points):
         decimal = known_mark or ("." if has_commas and unit in _POINT_CURRENCIES else None)
     if decimal is None:

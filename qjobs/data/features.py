@@ -101,7 +101,7 @@ def without_empty(columns: list[Column], notes: list[str]) -> list[Column]:
 
 def without_rare(columns: list[Column], options: DataOptions, notes: list[str]) -> list[Column]:
     """Leave out columns with too many categories to learn from these training rows."""
-    if not options.drop_rare or options.features:
+    if options.rare_categories == "keep" or options.features:
         return columns
     asked = set(map(fold_name, options.categorical))
     rare = [

@@ -21,6 +21,7 @@ SIZES = np.random.default_rng(0).uniform(1, 9, 60).round(2)
         (["64hp", "5hp", "7 hp"], [64, 5, 7], "70hp", 70),
         (["$1,200", "-$30", "$4"], [1200, -30, 4], "$2,500", 2500),
         (["1.200,50 €", "3 €", "4 €"], [1200.5, 3, 4], "2.500 €", 2500),
+        (["1.200 €", "3,50 €", "4 €"], [1200, 3.5, 4], "9 €", 9),
         (["₹7,11,000", "₹500", "₹1,00,00,000"], [711_000, 500, 1e7], "₹75,000", 75_000),
         (["7,11,000", "75,000", "9"], [711_000, 75_000, 9], "12,000", 12_000),
         (["1,5", "2,25", "3"], [1.5, 2.25, 3], "1,250", 1.25),
@@ -104,8 +105,8 @@ def test_a_stand_in_can_be_declared_for_one_column(prepared):
 
 def test_rare_categories_are_left_out_unless_asked_for(prepared):
     columns = {"model": [f"type {row % 35}x" for row in range(60)], "x": SIZES, "y": -SIZES}
-    assert prepared(columns, drop_rare=True).columns == ("x",)
-    for given in ({}, {"drop_rare": True, "categorical": ["model"]}):
+    assert prepared(columns, rare_categories="drop").columns == ("x",)
+    for given in ({}, {"rare_categories": "drop", "categorical": ["model"]}):
         assert prepared(columns, **given).columns == ("model", "x")
 
 

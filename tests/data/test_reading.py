@@ -163,6 +163,11 @@ def test_a_summary_is_known_by_its_numbers(saved, last, is_summary):
         assert len(read_table(path)) == 5
 
 
+def test_padding_does_not_hide_an_unclosed_quote(saved):
+    with pytest.raises(InputError, match="unclosed quote"):
+        read_table(saved('x,label\n1,"a"  \n2,"b\n3,c\n'))
+
+
 def test_arff(saved):
     head = "% Cars\n@relation cars\n@attribute mass numeric\n@attribute 'body type' {van,coupé}\n"
     head += "@attribute depth real\n@attribute label {yes,no}\n@data\n"

@@ -33,7 +33,7 @@ def tabulate(
 ) -> Table:
     """Make a table of a file's rows, which `rows` gives from the top each time it is called."""
     head = [(line, row) for line, row in islice(rows(), HEAD_ROWS) if _used_width(row)]
-    headers, skip, notes = _find_header(name, head, options)
+    headers, skip, notes = _find_header(name, head, options, every_row)
     marked = (cell for line, row in head if line > skip for cell in row if not cell.isdigit())
     # A sheet's true numbers say nothing about those that were typed into it as text.
     evidence = islice(dict.fromkeys(marked), _DECIMAL_EVIDENCE if separator else 0)
@@ -105,7 +105,7 @@ def _fit_row(name: str, line: int, row: list[str], width: int, separator: str | 
 
 
 def _find_header(
-    name: str, head: list[Line], options: DataOptions
+    name: str, head: list[Line], options: DataOptions, every_row: bool
 ) -> tuple[tuple[str, ...], int, tuple[str, ...]]:
     """The columns' names, how many lines come before the first data row, and notes."""
     if not head:
@@ -115,7 +115,7 @@ def _find_header(
     start = 0 if options.header is False else _first_row(rows, options.target)
     first, body = rows[start], rows[start + 1 :]
     headed = _is_header(first, body, options.target) if options.header is None else options.header
-    while not headed and start and _is_sparse_data(rows[start - 1], first):
+    while every_row and not headed and start and _is_sparse_data(rows[start - 1], first):
         start -= 1
     above = head[start - 1][0] if start else 0
     notes = [f"Skipped {counted(above, 'line')} above the table."] if start else []
