@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 LEARNED = {"feature_map": "untied", "reduce": "learned"}
+_FOR_ALL = {"rare_categories": "drop"}
 _HAND_MADE = ("feature_map", "reps", "entanglement", "reduce", "scale", "bandwidth")
 
 
@@ -33,8 +34,8 @@ def later_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     """
     names_learned = any(str(given.get(name)).lower() == value for name, value in LEARNED.items())
     if names_learned or not any(given.get(name) is not None for name in _HAND_MADE):
-        return dict(LEARNED)
-    return {}
+        return LEARNED | _FOR_ALL
+    return dict(_FOR_ALL)
 
 
 Source: TypeAlias = "str | Path | DataFrame | ArrayLike | tuple[Any, Any]"
@@ -111,6 +112,18 @@ class DataOptions(SeedOption, ReadingOptions):
     )
     drop: Sequence[str] = _identifying(_COLUMNS, (), "Columns to leave out.")
     categorical: Sequence[str] = _identifying(_COLUMNS, (), "Numeric columns to one-hot encode.")
+    missing: Sequence[str] = option(
+        Several(Text("[COL=]VALUE")),
+        (),
+        "Values that stand for a gap, such as -999.",
+        identifies="if used",
+    )
+    # The rows' digest already tells a run with such a column from one without.
+    rare_categories: str = option(
+        Choice(("keep", "drop")),
+        "keep",
+        "Columns with too few training rows of each category: new runs drop them.",
+    )
     classes: Sequence[Any] | None = _identifying(
         Several(Text("LABEL")), None, "Keep only these classes."
     )
