@@ -7,8 +7,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-# Several distributions share the namespace `braket`.
-BRAKET = {"circuits": "amazon-braket-sdk", "ir": "amazon-braket-schemas"}
 # IPython is imported only inside a notebook, which has loaded it already.
 PROVIDED = {"qjobs", "IPython", *sys.stdlib_module_names}
 
@@ -28,10 +26,8 @@ def project_name(requirement):
 
 def test_the_declared_dependencies_are_exactly_those_imported():
     distributions, imported = packages_distributions(), set()
-    for top, *inner in (module.split(".") for module in imported_modules()):
-        if top == "braket":
-            imported.add(BRAKET[inner[0]])
-        elif top not in PROVIDED:
+    for top in (module.partition(".")[0] for module in imported_modules()):
+        if top not in PROVIDED:
             imported.add(project_name(distributions.get(top, [top])[0]))
     declared = PROJECT["dependencies"] + PROJECT["optional-dependencies"]["dask"]
     assert imported == set(map(project_name, declared))

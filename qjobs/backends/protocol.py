@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, Protocol, TypeAlias
+from typing import Protocol, TypeAlias
 
 from qjobs.arrays import Ints
 from qjobs.devices import LiveDevice
@@ -14,7 +14,7 @@ from qjobs.orders.place_canary import PlaceCanary
 from qjobs.store.ledger import Attempt
 from qjobs.store.schema import CountsPart, Site
 
-Keep: TypeAlias = Callable[[dict[str, Any]], None]
+Keep: TypeAlias = Callable[[str], None]
 
 
 class BackendError(QjobsError):
@@ -145,6 +145,9 @@ class Backend(Protocol):
 
     def refresh(self) -> str | None:
         """Read the price again, for `price` to give. Returns the device's calibration, as text."""
+
+    def write_ahead(self, batch: Batch) -> None:
+        """Do what can be done of a `request` for the whole batch before its turn comes."""
 
     def request(self, attempt: Attempt, batch: Batch) -> str:
         """Everything that `send` needs, as text that is stored before it is sent.

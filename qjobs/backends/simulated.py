@@ -103,6 +103,9 @@ class SimulatedBackend:
     def refresh(self) -> None:
         return None
 
+    def write_ahead(self, batch: Batch) -> None:
+        return None
+
     def request(self, attempt: Attempt, batch: Batch) -> str:
         return attempt.token
 

@@ -5,7 +5,10 @@ Rz(after) Ry(tilt) Rz(before). A Z rotation commutes with CZ and changes no meas
 turn is played only up to one, which is carried into the qubit's next turn, and dropped at the end.
 """
 
+import functools
+import itertools
 import math
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -98,16 +101,20 @@ def gate_set(native_gates: Collection[str]) -> GateSet | None:
 class NativeBlocks:
     """Writes one block for each of many samples, stage by stage, as lines of OpenQASM.
 
+    A task holds thousands of blocks and is due every 50 ms, so a line is written for all samples
+    at once, as a row of bytes for each. Zero bytes pad the rows, and are dropped at the end.
+
     Args:
         labels: The physical qubits of each sample's block, shape (samples, qubits).
     """
 
     def __init__(self, gates: GateSet, labels: Array) -> None:
         self._gate_set = gates
-        self._names = [[f"${label}" for label in column] for column in labels.T.tolist()]
+        names = np.array([[f"${label}" for label in range(labels.max() + 1)]], bytes)
+        self._names = names.T.view(np.uint8)[labels.T]  # Shape (qubits, samples, bytes).
         identity = np.eye(2, dtype=complex)[:, :, None]
         self._turns = [np.repeat(identity, len(labels), axis=2) for _ in self._names]
-        self._lines: list[list[str]] = []
+        self._lines: list[Array] = []
         self._joined: set[int] = set()
 
     def add(self, circuit: FeatureMap, angles: Floats) -> None:
@@ -135,26 +142,56 @@ class NativeBlocks:
         for qubit in range(len(self._names)):
             # A qubit with no CZ plays even an empty turn, so that no verbatim box is empty.
             self._play(qubit, always=qubit not in self._joined)
-        return list(map("".join, zip(*self._lines, strict=True)))
+        return [row.tobytes().translate(None, b"\0").decode() for row in np.hstack(self._lines)]
 
     def _add_line(self, name: str, qubits: Sequence[int]) -> None:
-        operands = zip(*(self._names[qubit] for qubit in qubits), strict=True)
-        self._lines.append([f"{name} {', '.join(each)};\n" for each in operands])
+        text = f"{name} {', '.join('@' * len(qubits))};\n"
+        self._lines.append(_filled(text, iter(()), iter(self._names[list(qubits)])))
 
     def _play(self, qubit: int, *, always: bool = False) -> None:
         before, tilt, after = _euler_angles(self._turns[qubit])
-        names, carried, unplayed = self._names[qubit], before + after, (tilt > _ROUNDING) | always
-        lines = [""] * len(names)
-        for pulses in self._gate_set.spell(before, tilt, after):
+        carried, unplayed = before + after, (tilt > _ROUNDING) | always
+        for pulses in self._gate_set.spell(before, tilt, after) if unplayed.any() else ():
             rows = np.flatnonzero(unplayed & pulses.suits)
-            unplayed[rows], carried[rows] = False, pulses.carried[rows]
-            # Ten places are far finer than a pulse, and quicker to write than all seventeen.
-            text = pulses.text.replace("%f", "%.10f")
-            columns = (_wrapped(angle[rows]).tolist() for angle in pulses.angles)
-            for row, values in zip(rows.tolist(), zip(*columns, strict=True), strict=True):
-                lines[row] = (text % values).replace("@", names[row])
-        self._lines.append(lines)
+            if len(rows):
+                unplayed[rows], carried[rows] = False, pulses.carried[rows]
+                angles = _decimals(_wrapped(np.array(pulses.angles)[:, rows]))
+                names = itertools.repeat(self._names[qubit, rows])
+                played = _filled(pulses.text, iter(angles), names)
+                self._lines.append(np.zeros((len(tilt), played.shape[1]), np.uint8))
+                self._lines[-1][rows] = played
         self._turns[qubit] = KINDS["rz"].matrix(carried)
+
+
+def _filled(text: str, angles: Iterator[Array], names: Iterator[Array]) -> Array:
+    """`text` for each sample, with the next angle in each `%f` and the next name in each `@`."""
+    pieces = re.split("(%f|@)", text)
+    values = [next(names if blank == "@" else angles) for blank in pieces[1::2]]
+    pieces[1::2] = ["\0" * value.shape[1] for value in values]
+    rows = np.tile(np.frombuffer("".join(pieces).encode(), np.uint8), (len(values[0]), 1))
+    ends = list(itertools.accumulate(map(len, pieces)))
+    for value, end in zip(values, ends[1::2], strict=True):
+        rows[:, end - value.shape[1] : end] = value
+    return rows
+
+
+def _decimals(angles: Floats) -> Array:
+    """The bytes of angles between −10 and 10, along a new last axis.
+
+    They have ten places, which are far finer than a pulse.
+    """
+    digits, scaled = _four_digits(), np.rint(abs(angles) * 1e10).astype(np.int64)
+    # Each group of four digits moves as one number. The first of all twelve is always 0.
+    groups = np.stack([scaled // 10**8, scaled // 10**4 % 10**4, scaled % 10**4], axis=-1)
+    text = digits[groups].view(np.uint8)
+    text[..., 0], text[..., 1] = text[..., 1], ord(".")
+    signs = np.signbit(angles)[..., None] * np.uint8(ord("-"))
+    return np.concatenate([signs, text], axis=-1)
+
+
+@functools.cache
+def _four_digits() -> Array:
+    return np.array([b"%04d" % number for number in range(10**4)]).view(np.uint32)
 
 
 def _with_cz(gates: Sequence[Gate]) -> Iterator[Gate]:

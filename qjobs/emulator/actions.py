@@ -9,6 +9,7 @@ from qjobs.emulator.qasm import Circuit, angle_values, read_source
 from qjobs.emulator.verbatim import check_layout, check_provider_rules, native_gates
 from qjobs.emulator.wire import Document, ValidationError, member, read_object
 from qjobs.errors import InputError
+from qjobs.text import counted
 
 _LARGEST_ACTION = 5_000_000  # Bytes: Braket's limit.
 
@@ -44,7 +45,8 @@ def check_action(text: str, shots: int, device: Device) -> Action:
             failures.append({"programIndex": index, "errors": [str(error)]})
     if failures:
         raise ValidationError(
-            f"{len(failures)} programs failed validation. The first: {failures[0]['errors']}",
+            f"{counted(len(failures), 'program')} failed validation. "
+            f"The first: {failures[0]['errors']}",
             reason="ProgramSetValidationFailed",
             programSetValidationFailures=failures,
         )

@@ -18,6 +18,7 @@ from qjobs.circuits.expressions import formula
 from qjobs.circuits.gates import KINDS
 from qjobs.devices import BRAKET_NAMES
 from qjobs.errors import InputError
+from qjobs.text import counted
 
 # Qiskit's name for each of Braket's gates, and any parameter that comes before the gate's angle.
 GATES: dict[str, tuple[str, ...]] = {
@@ -30,7 +31,7 @@ GATES: dict[str, tuple[str, ...]] = {
 }
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_VERBATIM = re.compile(r"#pragma +braket +verbatim\s+box\s*\{([^{}]*)\}")
+_VERBATIM = re.compile(r"#pragma +braket +verbatim\s+box\s*\{")
 _ANGLE = re.compile(r"\(([^;]{1,256})\)")
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
 _VERSION = re.compile(r"OPENQASM\s+3(\.\d)?")
@@ -93,7 +94,10 @@ def read_source(source: str) -> tuple[Circuit, list[str]]:
     if "//" in source or "/*" in source:
         source = _COMMENT.sub(" ", source)
     if "#" in source:
-        source = _VERBATIM.sub(r"{;\1;};", source, count=1)
+        head, *rest = _VERBATIM.split(source, maxsplit=1)
+        box, closing, tail = "".join(rest).partition("}")
+        if closing and "{" not in box:
+            source = f"{head}{{;{box};}};{tail}"
         if "#" in source:
             raise InputError("The emulator takes no pragma but one verbatim box.")
     parts = _ANGLE.split(source)
@@ -219,7 +223,8 @@ def _gate(statement: str, register: _Register) -> Step | None:
     angles = kind.params - len(fixed)
     if has_angle != bool(angles) or not len(qubits) == len(set(qubits)) == kind.qubits:
         raise InputError(
-            f"The gate {name} takes {angles} angles and {kind.qubits} distinct qubits."
+            f"The gate {name} takes {counted(angles, 'angle')} and "
+            f"{counted(kind.qubits, 'distinct qubit')}."
         )
     return Step(name, qubits, angles)
 

@@ -1,8 +1,10 @@
 """The rules for programs that name physical qubits, and for verbatim boxes."""
 
+from functools import lru_cache
+
 import numpy as np
 
-from qjobs.arrays import Floats
+from qjobs.arrays import Bools, Floats
 from qjobs.devices import Device, edge
 from qjobs.emulator.qasm import Circuit
 from qjobs.errors import InputError
@@ -42,6 +44,13 @@ def check_layout(circuit: Circuit, device: Device) -> None:
         raise InputError(f"The qubits ${apart[0][0]} and ${apart[0][1]} are not connected.")
 
 
+@lru_cache(maxsize=512)
+def _rx_angles(circuit: Circuit) -> Bools:
+    """Which of a circuit's angles are those of an rx."""
+    is_rx = [step.name == "rx" for step in circuit.steps if step.angles]
+    return np.repeat(np.array(is_rx, bool), np.array(circuit.angle_counts, int))
+
+
 def check_provider_rules(circuit: Circuit, angles: Floats, device: Device) -> None:
     """Raise InputError for what the device's maker refuses. `angles` has a row a binding."""
     if circuit.barriers and "barrier" not in native_gates(device):
@@ -49,7 +58,6 @@ def check_provider_rules(circuit: Circuit, angles: Floats, device: Device) -> No
     if device.provider in STRICT_MAKERS and not circuit.assigns_measurements:
         raise InputError("Every measurement must be assigned to a bit, as in b[0] = measure $4.")
     if device.provider == "rigetti" and circuit.is_verbatim:
-        is_rx = [step.name == "rx" for step in circuit.steps if step.angles]
-        turns = angles[:, np.repeat(np.array(is_rx, bool), np.array(circuit.angle_counts, int))]
+        turns = angles[:, _rx_angles(circuit)]
         if len(wrong := turns[~np.isin(np.abs(turns), _RIGETTI_RX_ANGLES)]):
             raise InputError(f"A verbatim rx turns by exactly ±π/2 or ±π, not {float(wrong[0])!r}.")

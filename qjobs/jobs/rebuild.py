@@ -121,7 +121,7 @@ def _fetch_replies(run: StoredRun) -> dict[str, str]:
 
 
 def _fetch(run: StoredRun, backend: Backend, attempt: Attempt, batch: Batch) -> None:
-    received: list[State] = []
+    received: list[str] = []
     circuits = from_ranges(attempt.circuits)
     reply = backend.collect(attempt, batch.only(circuits), received.append)
     measured = circuits[reply.measured] if isinstance(reply, Reply) else circuits[:0]

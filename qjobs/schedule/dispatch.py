@@ -49,6 +49,7 @@ class Dispatcher:
         self._backend = backend
         self._rate = RateLimit(backend.pace.sends_per_second, SEND_BURST, anyio.current_time)
         self._senders = anyio.Semaphore(backend.pace.workers)
+        self._writer = anyio.CapacityLimiter(1)  # More would only share the interpreter's lock.
         self._till = anyio.Lock()
         self._searching = anyio.Lock()
         self._searched_at = -float("inf")
@@ -65,6 +66,9 @@ class Dispatcher:
     async def send(self, batch: Batch, circuits: Ints, number: int) -> None:
         """Send as many of `circuits` as the budget allows, as try `number` of the batch."""
         async with self._senders:
+            is_whole = len(circuits[: self._backend.max_circuits(batch.shots)]) == batch.circuits
+            if is_whole and not self.halted:
+                await to_thread.run_sync(self._backend.write_ahead, batch, limiter=self._writer)
             for tries, delay in enumerate(self._backend.pace.delays(), start=1):
                 # One at a time, and only when its turn has come: a crash then leaves hardly
                 # anything that is reserved but was never sent.

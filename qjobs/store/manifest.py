@@ -13,7 +13,7 @@ from qjobs.orders.plan import Plan, Sharding
 from qjobs.store.schema import Site, StoredMap, StoredTable
 
 FORMAT_VERSION = 1
-_LIBRARIES = ("numpy", "zarr", "qiskit", "qiskit-aer", "amazon-braket-sdk", "scikit-learn")
+_LIBRARIES = ("numpy", "zarr", "qiskit", "qiskit-aer", "botocore", "scikit-learn")
 
 
 def _versions() -> dict[str, str]:

@@ -13,12 +13,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from decimal import Decimal
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qjobs.arrays import Floats
 from qjobs.backends.braket.account import Account
+from qjobs.backends.braket.programs import Programs, action
 from qjobs.backends.braket.results import (
     STATES,
     Document,
@@ -26,6 +26,7 @@ from qjobs.backends.braket.results import (
     circuit_sources,
     has_counts,
     read_reply,
+    reply_text,
 )
 from qjobs.backends.braket.service import MissingError, Service
 from qjobs.backends.braket.site import ensure_bucket, live_device, locate
@@ -44,9 +45,6 @@ from qjobs.orders.place_canary import PlaceCanary
 from qjobs.store.ledger import Attempt
 from qjobs.store.run import StoredRun
 from qjobs.text import counted
-
-if TYPE_CHECKING:
-    from qjobs.backends.braket.programs import Programs
 
 # Braket allows 20 creations and 5 looks at a device a second.
 # It does not publish how long a token lasts.
@@ -88,11 +86,11 @@ class BraketBackend:
         self._prefix = f"{self.site.prefix}/{self._run_id}"
         self._stopped_in_queue: set[str] = set()
         self._canary: PlaceCanary | None = None
+        # Actions that wait for their turn, each after the capabilities that it was written for.
+        self._written: dict[Batch, tuple[str, str]] = {}
 
     @functools.cached_property
-    def _programs(self) -> "Programs":
-        from qjobs.backends.braket.programs import Programs  # The SDK takes a second to import.
-
+    def _programs(self) -> Programs:
         return Programs(self._blocks, self._experiment.angles, self._experiment.plan.bases)
 
     @functools.cached_property
@@ -144,6 +142,7 @@ class BraketBackend:
 
     def steer(self, canary: PlaceCanary) -> int:
         self._canary, layout = canary, self._blocks.layout
+        self._written.clear()
         if layout is None or not canary.bad_slots:
             return 0
         chains = ([place.qubits[at] for at in layout.route.chain] for place in self._steered())
@@ -158,15 +157,21 @@ class BraketBackend:
             return error
         return None
 
-    def request(self, attempt: Attempt, batch: Batch) -> str:
-        from qjobs.backends.braket.programs import action
+    def write_ahead(self, batch: Batch) -> None:
+        capabilities = self.live.capabilities
+        with suppress(QjobsError):  # `request` meets it again, and reports it.
+            self._written[batch] = capabilities, action(self._sources(batch))
 
+    def request(self, attempt: Attempt, batch: Batch) -> str:
+        written_for, text = self._written.pop(batch, (None, ""))
+        if written_for != self.live.capabilities:
+            text = action(self._sources(batch))
         label = _label(attempt)
         request = {
             "clientToken": attempt.token,
             "deviceArn": self.live.device.arn,
             "shots": batch.shots * batch.circuits,
-            "action": action(self._sources(batch)),
+            "action": text,
             "outputS3Bucket": self.site.bucket,
             "outputS3KeyPrefix": f"{self._prefix}/{label}",
             "tags": self.account.tags | {"qjobs-attempt": label},
@@ -191,13 +196,16 @@ class BraketBackend:
         task = self._task(attempt)
         if task["status"] not in STATES:
             return "queued" if task["status"] in WAITING else "running"
+        texts: dict[str, str] = {}
         files: dict[str, Document] = {}
 
         def load(path: str) -> Document | None:
-            key = f"{task['outputS3Directory']}/{path}"
-            with suppress(MissingError):
-                body = self.service.ask("s3", "get_object", Bucket=self.site.bucket, Key=key)
-                files[path] = json.loads(body)
+            if path not in files:
+                key = f"{task['outputS3Directory']}/{path}"
+                with suppress(MissingError):
+                    body = self.service.ask("s3", "get_object", Bucket=self.site.bucket, Key=key)
+                    texts[path] = body.decode("utf-8-sig")
+                    files[path] = json.loads(texts[path])
             return files.get(path)
 
         try:
@@ -210,8 +218,8 @@ class BraketBackend:
             ) from error
         if not self._all_arrived(task, documents, batch):
             raise MissingResultsError(f"The results of {attempt.task} are not in S3.")
+        keep(reply_text(task, texts))
         saved = {"task": task, "files": files}
-        keep(saved)
         plan, qubits = self._experiment.plan, self._experiment.feature_map.qubits
         reply = read_reply(saved, batch, plan, qubits, placed=self._chip is not None)
         is_dated = reply.state == "done" and "endedAt" in task

@@ -1,30 +1,33 @@
 """Batches as OpenQASM for Braket.
 
-Building an SDK circuit takes longer than the 50 ms between two submissions, so the SDK spells each
-block once, with blanks for angles, and every circuit fills them in.
+Building an SDK circuit takes longer than the 50 ms between two submissions, and importing the SDK
+takes a second. So each block is spelt here, once, with blanks for angles, and every circuit fills
+them in. The tests hold the text to the SDK's own, byte for byte.
 """
 
 import functools
+import json
+from typing import Any
 
 import numpy as np
-from braket.circuits import FreeParameter, Gate, Instruction
-from braket.circuits.serialization import IRType, OpenQASMSerializationProperties
-from braket.ir.openqasm import Program, ProgramSet
 
 from qjobs.arrays import Floats
-from qjobs.devices import BRAKET_NAMES
+from qjobs.circuits import Gate
+from qjobs.devices import BRAKET_NAMES, PROGRAM, PROGRAM_SET
 from qjobs.errors import InputError
 from qjobs.orders.batches import Batch
 from qjobs.orders.blocks import Blocks
 
-_SDK_GATES = {name.lower(): gate for name, gate in vars(Gate).items() if isinstance(gate, type)}
-_BLANK = FreeParameter("blank")
-
 
 def action(sources: list[str]) -> str:
     """One program, or a program set for several circuits."""
-    programs = [Program(source=source, inputs={}) for source in sources]
-    return str((programs[0] if len(programs) == 1 else ProgramSet(programs=programs)).json())
+    programs = [_document(PROGRAM, source=source, inputs={}) for source in sources]
+    is_single = len(programs) == 1
+    return json.dumps(programs[0] if is_single else _document(PROGRAM_SET, programs=programs))
+
+
+def _document(schema: str, **fields: Any) -> dict[str, Any]:
+    return {"braketSchemaHeader": {"name": schema, "version": "1"}, **fields}
 
 
 class Programs:
@@ -69,9 +72,10 @@ class Programs:
         return self._template(stage, slot).format(*values[0].tolist())
 
     def _spell(self, stage: int, slot: int) -> str:
-        style, lines = OpenQASMSerializationProperties(), []
-        for gate in self._stages[stage].gates:
-            operator = _SDK_GATES[BRAKET_NAMES[gate.name]](*[_BLANK] * len(gate.params))
-            qubits = [slot * self._qubits + qubit for qubit in gate.qubits]
-            lines.append(Instruction(operator, qubits).to_ir(IRType.OPENQASM, style))
-        return "".join(f"{line}\n" for line in lines).replace(_BLANK.name, "{}")
+        return "".join(_line(gate, slot * self._qubits) for gate in self._stages[stage].gates)
+
+
+def _line(gate: Gate, first_qubit: int) -> str:
+    """A gate's statement, with a blank for its angle if it has one."""
+    operands = ", ".join(f"q[{first_qubit + qubit}]" for qubit in gate.qubits)
+    return f"{BRAKET_NAMES[gate.name]}{'({})' if gate.params else ''} {operands};\n"

@@ -1,5 +1,6 @@
 """Reading Braket's result documents, from the service or from a run's saved replies."""
 
+import json
 import posixpath
 import re
 from collections.abc import Callable, Iterator
@@ -67,7 +68,10 @@ def histogram(document: Document, shots: int) -> tuple[Array, Array]:
     """Outcomes, shape (outcomes, qubits) in ascending qubit order, and how often each came."""
     qubits = document["measuredQubits"]
     if document.get("measurements"):
-        bits = np.array(document["measurements"], np.uint8)
+        shown = document["measurements"]
+        if set(map(len, shown)) != {len(qubits)}:
+            raise ValueError("its outcomes do not match its qubits")
+        bits = np.frombuffer(b"".join(map(bytes, shown)), np.uint8).reshape(len(shown), -1)
         counts = np.ones(len(bits), np.int64)
     else:
         chances = document["measurementProbabilities"]
@@ -77,6 +81,12 @@ def histogram(document: Document, shots: int) -> tuple[Array, Array]:
     if bits.shape[1] != len(qubits) or bits.max() > 1 or counts.min() < 0 or not counts.any():
         raise ValueError("its outcomes do not match its qubits")
     return bits[:, np.argsort(qubits)], counts
+
+
+def reply_text(task: Document, texts: dict[str, str]) -> str:
+    """The JSON that `read_reply` takes, with the text of each file as it came."""
+    files = ", ".join(f"{json.dumps(path)}: {text}" for path, text in texts.items())
+    return f'{{"task": {json.dumps(task, default=str)}, "files": {{{files}}}}}'
 
 
 def read_reply(saved: Document, batch: Batch, plan: Plan, qubits: int, *, placed: bool) -> Reply:

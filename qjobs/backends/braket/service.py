@@ -3,6 +3,9 @@
 import os
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
@@ -10,6 +13,7 @@ import botocore.session
 from botocore import exceptions
 from botocore.config import Config
 from botocore.loaders import create_loader
+from botocore.utils import parse_timestamp
 
 from qjobs.backends.protocol import (
     BackendError,
@@ -108,9 +112,19 @@ def _session(*, keyless: bool) -> botocore.session.Session:
     blind = {"profile": (None,) * 4, "config_file": nowhere, "credentials_file": nowhere}
     session = botocore.session.Session(session_vars=blind if keyless else None)
     session.register_component("data_loader", _MODELS)
+    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_moment)
     if keyless:
         session.set_credentials("emulator", "emulator")
     return session
+
+
+def _moment(value: Any) -> Any:
+    """A time in an answer. botocore's own reader takes most of the time of a search."""
+    for read in (datetime.fromisoformat, parsedate_to_datetime) if isinstance(value, str) else ():
+        with suppress(ValueError):
+            if (moment := read(value)).tzinfo:
+                return moment
+    return parse_timestamp(value)
 
 
 def _sorted(error: Exception) -> BackendError:

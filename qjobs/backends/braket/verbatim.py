@@ -49,8 +49,10 @@ class VerbatimPrograms:
 
     def _written(self, batch: Batch, labels: Array, barriers: bool) -> list[str]:
         if batch.kind == "controls":
-            probes = zip((batch.second % len(PROBES)).tolist(), labels, strict=True)
-            return [self._probe(*each) for each in probes]
+            probes, texts = batch.second % len(PROBES), np.empty(len(labels), object)
+            for probe in set(probes.tolist()):
+                texts[probes == probe] = self._probes(probe, labels[probes == probe])
+            return list(texts)
         native, blocks = NativeBlocks(self._gate_set, labels), self._blocks
         native.add(blocks.forward, self._angles[batch.first])
         if batch.kind == "pairs":
@@ -62,13 +64,13 @@ class VerbatimPrograms:
                 native.turn(qubit, rotations[:, :, batch.second])
         return native.finish()
 
-    def _probe(self, probe: int, labels: Array) -> str:
-        native = NativeBlocks(self._gate_set, labels[None])
+    def _probes(self, probe: int, labels: Array) -> list[str]:
+        native = NativeBlocks(self._gate_set, labels)
         if probe == CONTROL:
             native.add(self._blocks.control, np.zeros((1, 0)))
-        for qubit in range(len(labels)) if probe == ONES else ():
+        for qubit in range(labels.shape[1]) if probe == ONES else ():
             native.turn(qubit, PAULIS[1][:, :, None])
-        return native.finish()[0]
+        return native.finish()
 
 
 def _rotation(axis: str) -> Array:
