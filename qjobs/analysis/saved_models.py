@@ -3,11 +3,10 @@
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from qjobs.analysis.fit import Analysis
 from qjobs.analysis.matrices import TableKernel
 from qjobs.arrays import Array, Floats, State
 from qjobs.errors import InputError
@@ -21,6 +20,9 @@ from qjobs.store.schema import Extent, SavedKernel, SavedModel
 from qjobs.store.states import load_state, save_state
 from qjobs.strategies.fitted import FittedKernel
 
+if TYPE_CHECKING:
+    from qjobs.analysis.fit import Analysis
+
 DEFAULT_MODEL = "default"
 
 
@@ -32,7 +34,7 @@ def fit_command(run: StoredRun, model_name: str) -> str:
     return command(run, "fit", "" if model_name == DEFAULT_MODEL else f"--name {model_name}")
 
 
-def save_model(run: StoredRun, analysis: Analysis, given: State, extent: Extent) -> None:
+def save_model(run: StoredRun, analysis: "Analysis", given: State, extent: Extent) -> None:
     """Keep a model, with the options that were `given` and the `extent` of the run before it."""
     fit, estimate, model = analysis.fit, analysis.kernel.estimate, analysis.model
     learnt_from = staleness.learnt_from(run, int(estimate.fitted.train.max()))

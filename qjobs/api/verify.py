@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from qjobs.analysis.saved_models import fit_command, model_standing
 from qjobs.backends.connect import lost_replies
 from qjobs.errors import DamagedRunError
-from qjobs.jobs.rebuild import rebuild_run
 from qjobs.jobs.status import command
 from qjobs.keywords import takes
 from qjobs.options import VerifyOptions
@@ -17,6 +16,7 @@ from qjobs.store.replies import reply_file
 from qjobs.store.run import StoredRun
 from qjobs.store.staleness import EXPLANATIONS, standings
 from qjobs.store.states import load_state
+from qjobs.text import counted
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Verification(Shown):
     def sections(self) -> list[Section]:
         verdict = "everything is intact" if self.ok else f"{len(self.problems)} damaged"
         return [
-            Section([(f"{self.name}: {self.parts:,} parts checked; {verdict}.",)]),
+            Section([(f"{self.name}: {counted(self.parts, 'part')} checked; {verdict}.",)]),
             Section([(path,) for path in self.rebuilt], "Rebuilt"),
             Section(list(self.problems.items()), "Damaged"),
             Section(
@@ -58,6 +58,8 @@ def verify(options: VerifyOptions) -> Verification:
     parts = ZarrParts(run.path / "data.zarr")
     problems = found = dict(_problems(run, parts))
     if options.rebuild and found:
+        from qjobs.jobs.rebuild import rebuild_run
+
         with run.writing():
             failures = rebuild_run(run, parts)
         problems = {

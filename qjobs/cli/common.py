@@ -1,6 +1,8 @@
 """What every command shares: `--json`, printing, and errors as messages with an exit status."""
 
+import atexit
 import functools
+import gc
 import json
 import sys
 from collections.abc import Callable
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 Function: TypeAlias = Callable[..., Any]
 
 INTERRUPTED = 130
+# New objects between two collections. At Python's 700, a tenth of a short command goes on them.
+_COLLECT_EVERY = 10_000
 
 
 class _Commands(click.Group):
@@ -45,6 +49,8 @@ def main() -> None:
     Start with:  qjobs submit iris --fit
     Exit status: 0 done, 1 failure, 2 bad input, 3 stopped by the budget, 130 interrupted.
     """
+    gc.set_threshold(_COLLECT_EVERY)
+    atexit.register(gc.freeze)  # Or else Python walks every module's objects on its way out.
 
 
 def command(

@@ -12,7 +12,6 @@ from qjobs.errors import InputError, QjobsError
 from qjobs.jobs.controls import controls_for, cost_with_controls
 from qjobs.jobs.decision import Consent, Situation, UnapprovedError, decide
 from qjobs.jobs.repeats import refuse_repeat
-from qjobs.jobs.todays_chip import todays_chip
 from qjobs.money import dollars
 from qjobs.options import JobOptions
 from qjobs.orders.orders import Order, missing_counts
@@ -170,6 +169,8 @@ def _may_be_repeat(run: StoredRun, options: JobOptions) -> bool:
 def _spending_section(
     run: StoredRun, device: Device, quote: Quote, facts: Situation, survey: Survey | None
 ) -> Section:
+    from qjobs.jobs.todays_chip import todays_chip  # A free run does not wait for the planner.
+
     work = f"{counted(quote.circuits, 'circuit')} in {counted(quote.tasks, 'task')}"
     rows = [
         ("Backend", describe_source(run.manifest.backend, run.manifest.source)),

@@ -180,18 +180,31 @@ def test_every_command_has_an_example_and_json(cli, name):
         (
             "submit t.csv --target y --train 9 --test 0 --backend emulator:forte-1 --name p "
             "--budget 500 --yes",
-            "botocore braket qjobs.plan.search qjobs.plan.rehearsal",
-            "qiskit_aer",
+            "botocore qjobs.plan.search qjobs.plan.rehearsal",
+            "qiskit_aer braket pydantic",
         ),
     ],
     ids=["help", "status", "free", "by hand", "paid"],
 )
 def test_commands_import_only_what_they_need(tmp_path, line, wanted, unwanted):
     TABLE.to_csv(tmp_path / "t.csv", index=False)
+    assert imports_of(line, tmp_path) & {*wanted.split(), *unwanted.split()} == set(wanted.split())
+
+
+def test_commands_on_a_fitted_run_import_no_heavy_library(tmp_path):
+    TABLE.to_csv(tmp_path / "t.csv", index=False)
+    run = qjobs.submit(TABLE[:12], target="y", name="r", store=tmp_path, quiet=True)
+    run.fit(baselines=False)
+    heavy = {"scipy", "pandas", "sklearn", "pyarrow", "rustworkx", "numba", "qiskit", "botocore"}
+    for line in ("verify r", "export r --out k.npz", "predict r t.csv --out p", "extend r t.csv"):
+        imported = imports_of(f"{line} --store .", tmp_path)
+        assert imported & {"zarr", "qjobs.analysis.fit", *heavy} == {"zarr"}, line
+
+
+def imports_of(line, folder):
     command = [sys.executable, "-X", "importtime", "-m", "qjobs", *line.split()]
-    log = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path).stderr
-    imported = {entry.rpartition("|")[2].strip() for entry in log.splitlines()}
-    assert imported & {*wanted.split(), *unwanted.split()} == set(wanted.split())
+    log = subprocess.run(command, capture_output=True, text=True, check=True, cwd=folder).stderr
+    return {entry.rpartition("|")[2].strip() for entry in log.splitlines()}
 
 
 def test_every_public_name_exists():
