@@ -42,7 +42,7 @@ class RowsToPredict:
     @classmethod
     def of(cls, run: StoredRun, saved: SavedModel, angles: Floats) -> "RowsToPredict":
         (kernel, model), support = restore(saved), saved["support"]
-        ids, new = identify(run.angles(), angles)
+        ids, new = identify(run.angles(), angles, limited=run.manifest.paid)
         limits.require_memory(len(ids), len(support), copies=limits.WORKING_COPIES)
         unseen = ids[~kernel.repeats(ids)]
         need = order_for(run.plan, saved["shots"], unseen, kernel.needs(support))

@@ -15,7 +15,7 @@ from qjobs.models.fitting import Answers, Model
 from qjobs.plan.exact import SimulatedStates
 from qjobs.simulate import Noise, Simulator
 from qjobs.store.run import StoredRun
-from qjobs.store.samples import first_matches
+from qjobs.store.samples import find_among
 from qjobs.store.schema import SavedModel
 from qjobs.strategies.simulated_rows import SimulatedRows, Simulation
 
@@ -54,8 +54,8 @@ class SimulatedModel:
         step = min(BLOCK_ROWS, max(BLOCK_ENTRIES // max(held, len(self.model.support), 1), 1))
         for start in range(0, len(angles), step):
             block = angles[start : start + step]
-            match = first_matches(np.concatenate([self.known_angles, block]))[held:]
-            repeats, new = np.flatnonzero(match < held), np.flatnonzero(match >= held)
+            match = find_among(self.known_angles, block)
+            repeats, new = np.flatnonzero(match >= 0), np.flatnonzero(match < 0)
             put(answers, start + repeats, taken(self.known, match[repeats]))
             if len(new):
                 put(answers, start + new, self.model.answers(self.rows(block[new])))

@@ -28,7 +28,9 @@ from qjobs.show.sections import Section, Shown, number
 from qjobs.show.watcher import Watcher
 from qjobs.store.outputs import checked_output
 from qjobs.store.run import StoredRun
+from qjobs.store.samples import find_among
 from qjobs.store.schema import SavedModel
+from qjobs.text import counted
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ class Prediction(Shown):
         predictions: Class names, or targets in their own units.
         lower, upper: The ends of 95% intervals, if the model has them.
         probabilities: A list for each class name, if they were asked for.
-        scores: Metrics over the rows that came with a target, which may include training rows.
+        scores: Metrics over the rows that came with a target.
+        training_rows: How many of those rows the model was trained on.
         cost_usd: What this call spent. `spent_usd` is the run's total.
     """
 
@@ -58,6 +61,7 @@ class Prediction(Shown):
     cost_usd: float
     spent_usd: float
     scores: dict[str, Any] | None
+    training_rows: int
     out: str | None
 
     def to_dict(self) -> dict[str, Any]:
@@ -66,15 +70,15 @@ class Prediction(Shown):
     def sections(self) -> list[Section]:
         predicted = len(self.predictions) - self.predictions.count(None)
         rows = [
-            ("Rows", f"{predicted:,} predicted; {self.new_samples:,} new samples"),
+            ("Rows", f"{predicted:,} predicted; {counted(self.new_samples, 'new sample')}"),
             ("Counts", f"{describe_source(self.backend, self.source)}, {self.strategy}"),
         ]
         if self.spent_usd:
             rows.append(("Cost", f"{dollars(self.cost_usd)} now, {dollars(self.spent_usd)} in all"))
         for key, label in (("accuracy", "Accuracy"), ("r2", "R²")):
             if self.scores and key in self.scores:
-                text = f"{number(self.scores[key])} on all rows with a target, training rows too"
-                rows.append((label, text))
+                text = f"{number(self.scores[key])} on all rows with a target"
+                rows.append((label, f"{text}, training rows too" if self.training_rows else text))
         return [Section([*rows, ("Written to", self.out)] if self.out else rows)]
 
 
@@ -108,7 +112,8 @@ def predict(options: PredictOptions) -> Prediction:
         by_class = class_probabilities(answers, len(target.classes)).T
         probabilities = dict(zip(target.classes, map(column, by_class), strict=True))
     named = np.array(target.classes, object)[predicted.astype(int)] if target.classes else predicted
-    known = not np.isnan(rows.targets).all()
+    scored = rows.angles[~np.isnan(rows.targets)]
+    trained = find_among(run.angles()[saved["kernel"]["train"]], scored) >= 0
     found = scores(target.task, rows.targets, predicted, target.classes, answers.probabilities)
     prediction = Prediction(
         name=run.name,
@@ -122,7 +127,8 @@ def predict(options: PredictOptions) -> Prediction:
         new_samples=new_samples,
         cost_usd=float(cost),
         spent_usd=float(StoredRun.open(options.name, options.store).ledger.purse().spent),
-        scores=found if known else None,
+        scores=found if len(scored) else None,
+        training_rows=int(trained.sum()),
         out=str(path) if path else None,
     )
     if path:

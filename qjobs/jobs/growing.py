@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qjobs.errors import InputError
-from qjobs.jobs.creation import require_fittable
 from qjobs.jobs.job import NewWork, run_job
 from qjobs.keywords import declarations, subset
 from qjobs.options import (
@@ -18,12 +17,12 @@ from qjobs.options import (
     Source,
 )
 from qjobs.orders.orders import first_live
-from qjobs.plan.design import number_samples
 from qjobs.show.watcher import Watcher
 from qjobs.store.rows import StoredRows, rows_state
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import Part
 from qjobs.strategies import table_order
+from qjobs.text import counted
 
 if TYPE_CHECKING:
     from qjobs.data.preprocessor import Preprocessor
@@ -39,6 +38,8 @@ def resume_run(options: ResumeOptions) -> StoredRun:
 
 def extend_run(options: ExtendOptions) -> StoredRun:
     from qjobs.data.prepare import grow
+    from qjobs.jobs.creation import require_fittable
+    from qjobs.plan.design import number_samples
     from qjobs.store.columns import columns_segment
 
     run, allowed = StoredRun.open(options.name, options.store), subset(options, JobOptions)
@@ -49,10 +50,12 @@ def extend_run(options: ExtendOptions) -> StoredRun:
         *added, notes = grow(
             table, stored, preprocessor, *held_rows, train=options.train, test=options.test
         )
-        samples, *ids = number_samples(angles, added[0].angles, added[1].angles)
+        # `grow` has limited the table's rows. On a free backend, predicted ones do not count.
+        limited = run.manifest.paid
+        samples, *ids = number_samples(angles, added[0].angles, added[1].angles, limited=limited)
         Watcher(options.quiet).note(
-            f"Adding {len(ids[0]):,} training and {len(ids[1]):,} test rows: "
-            f"{len(samples):,} new samples.",
+            f"Adding {len(ids[0]):,} training and {counted(len(ids[1]), 'test row')}: "
+            f"{counted(len(samples), 'new sample')}.",
             *notes,
         )
         train, test = (np.r_[rows.samples, more] for rows, more in zip(held, ids, strict=True))

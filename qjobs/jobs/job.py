@@ -33,6 +33,7 @@ from qjobs.schedule.recovery import claim
 from qjobs.schedule.scheduler import HopelessError, Scheduler
 from qjobs.show.sections import Section
 from qjobs.show.watcher import Watcher
+from qjobs.store.joined_angles import save_angles
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import Part, SamplesPart
 from qjobs.text import counted
@@ -165,6 +166,8 @@ def open_job(run: StoredRun, work: NewWork, options: JobOptions) -> Iterator[Job
             backend = stack.enter_context(open_simulator(run, angles, options))
             approval = Approval(orders)
         _record(run, approval.orders, segments, work.shots)
+        if run.folder and "samples" in segments:
+            save_angles(run.folder, run.ledger.parts("samples/"), angles)
         yield Job(run, backend, approval, work.need, options)
 
 
@@ -247,7 +250,7 @@ def _stored_and_next(run: StoredRun) -> str:
     status = read_status(run, running=False)
     money = status.money() if run.manifest.paid else "nothing spent"
     return (
-        f"{status.done:,} of {status.total:,} circuits are stored; {money}.\n"
+        f"{status.done:,} of {counted(status.total, 'circuit')} stored; {money}.\n"
         f"Next: {status.next or command(run, 'status')}"
     )
 

@@ -40,7 +40,7 @@ def _refuse_repeat_in_store(run: StoredRun, angles: Floats) -> None:
             is_rival = alike and other.manifest.uuid != run.manifest.uuid
             if not is_rival or not other.ledger.purse().committed:
                 continue
-            shared = len(angles) - len(identify(other.angles(), angles)[1])
+            shared = len(angles) - len(identify(other.angles(), angles, limited=False)[1])
         except QjobsError:
             continue  # A run that does not open holds nothing that could be used instead.
         if run.manifest.training and run.manifest.training == other.manifest.training:

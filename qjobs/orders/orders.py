@@ -8,9 +8,9 @@ A `drop` in the list withdraws whatever the orders before it still owed. It list
 were measured by then, and later orders subtract those instead.
 """
 
-import itertools
+import functools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Literal, NotRequired, Self, TypeAlias, TypedDict, cast
 
 import numpy as np
@@ -70,11 +70,13 @@ class HeldCells:
         covered: Bools = (span >= 0) & (numbers < self.stops[span])
         return covered
 
-    def tiles(self) -> list[tuple[int, int]]:
-        """The tiles that it may touch."""
-        highest = max((self.stops >> 32).max(), (self.stops % 2**32).max())
-        side = range(highest // TILE + 1)
-        return list(itertools.product(side, side))
+    @functools.cached_property
+    def last_sample(self) -> int:
+        return int((self.stops >> 32).max())
+
+    def touches(self, tile: tuple[int, int]) -> bool:
+        """Whether it may have cells in the tile."""
+        return tile[1 if self.kind == "pairs" else 0] <= self.last_sample // TILE
 
     def order(self, shots: int) -> "Order":
         """The order that brings these cells to a total of `shots`."""
@@ -141,6 +143,23 @@ class Order:
             covered &= first <= second if self.diagonal else first < second
         return covered
 
+    def involves(self, samples: Ints, others: Ints | None = None) -> bool:
+        """Whether it may cover a cell of one of `samples`, in a pair with one of any `others`."""
+
+        def meets(ids: Ints | None, side: Ints) -> bool:
+            return ids is None or bool(_among(side, ids).any())
+
+        if self.kind != "pairs":
+            return meets(samples, self.rows)
+        sides = ((self.rows, self.columns), (self.columns, self.rows))
+        return any(meets(samples, one) and meets(others, other) for one, other in sides)
+
+    @functools.cached_property
+    def last_sample(self) -> int:
+        """The highest id among its samples."""
+        later = self.columns if self.kind == "pairs" else self.rows
+        return int(max(self.rows.max(initial=0), later.max(initial=0)))
+
     def size(self) -> int:
         """How many cells it covers."""
         if self.listed:
@@ -151,13 +170,17 @@ class Order:
             cells -= shared * (shared - 1) // 2 + (0 if self.diagonal else shared)
         return cells
 
-    def tiles(self) -> list[tuple[int, int]]:
+    def touches(self, tile: tuple[int, int]) -> bool:
+        return tile in self.tiles
+
+    @functools.cached_property
+    def tiles(self) -> dict[tuple[int, int], None]:
         """The tiles that it touches, low sample ids first, so that a stopped run is usable."""
         rows, columns = (np.unique(ids // TILE).tolist() for ids in (self.rows, self.columns))
         if self.kind != "pairs":
-            return [(row, column) for row in rows for column in columns]
+            return dict.fromkeys((row, column) for row in rows for column in columns)
         touched = {(min(row, column), max(row, column)) for row in rows for column in columns}
-        return sorted(touched, key=lambda tile: tile[::-1])
+        return dict.fromkeys(sorted(touched, key=lambda tile: tile[::-1]))
 
     def keyed(self, earlier: Sequence["Order"], angles: Floats) -> Self:
         """Name the order by its content, its samples and every order that it subtracts."""
@@ -166,15 +189,15 @@ class Order:
             return replace(self, key="c" + digest(before, self.size())[:11])
         if self.kind == "drop":
             return replace(self, key="d" + digest(before, self.state())[:11])
-        highest = max(self.rows.max(), self.columns.max() if self.kind == "pairs" else 0)
-        content = digest(before, self.state(), angles[: highest + 1].tobytes())
+        content = digest(before, self.state(), angles[: self.last_sample + 1].tobytes())
         return replace(self, key=self.kind[0] + content[:11])
 
     def state(self) -> OrderDocument:
         rows, columns = (
             ids.tolist() if self.listed else to_ranges(ids) for ids in (self.rows, self.columns)
         )
-        state = vars(self) | {"rows": rows, "columns": columns}
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        state |= {"rows": rows, "columns": columns}
         state["held"] = [cells.state() for cells in self.held]
         # An order's key is a digest of this, so the fields that few orders use are left out.
         kept = {key: item for key, item in state.items() if item or key not in ("before", "held")}
@@ -183,32 +206,49 @@ class Order:
     @classmethod
     def from_state(cls, state: OrderDocument) -> Self:
         rows, columns = (
-            from_ranges(ids) if isinstance(ids, str) else np.array(ids)
+            _ids(ids) if isinstance(ids, str) else np.array(ids)
             for ids in (state["rows"], state["columns"])
         )
         held = tuple(map(HeldCells.from_state, state.get("held", ())))
-        fields: State = {**state, "rows": rows, "columns": columns, "held": held}
-        return cls(**fields)
+        values: State = {**state, "rows": rows, "columns": columns, "held": held}
+        return cls(**values)
 
 
 def missing_cells(order: Order, earlier: Sequence[Order]) -> Iterator[tuple[int, Ints, Ints]]:
     """Yield (shots owed, first, second) for the cells that earlier orders leave short."""
-    rivals = [(rival, set(rival.tiles())) for rival in _rivals(order, earlier)]
-    # Pairs go sample by sample, each against all those before it.
-    by_column = order.kind == "pairs"
-    highest = max(order.rows.max(initial=0), order.columns.max(initial=0))
-    for tile in order.tiles():
-        first, second = (np.arange(at * TILE, min((at + 1) * TILE, highest + 1)) for at in tile)
-        grid = (first[None, :], second[:, None]) if by_column else (first[:, None], second[None, :])
-        wanted = order.covers(*grid)
-        touching = [rival for rival, tiles in rivals if tile in tiles]
-        for rival in [*touching, None]:
-            held = rival.shots if rival else 0
-            level = wanted & rival.covers(*grid) if rival else wanted
-            if held < order.shots and level.any():
+    rivals, is_pairs = _rivals(order, earlier), order.kind == "pairs"
+    sides = [np.unique(order.rows), np.unique(order.columns)]
+    if is_pairs:
+        sides = [np.union1d(*sides)] * 2
+    for tile in order.tiles:
+        first, second = (
+            ids[slice(*np.searchsorted(ids, [at * TILE, (at + 1) * TILE]))]
+            for ids, at in zip(sides, tile, strict=True)
+        )
+        # Pairs go sample by sample, each against all those before it.
+        grid = (first[None, :], second[:, None]) if is_pairs else (first[:, None], second[None, :])
+        for held, level in _levels(order, rivals, tile, grid):
+            if held < order.shots:
                 first_ids, second_ids = (np.broadcast_to(ids, level.shape)[level] for ids in grid)
                 yield order.shots - held, first_ids, second_ids
-            wanted = wanted & ~level
+
+
+def _levels(
+    order: Order, rivals: list[Order | HeldCells], tile: tuple[int, int], grid: tuple[Ints, Ints]
+) -> Iterator[tuple[int, Bools]]:
+    """The order's cells in a tile, by the first rival that covers them, after that one's shots."""
+    samples, left = grid[1 if order.kind == "pairs" else 0][:, 0], order.covers(*grid)
+    unseen = iter(rivals)
+    while len(open_samples := samples[left.any(axis=1)]):
+        # Most rivals of a prediction are earlier ones, which end before its samples begin.
+        lowest = int(open_samples[0])
+        reaching = (each for each in unseen if each.last_sample >= lowest and each.touches(tile))
+        if (rival := next(reaching, None)) is None:
+            yield 0, left
+            return
+        if (level := left & rival.covers(*grid)).any():
+            yield rival.shots, level
+            left = left & ~level
 
 
 def missing_counts(order: Order, earlier: Sequence[Order]) -> dict[int, int]:
@@ -235,6 +275,15 @@ def _rivals(order: Order, earlier: Sequence[Order]) -> list[Order | HeldCells]:
         rivals += [other, *other.held]
     same_kind = [rival for rival in rivals if rival.kind == order.kind]
     return sorted(same_kind, key=lambda rival: -rival.shots)
+
+
+def _ids(ranges: str) -> Ints:
+    """`from_ranges`. The orders of one model's predictions differ only in their last range."""
+    head, _, last = ranges.rpartition(".")
+    return np.concatenate([_remembered_ids(head), from_ranges(last)])
+
+
+_remembered_ids = functools.lru_cache(maxsize=16)(from_ranges)
 
 
 def _among(ids: Ints, members: Ints) -> Bools:

@@ -133,7 +133,9 @@ class Design:
         return replace(self, feature_map=narrower.circuit(narrower.width()[0])).identity()
 
 
-def number_samples(held: Floats, train: Floats, test: Floats) -> tuple[Floats, Ints, Ints]:
+def number_samples(
+    held: Floats, train: Floats, test: Floats, *, limited: bool = True
+) -> tuple[Floats, Ints, Ints]:
     """The new samples' angles, and the ids of the training and the test rows.
 
     Work goes in order of id, and the two kinds of row are numbered in turn. So a run that stops
@@ -143,7 +145,7 @@ def number_samples(held: Floats, train: Floats, test: Floats) -> tuple[Floats, I
         np.arange(len(train)) / max(len(train), 1), (np.arange(len(test)) + 1) / max(len(test), 1)
     ]
     order = np.argsort(turn, kind="stable")
-    ids, new = identify(held, np.concatenate([train, test])[order])
+    ids, new = identify(held, np.concatenate([train, test])[order], limited=limited)
     ids = ids[np.argsort(order)]
     return new, ids[: len(train)], ids[len(train) :]
 

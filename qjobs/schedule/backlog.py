@@ -122,9 +122,13 @@ class Backlog:
         need, orders = self._need, self._orders
         assert need is not None
         least = min(first_live(orders) + 1, len(orders))
-        return bisect.bisect_left(
-            range(len(orders)), True, least, key=lambda n: not missing_counts(need, orders[:n])
-        )
+
+        def is_covered(count: int) -> bool:
+            return not missing_counts(need, orders[:count])
+
+        if least < len(orders) and not is_covered(len(orders) - 1):
+            return len(orders)  # As usual, the need is the last order.
+        return bisect.bisect_left(range(len(orders)), True, least, key=is_covered)
 
     def _wanted(self, batch: Batch) -> bool:
         if self._need is None or batch.kind == "controls":

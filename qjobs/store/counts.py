@@ -26,11 +26,14 @@ class Counts:
         self._plan = run.plan
         with run.ledger.transaction():
             self._sealed = {prefix: run.ledger.parts(prefix) for prefix in (_PAIRS, _BASES)}
+            self._orders = {order.key: order for order in run.orders()}
+        # These grow with the samples, not with their square, so they are worth keeping.
+        self._kept_bases: dict[str, BasisCounts] = {}
 
     def pairs(self, rows: Ints, columns: Ints) -> PairCounts:
         """Distinct samples against distinct samples, pooling both orders of a pair."""
         zeros, shots = np.zeros((2, len(rows) * len(columns)))
-        for part in self._pair_parts():
+        for _, part in self._pair_parts(rows, columns):
             first, second, taken, _ = part["cells"]
             seen, taken = part["zeros"].astype(float), taken.astype(float)
             for one, other, counted in ((first, second, True), (second, first, first != second)):
@@ -51,10 +54,10 @@ class Counts:
         by_part, usual = readout_errors(self._run)
         if len(set(by_part.values())) <= 1 and not self._misreads:
             return np.full(len(samples), next(iter(by_part.values()), usual))
-        prefix = _BASES if self._plan.bases else _PAIRS
-        parts: Iterable[CountsPart] = self._basis_parts if self._plan.bases else self._pair_parts()
+        parts: Iterable[tuple[str, CountsPart]]
+        parts = self._basis_parts(samples) if self._plan.bases else self._pair_parts(samples)
         shots, errors = np.zeros((2, len(samples)))
-        for name, part in zip(self._sealed[prefix], parts, strict=True):
+        for name, part in parts:
             first, second, taken, _ = part["cells"]
             # A pair counts for the sample that came later, so later rows leave earlier ones alone.
             row = positions(first if self._plan.bases else np.maximum(first, second), samples)
@@ -72,7 +75,7 @@ class Counts:
 
     def histograms(self, samples: Ints) -> Histograms:
         records = []
-        for part in self._basis_parts:
+        for _, part in self._basis_parts(samples):
             sample, basis = part["cells"][:2, part["cell"]].astype(np.int64)
             row = positions(sample, samples)
             columns = (row, basis, part["outcome"], part["count"].astype(float))
@@ -86,7 +89,7 @@ class Counts:
     def marginals(self, samples: Ints) -> Marginals:
         shots = np.zeros((len(samples), len(self._plan.bases)))
         ones = np.zeros((*shots.shape, self._run.manifest.qubits))
-        for part in self._basis_parts:
+        for _, part in self._basis_parts(samples):
             sample, basis, taken, _ = part["cells"]
             row = positions(sample, samples)
             # A batch holds each cell once, so plain indexing adds them all.
@@ -100,7 +103,7 @@ class Counts:
             return None
         shots = np.zeros((len(samples), len(self._plan.bases), 1, 1))
         wrong = np.zeros((*shots.shape[:2], self._run.manifest.qubits, 2))
-        for name, part in zip(self._sealed[_BASES], self._basis_parts, strict=True):
+        for name, part in self._basis_parts(samples):
             sample, basis, taken, _ = part["cells"]
             row = positions(sample, samples)
             if (own := row >= 0).any():
@@ -114,13 +117,32 @@ class Counts:
     def _misreads(self) -> Misreads | None:
         return Misreads(self._run) if self._run.chip else None
 
-    def _pair_parts(self) -> Iterator[ZeroCounts]:
-        return (self._run.parts.read(*sealed) for sealed in self._sealed[_PAIRS].items())
+    def _pair_parts(self, *sides: Ints) -> Iterator[tuple[str, ZeroCounts]]:
+        for name in self._names(_PAIRS, *sides):
+            yield name, self._run.parts.read(name, self._sealed[_PAIRS][name])
 
-    @functools.cached_property
-    def _basis_parts(self) -> list[BasisCounts]:
-        # These grow with the samples, not with their square, so they are worth keeping.
-        return [self._run.parts.read(*sealed) for sealed in self._sealed[_BASES].items()]
+    def _basis_parts(self, samples: Ints) -> Iterator[tuple[str, BasisCounts]]:
+        # With none of the samples measured, any part still gives the shapes of the arrays.
+        for name in self._names(_BASES, samples) or list(self._sealed[_BASES])[:1]:
+            if name not in self._kept_bases:
+                self._kept_bases[name] = self._run.parts.read(name, self._sealed[_BASES][name])
+            yield name, self._kept_bases[name]
+
+    def _names(self, prefix: str, *sides: Ints) -> list[str]:
+        """The parts that may hold a cell with a sample from each side, by their orders.
+
+        Each prediction adds a part, and needs none of those that the others added.
+        """
+
+        lowest = max(int(side.min()) if len(side) else 0 for side in sides)
+
+        @functools.cache
+        def may_hold(order_key: str) -> bool:
+            order = self._orders.get(order_key)  # Imported counts have none.
+            return order is None or (order.last_sample >= lowest and order.involves(*sides))
+
+        names = self._sealed[prefix]
+        return [name for name in names if may_hold(name.removeprefix("counts/").partition("-")[0])]
 
 
 def positions(ids: Array, wanted: Ints) -> Ints:

@@ -149,8 +149,10 @@ class Ledger:
         self.query("INSERT INTO orders VALUES (?, ?, ?, ?, ?)", *row)
 
     def orders(self) -> "list[OrderDocument]":
-        rows = self.query("SELECT document FROM orders ORDER BY rowid")
-        return [json.loads(document) for (document,) in rows]
+        return [json.loads(text) for text in self.order_texts()]
+
+    def order_texts(self) -> list[str]:
+        return [text for (text,) in self.query("SELECT document FROM orders ORDER BY rowid")]
 
     def cut_orders_short(self) -> None:
         """Count every order as finished with the circuits that it has."""

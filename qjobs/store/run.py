@@ -3,6 +3,7 @@
 Arrays, circuits and Zarr are imported on first use, so that `status` never waits for them.
 """
 
+import json
 import os
 import re
 import shutil
@@ -65,6 +66,7 @@ class StoredRun:
         self.plan = manifest.plan
         self.sharding = manifest.sharding
         self.ledger = ledger
+        self._orders: dict[str, Order] = {}  # By their text in the ledger, so each is read once.
 
     @classmethod
     def open(cls, name: str, store: "Location") -> Self:
@@ -187,13 +189,21 @@ class StoredRun:
     def orders(self) -> "list[Order]":
         from qjobs.orders.orders import Order
 
-        return [Order.from_state(order) for order in self.ledger.orders()]
+        texts = self.ledger.order_texts()
+        for text in set(texts).difference(self._orders):
+            self._orders[text] = Order.from_state(json.loads(text))
+        return [self._orders[text] for text in texts]
 
     def angles(self) -> "Floats":
         """Every sample's angles, by id."""
         import numpy as np
 
-        segments = [part["angles"] for part in self.read_parts("samples/")]
+        from qjobs.store.joined_angles import load_angles
+
+        seals = self.ledger.parts("samples/")
+        if self.folder and (angles := load_angles(self.folder, seals)) is not None:
+            return angles
+        segments = [self.parts.read(*sealed)["angles"] for sealed in seals.items()]
         return np.concatenate(segments) if segments else np.empty((0, self.feature_map.features))
 
     def intended_states(self) -> "Array | None":

@@ -7,10 +7,14 @@ from qjobs.arrays import Floats, Ints
 
 # Radians. Transforming a row alone or in a batch changes its last bits, far below this.
 TOLERANCE = 1e-9
+_ROWS_AT_ONCE = 2**16  # So that a long table is never copied whole.
 
 
-def identify(held: Floats, rows: Floats) -> tuple[Ints, Floats]:
+def identify(held: Floats, rows: Floats, *, limited: bool = True) -> tuple[Ints, Floats]:
     """Give each row a sample id, numbering those that match nothing `held` after the others.
+
+    Args:
+        limited: Whether to refuse more samples in all than a run may hold.
 
     Returns:
         The ids, and the angles of the new samples.
@@ -23,11 +27,18 @@ def identify(held: Floats, rows: Floats) -> tuple[Ints, Floats]:
     original = first_matches(everything)
     original[: len(held)] = np.arange(len(held))
     distinct = original == np.arange(len(everything))
-    limits.require_at_most(
-        int(distinct.sum()), limits.SAMPLES, "distinct samples", "Use fewer rows, as with --train."
-    )
+    if limited:
+        advice = "Use fewer rows, as with --train."
+        limits.require_at_most(int(distinct.sum()), limits.SAMPLES, "distinct samples", advice)
     ids = (np.cumsum(distinct) - 1)[original]
     return ids[len(held) :], rows[distinct[len(held) :]]
+
+
+def find_among(held: Floats, rows: Floats) -> Ints:
+    """For each row, the first of `held` that is the same sample, or -1."""
+    blocks = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
+    found = np.concatenate([first_matches(np.r_[held, block])[len(held) :] for block in blocks])
+    return np.where(found < len(held), found, -1)
 
 
 def first_matches(angles: Floats) -> Ints:
