@@ -6,7 +6,10 @@ from pathlib import Path
 from qjobs.errors import InputError
 from qjobs.files import user_path
 
-_RUN_ENTRIES = ("run.json", "ledger.sqlite", "data.zarr", "results", "models", "emulator")
+_RUN_ENTRIES = (
+    *("run.json", "ledger.sqlite", "data.zarr", "angles.npz"),
+    *("results", "models", "emulator"),
+)
 
 
 def checked_output(out: str | Path, suffix: str, keep: object = None) -> Path:

@@ -60,7 +60,7 @@ def test_a_token_names_one_task(emulator, client):
         ({"sources": "x $1; #pragma braket verbatim\nbox{gpi(1) $0;}"}, "every gate"),
         ({"sources": "qubit[1] q; x q[1];"}, "declared register"),
         ({"sources": "cnot $0, $0;"}, "distinct"),
-        ({"sources": "rx $0;"}, "angles"),
+        ({"sources": "rx $0;"}, "takes 1 angle and"),
         ({"sources": "rx(1/0) $0;"}, "finite"),
         ({"sources": "rx(x0) $0;"}, "not declared"),
         ({"sources": "input float a; rx(a) $0;"}, "given a value"),
