@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from qjobs.analysis.saved_models import fit_command, model_standing
 from qjobs.backends.connect import lost_replies
 from qjobs.errors import DamagedRunError
-from qjobs.jobs.rebuild import rebuild_run
 from qjobs.jobs.status import command
 from qjobs.keywords import takes
 from qjobs.options import VerifyOptions
@@ -59,6 +58,8 @@ def verify(options: VerifyOptions) -> Verification:
     parts = ZarrParts(run.path / "data.zarr")
     problems = found = dict(_problems(run, parts))
     if options.rebuild and found:
+        from qjobs.jobs.rebuild import rebuild_run
+
         with run.writing():
             failures = rebuild_run(run, parts)
         problems = {

@@ -33,6 +33,7 @@ from qjobs.schedule.recovery import claim
 from qjobs.schedule.scheduler import HopelessError, Scheduler
 from qjobs.show.sections import Section
 from qjobs.show.watcher import Watcher
+from qjobs.store.joined_angles import save_angles
 from qjobs.store.run import StoredRun
 from qjobs.store.schema import Part, SamplesPart
 from qjobs.text import counted
@@ -165,6 +166,8 @@ def open_job(run: StoredRun, work: NewWork, options: JobOptions) -> Iterator[Job
             backend = stack.enter_context(open_simulator(run, angles, options))
             approval = Approval(orders)
         _record(run, approval.orders, segments, work.shots)
+        if run.folder and "samples" in segments:
+            save_angles(run.folder, run.ledger.parts("samples/"), angles)
         yield Job(run, backend, approval, work.need, options)
 
 
