@@ -10,6 +10,11 @@ from typing import BinaryIO
 from qjobs.errors import InputError
 
 
+def source_name(data: object) -> str:
+    """A table as a stored command names it: without its folder, since a run is passed on."""
+    return Path(data).name if isinstance(data, str | Path) else "TABLE"
+
+
 def user_path(given: str | os.PathLike[str]) -> Path:
     if not isinstance(given, str | os.PathLike) or "\0" in str(given):
         raise InputError(f"A path must be text, not {given!r}.")

@@ -9,6 +9,7 @@ from anyio import CancelScope, to_thread
 
 from qjobs.api.handle import Run
 from qjobs.errors import InputError
+from qjobs.files import source_name
 from qjobs.jobs.creation import create_run, find_design, require_fittable
 from qjobs.jobs.growing import top_up
 from qjobs.jobs.job import Job, open_job
@@ -115,7 +116,7 @@ def _command(options: SubmitOptions, setup: Setup) -> str:
         flags["baselines"] = False
     if setup.device:
         flags |= {"faults": options.faults, "name": options.name, "budget": str(options.budget)}
-    source = shlex.quote(Path(data).name) if isinstance(data, str | Path) else "TABLE"
+    source = shlex.quote(source_name(data))
     return f"qjobs submit {source} {as_flags(flags, SubmitOptions)}".strip()
 
 

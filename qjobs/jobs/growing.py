@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qjobs.errors import InputError
+from qjobs.files import source_name
 from qjobs.jobs.job import NewWork, run_job
 from qjobs.keywords import declarations, subset
 from qjobs.options import (
@@ -20,7 +21,7 @@ from qjobs.orders.orders import first_live
 from qjobs.show.watcher import Watcher
 from qjobs.store.rows import StoredRows, rows_state
 from qjobs.store.run import StoredRun
-from qjobs.store.schema import Part
+from qjobs.store.schema import Facts, Part
 from qjobs.strategies import table_order
 from qjobs.text import counted
 
@@ -60,15 +61,18 @@ def extend_run(options: ExtendOptions) -> StoredRun:
         )
         train, test = (np.r_[rows.samples, more] for rows, more in zip(held, ids, strict=True))
         rows: dict[str, Part] = {}
+        facts = Facts()
         if any(map(len, ids)):
             rows["rows"] = rows_state(*map(StoredRows.of, added, ids))
+            source = {str(len(run.ledger.parts("rows/"))): source_name(options.data)}
+            facts["extended_from"] = (run.ledger.facts()["extended_from"] or {}) | source
             if run.ledger.parts("columns/"):
                 columns, new = preprocessor.read(table), added[0].joined(added[1])
                 rows |= columns_segment(preprocessor.encodings, columns, new, sum(map(len, held)))
             if run.manifest.paid:
                 require_fittable(len(train), len(train) + len(test), allowed)
         order = table_order(run.plan, run.shots(), train, test)
-        run_job(run, NewWork([order], samples, rows), allowed)
+        run_job(run, NewWork([order], samples, rows, facts), allowed)
     return run
 
 
@@ -83,12 +87,12 @@ def top_up(run: StoredRun, shots: int | str | None, options: JobOptions) -> NewW
         Watcher(options.quiet).note(f"The run already has {counted(held, 'shot')}, and keeps them.")
         return NewWork()
     if run.manifest.table:
-        return NewWork([run.table_order(shots)], shots=shots)
+        return NewWork([run.table_order(shots)], facts={"shots": shots})
     orders = run.orders()
     live = orders[first_live(orders) :]
     more = [cells.order(shots) for order in live for cells in order.held]
     more += [replace(each, shots=shots, key="") for each in live if each.kind in ("pairs", "bases")]
-    return NewWork(more, shots=shots)
+    return NewWork(more, facts={"shots": shots})
 
 
 def read_more(

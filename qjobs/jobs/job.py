@@ -35,7 +35,7 @@ from qjobs.show.sections import Section
 from qjobs.show.watcher import Watcher
 from qjobs.store.joined_angles import save_angles
 from qjobs.store.run import StoredRun
-from qjobs.store.schema import Part, SamplesPart
+from qjobs.store.schema import Facts, Part, SamplesPart
 from qjobs.text import counted
 
 
@@ -46,7 +46,7 @@ class NewWork:
     Attributes:
         samples: Angles of new samples.
         segments: Other new parts, by group.
-        shots: A new total of shots for the run.
+        facts: What to record with them, such as a new total of shots.
         need: Measure only the batches that hold these cells, even if more are owed.
         preview: What to show before asking to spend.
     """
@@ -54,7 +54,7 @@ class NewWork:
     orders: Sequence[Order] = ()
     samples: Floats | None = None
     segments: dict[str, Part] = field(default_factory=dict)
-    shots: int | None = None
+    facts: Facts = field(default_factory=Facts)
     need: Order | None = None
     preview: Sequence[Section] = ()
 
@@ -165,7 +165,7 @@ def open_job(run: StoredRun, work: NewWork, options: JobOptions) -> Iterator[Job
         else:
             backend = stack.enter_context(open_simulator(run, angles, options))
             approval = Approval(orders)
-        _record(run, approval.orders, segments, work.shots)
+        _record(run, approval.orders, segments, work.facts)
         if run.folder and "samples" in segments:
             save_angles(run.folder, run.ledger.parts("samples/"), angles)
         yield Job(run, backend, approval, work.need, options)
@@ -187,9 +187,7 @@ def _useful_orders(run: StoredRun, orders: Sequence[Order], angles: Floats) -> l
     return placed[held:]
 
 
-def _record(
-    run: StoredRun, orders: list[Order], segments: dict[str, Part], shots: int | None
-) -> None:
+def _record(run: StoredRun, orders: list[Order], segments: dict[str, Part], facts: Facts) -> None:
     ledger = run.ledger
     written = [run.write_segment(group, state) for group, state in segments.items()]
     with ledger.transaction():
@@ -199,8 +197,7 @@ def _record(
             quote = quote_order(order, run.orders(), run.sharding)
             ledger.add_order(order.state(), **asdict(quote))
             claim(ledger, order.key)
-        if shots:
-            ledger.set_facts(shots=shots)
+        ledger.set_facts(**facts)
 
 
 def run_blocking(work: Callable[[], Awaitable[None]]) -> None:

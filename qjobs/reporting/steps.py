@@ -1,6 +1,8 @@
 """The commands that would make a run again."""
 
 import shlex
+from collections import defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -47,10 +49,12 @@ def _measuring(run: StoredRun, words: list[str]) -> tuple[list[str], list[str]]:
     _set(words, "--name", run.name)
     if run.manifest.paid:
         _set(words, "--budget", str(to_cents(run.ledger.purse().budget)).removesuffix(".00"))
-    later = _growth(run, source)
-    if source == "TABLE" or any(word.startswith("<") and word.endswith(">") for word in words):
+    added_from = run.ledger.facts()["extended_from"] or {}
+    later = _growth(run, defaultdict(lambda: source, added_from))
+    has_objects = any(word.startswith("<") and word.endswith(">") for word in words)
+    if has_objects or "TABLE" in (source, *added_from.values()):
         caveats.append("TABLE and anything in <brackets> stand for objects passed from Python.")
-    if any(step.startswith("qjobs extend") for step in later):
+    if len(run.ledger.parts("rows/")) - 1 > len(added_from):  # 0.1.0 did not record the file.
         caveats.append("If the added rows came from another file, give that file to extend.")
     if run.plan.landmarks and "defaults" not in run.table:
         caveats.append(
@@ -100,7 +104,7 @@ def _set(words: list[str], flag: str, value: str) -> None:
         words += [flag, value]
 
 
-def _growth(run: StoredRun, source: str) -> list[str]:
+def _growth(run: StoredRun, sources: Mapping[str, str]) -> list[str]:
     """Added rows and added shots, in the order they came: simulated counts depend on it."""
     orders = [each for each in run.orders() if each.kind in ("pairs", "bases") and not each.listed]
 
@@ -114,7 +118,7 @@ def _growth(run: StoredRun, source: str) -> list[str]:
         if index:
             added = np.concatenate([segment[role]["samples"] for role in totals])
             flags = as_flags({"train": totals["train"], "test": totals["test"]})
-            step = f"qjobs extend {shlex.quote(run.name)} {shlex.quote(source)} {flags}"
+            step = f"qjobs extend {shlex.join([run.name, sources[str(index)]])} {flags}"
             steps.append((first_with(added, 0), step))
     if first := run.plan.shots:
         for shots in sorted({each.shots for each in orders if each.shots > first}):

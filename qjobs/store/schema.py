@@ -122,6 +122,7 @@ class Facts(TypedDict, total=False):
     dropped_rows: dict[Role, str] | None
     first_seals: dict[str, str] | None
     imported_circuits: int | None
+    extended_from: dict[str, str] | None  # The table that each later part of rows came from.
     faults: list[str] | None  # Each distinct --faults that a command gave the run's emulator.
 
 

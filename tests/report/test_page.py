@@ -65,6 +65,13 @@ def test_the_commands_reproduce_a_run_that_grew(cli, read_report, tmp_path, monk
     assert results[-1] == json.loads(json.dumps(fit.to_dict()))
 
 
+def test_added_rows_are_reproduced_from_their_own_file(read_report, tmp_path):
+    angle_table(12).to_csv(tmp_path / "first.csv", index=False)
+    angle_table(5, seed=1).to_csv(tmp_path / "more rows.csv", index=False)
+    qjobs.submit(tmp_path / "first.csv", **RAW, name="r").extend(tmp_path / "more rows.csv")
+    assert read_report("r").steps[1].startswith("qjobs extend r 'more rows.csv' ")
+
+
 def test_a_feature_map_is_named_without_its_folder(read_report, tmp_path):
     path = tmp_path / "mine.qasm"
     path.write_text('OPENQASM 3.0; include "stdgates.inc"; input float a; qubit[1] q; ry(a) q[0];')
