@@ -1,6 +1,6 @@
 """The baseline: a classical SVM tuned over linear, polynomial and RBF kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
+from qjobs.kernels.blocks import Blocks
+from qjobs.models.factor import Factor, Kernel, matrix_or_factor
 from qjobs.models.fitting import Answers, Tuning
 from qjobs.models.folds import Fold, make_folds, tuning_rows
 from qjobs.models.goal import goal_of
@@ -26,16 +28,21 @@ KERNEL_GRID: tuple[dict[str, Any], ...] = (
     {"kernel": "rbf", "gamma": 16.0},
 )
 TUNING_ROWS = 800  # Fewer than for a quantum kernel, as there are seven kernels to search.
-NARROW = 64  # With more columns, BLAS builds a whole kernel faster than libsvm its own rows.
+DIAGONAL_ROWS = 100  # A kernel's diagonal is read from blocks this small, which waste little.
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """A tuned classical model. `answers` fits it on all training rows, and applies it to others."""
+    """A tuned classical model. `answers` fits it on all training rows, and applies it to others.
+
+    Attributes:
+        factors: Describes the factor that `answers` went through, if it needed one.
+    """
 
     params: dict[str, Any]
     cv_score: float | None
     answers: Callable[[Floats], Answers]
+    factors: Sequence[str] = ()
 
 
 def fit_classical(
@@ -75,13 +82,13 @@ def tuned_svm(
         validation = CrossValidation(by_fold, known, goal, refolded.folds)
     best, _ = svm.tune(validation, {})
     chosen = KERNEL_GRID[best.kernel]
-    params = chosen | best.settings
+    params, factors = chosen | best.settings, list[str]()
 
     def answers(new: Floats) -> Answers:
-        if X.shape[1] > NARROW:
-            machine = svm.fit(classical_kernel(X, X, **chosen), goal.standard, best.settings)
-        else:
-            machine = svm.solve(X, goal.standard, params)
+        kernel = _training_kernel(X, chosen)
+        machine = svm.fit(kernel, goal.standard, best.settings)
+        factors[:] = [kernel.description] if isinstance(kernel, Factor) else []
+        del kernel
         rows_to_support = classical_kernel((new - centre) / length, X[machine.support], **chosen)
         predictions = machine.predict(rows_to_support)
         if goal.scale:
@@ -89,7 +96,7 @@ def tuned_svm(
         margins = machine.margins(rows_to_support)
         return Answers(predictions, None, validation.calibration(best).probabilities(margins))
 
-    return Baseline(params, validation.reported(best), answers)
+    return Baseline(params, validation.reported(best), answers, factors)
 
 
 def baseline_folds(X: Floats, targets: Array, options: Tuning) -> tuple[Ints, list[Fold]]:
@@ -99,6 +106,16 @@ def baseline_folds(X: Floats, targets: Array, options: Tuning) -> tuple[Ints, li
     firsts: dict[bytes, int] = {}
     groups = np.array([firsts.setdefault(X[row].tobytes(), row) for row in rows])
     return rows, make_folds(targets[rows], groups, ordered=options.ordered, seed=options.seed)
+
+
+def _training_kernel(X: Floats, settings: dict[str, Any]) -> Kernel:
+    def between(rows: Ints, columns: Ints | None) -> Floats:
+        return classical_kernel(X[rows], X[rows if columns is None else columns], **settings)
+
+    # A row's entry with itself depends only on its length.
+    pieces = np.array_split(np.linalg.norm(X, axis=1)[:, None], 1 + len(X) // DIAGONAL_ROWS)
+    diagonal = [classical_kernel(piece, piece, **settings).diagonal().copy() for piece in pieces]
+    return matrix_or_factor(Blocks(len(X), between), np.concatenate(diagonal))
 
 
 def _kernels(inputs: list[Floats], settings: dict[str, Any]) -> list[Floats]:
@@ -113,8 +130,10 @@ def classical_kernel(
     if kernel != "rbf":
         matrix *= gamma
         matrix += coef0
-        matrix **= degree
-        return matrix
+        powers = matrix.copy() if degree > 1 else matrix
+        for _ in range(degree - 1):  # NumPy's own cube takes twenty times as long.
+            powers *= matrix
+        return powers
     matrix *= 2 * gamma
     matrix -= gamma * np.sum(rows**2, axis=1)[:, None]
     matrix -= gamma * np.sum(columns**2, axis=1)

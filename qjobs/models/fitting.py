@@ -3,18 +3,21 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints, State
 from qjobs.errors import InputError
 from qjobs.kernels import kernel_kind
+from qjobs.kernels.blocks import Blocks, Values, among, whole
 from qjobs.kernels.kind import KernelKind
 from qjobs.models import model_kind
 from qjobs.models.calibration import Calibration, interval_reach
+from qjobs.models.factor import Factor, Kernel, matrix_or_factor
 from qjobs.models.folds import make_folds, tuning_rows
 from qjobs.models.goal import Goal, goal_of
+from qjobs.models.kind import ModelKind
 from qjobs.models.machines import Machine, Uncertain, margins
 from qjobs.models.scaling import TargetScale
 from qjobs.models.tuning import CrossValidation, Refolded
@@ -126,7 +129,7 @@ class Model:
 
 
 def fit_model(
-    K: Floats,
+    K: Values,
     y: Array,
     task: str,
     options: Tuning,
@@ -140,7 +143,7 @@ def fit_model(
     """Tune by cross-validation, on at most `TUNING_ROWS` rows, then fit on every row.
 
     Args:
-        K: The kernel kind's values between training rows, shape (n, n).
+        K: The kernel kind's values between training rows, shape (n, n), or as `Blocks`.
         y: Class indices, or targets in their own units, shape (n,).
         task: "classify" or "regress".
         options: What to fit. Settings that do not apply to the model are ignored.
@@ -153,13 +156,14 @@ def fit_model(
     """
     goal = goal_of(y, task, options, options.labels)
     targets, scale = goal.targets, goal.scale
-    K = np.asarray(K, dtype=np.float64)
-    _require_measured(K)
+    if not isinstance(K, Blocks):
+        K = np.asarray(K, dtype=np.float64)
+        _require_measured(K)
     kind, learner = kernel_kind(kernel), model_kind(options.model, goal.class_weights)
     most = TUNING_ROWS // 2 if kind.has_gamma else TUNING_ROWS  # Each gamma is a search of its own.
     most = min(most, most_tuned or most)
     rows = tuning_rows(targets, most, ordered=options.ordered, seed=options.seed)
-    tuned = K if len(rows) == len(K) else K[np.ix_(rows, rows)]
+    tuned = among(K, rows)
     gammas = (options.grid("gamma") or kind.gamma_grid(tuned)) if kind.has_gamma else (None,)
     groups = None if groups is None else groups[rows]
     folds = make_folds(targets[rows], groups, ordered=options.ordered, seed=options.seed)
@@ -177,7 +181,13 @@ def fit_model(
         best = validation.cautious(best, trials)
 
     gamma = gammas[best.kernel]
-    machine = learner.fit(kind.similarity(K, gamma), goal.standard, best.settings)
+    entries = _entries(K, partial(kind.similarity, gamma=gamma), learner)
+    machine = learner.fit(cast(Floats, entries), goal.standard, best.settings)
+    notes = [*goal.notes, *_missed(validation.missed_classes(best), goal, options.labels)]
+    if isinstance(entries, Factor):
+        notes.append(
+            f"The model was tuned on {len(rows):,} rows, and fitted on {entries.description}."
+        )
     params = {"model": options.model, **best.settings, "gamma": gamma}
     params["box_cox"] = scale.power if scale else None
     params = {name: value for name, value in params.items() if value is not None}
@@ -196,8 +206,16 @@ def fit_model(
         calibration=None if scale else validation.calibration(best),
         reach=interval_reach(best.held_out) if scale and isinstance(machine, Uncertain) else None,
         metric=goal.metric,
-        notes=[*goal.notes, *_missed(validation.missed_classes(best), goal, options.labels)],
+        notes=notes,
     )
+
+
+def _entries(values: Values, similarity: Callable[[Floats], Floats], learner: ModelKind) -> Kernel:
+    """The kernel of all the training rows, in a form that the `learner` takes."""
+    if not (isinstance(values, Blocks) and learner.takes_factor):
+        return similarity(whole(values))
+    entries = Blocks(len(values), lambda rows, columns: similarity(values.between(rows, columns)))
+    return matrix_or_factor(entries, np.ones(len(values)))  # A state is wholly like itself.
 
 
 def _missed(classes: Ints, goal: Goal, labels: Sequence[str]) -> list[str]:

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from qjobs.arrays import Array, Floats
+from qjobs.models.factor import Factor, Kernel
 from qjobs.models.kind import ModelKind
 from qjobs.models.machines import DualMachine, Machine
-from qjobs.models.ridge import centred_columns, weighted_eigenpairs
+from qjobs.models.ridge import centred_columns, spectrum_of
 from qjobs.models.tuning import C_GRID, Grid, Settings, Solver
 
 # Bounds the size of a saved model. Leaving out weaker directions can only widen an interval.
@@ -43,6 +44,7 @@ class Posterior(DualMachine):
 
 class GaussianProcess(ModelKind):
     machine = Posterior
+    takes_factor = True
 
     def title(self, task: str) -> str:
         return "Gaussian process"
@@ -50,29 +52,33 @@ class GaussianProcess(ModelKind):
     def grid(self, task: str) -> Grid:
         return {"C": C_GRID}
 
-    def fit(self, kernel: Floats, targets: Array, settings: Settings) -> Machine:
+    def fit(self, kernel: Kernel, targets: Array, settings: Settings) -> Machine:
         return self.fold_solver({}, kernel, targets)(settings)
 
-    def fold_solver(self, grid: Grid, kernel: Floats, targets: Array) -> Solver:
+    def fold_solver(self, grid: Grid, kernel: Kernel, targets: Array) -> Solver:
         weights = self.row_weights(targets)
         centred, means, classes = centred_columns(targets, weights)
-        values, vectors = weighted_eigenpairs(kernel, weights)
-        rotated, kept = vectors.T @ centred, np.flatnonzero(values > 0)
+        support, values, vectors, rotated = spectrum_of(kernel, weights, centred)
+        kept = np.flatnonzero(values > 0)
         strongest = kept[:0] if classes.size else kept[-MOST_DIRECTIONS:]
-        vectors, leading, prior = vectors[:, kept], vectors[:, strongest], kernel.diagonal().mean()
+        vectors, leading = vectors[:, kept], vectors[:, strongest]
+        if isinstance(kernel, Factor):  # What its directions leave of the targets is all noise.
+            prior, rest = kernel.diagonal, max(np.sum(weights @ centred**2) - np.sum(rotated**2), 0)
+        else:
+            prior, rest = kernel.diagonal().mean(), 0
 
         def solve(settings: Settings) -> Posterior:
             variances = np.maximum(values, 0) + 1 / settings["C"]
             shrunk = rotated / variances[:, None]
             return Posterior(
-                np.arange(len(values)),
+                support,
                 vectors @ shrunk[kept],
                 means,
                 classes,
                 whitener=leading / np.sqrt(variances[strongest]),
                 prior=float(prior),
                 noise=1 / settings["C"],
-                amplitude=float(np.mean(rotated * shrunk)),
+                amplitude=float(np.sum(rotated * shrunk) + rest * settings["C"]) / centred.size,
             )
 
         return solve

@@ -17,6 +17,7 @@ class ModelKind(ABC):
     """Targets reach a model as integer classes, or as floats in standard deviations."""
 
     machine: Callable[..., Machine] = DualMachine  # The class that `fit` returns.
+    takes_factor = False  # Whether `fit` may get a `Factor` in place of a large matrix.
 
     def __init__(self, class_weights: Floats | None = None) -> None:
         self.class_weights = class_weights

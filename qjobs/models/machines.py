@@ -1,12 +1,12 @@
 """Fitted decision functions. They need NumPy alone, so that predicting starts quickly."""
 
 from dataclasses import dataclass, field
-from itertools import combinations
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
+from qjobs.kernels.eigen import row_blocks
 
 NOTHING = np.zeros(0, dtype=np.int64)
 TIE_BREAK = 1e-9  # Ahead of any margin that lost, and too small to move a probability.
@@ -40,7 +40,8 @@ class DualMachine:
         weights: Their coefficients, shape (support, outputs).
         intercepts: One for each output, or for each pair of classes when they vote.
         classes: The class indices it can predict; empty for regression.
-        voters: For a one-against-one SVM, each class's number of support rows; else empty.
+        voters: For a one-against-one SVM, each class's number of support rows; else empty. All
+            zero if the classes share them, and `weights` has a column for each pair.
     """
 
     support: Ints
@@ -65,20 +66,27 @@ class DualMachine:
 
     def _contest(self, kernel: Floats) -> tuple[Floats, Floats]:
         """Each class's votes, and its decision value against its strongest rival."""
+        size = len(self.voters)
+        first, second = np.triu_indices(size, 1)
+        votes, closest = np.empty((2, len(kernel), size))
+        for block in row_blocks(len(kernel), size**2):
+            leads = self._pair_sums(kernel[block], first, second) + self.intercepts[:, None]
+            table = np.full((size, size, leads.shape[1]), np.inf)
+            table[first, second], table[second, first] = leads, -leads
+            closest[block] = table.min(axis=1).T
+            table[second, first] = leads <= 0  # A tie goes to the second class.
+            votes[block] = np.sum(table > 0, axis=1).T - 1
+        return votes, closest
+
+    def _pair_sums(self, kernel: Floats, first: Ints, second: Ints) -> Floats:
+        """Each pair of classes' weighted sum for each row, shape (pairs, rows)."""
+        if not self.voters.any():
+            return (kernel @ self.weights).T
         # libsvm's layout: a row of class i holds its weight against each other class, in order.
         ends = np.cumsum(self.voters)
         blocks = [slice(end - size, end) for size, end in zip(self.voters, ends, strict=True)]
-        sums = [kernel[:, block] @ self.weights[block] for block in blocks]
-        votes = np.zeros((len(kernel), len(blocks)))
-        closest = np.full_like(votes, np.inf)
-        pairs = combinations(range(len(blocks)), 2)
-        for (first, second), intercept in zip(pairs, self.intercepts, strict=True):
-            lead = sums[first][:, second - 1] + sums[second][:, first] + intercept
-            votes[:, first] += lead > 0
-            votes[:, second] += lead <= 0
-            closest[:, first] = np.minimum(closest[:, first], lead)
-            closest[:, second] = np.minimum(closest[:, second], -lead)
-        return votes, closest
+        sums = np.array([kernel[:, block] @ self.weights[block] for block in blocks])
+        return np.asarray(sums[first, :, second - 1] + sums[second, :, first])
 
 
 def margins(machine: Machine, kernel: Floats, classes: Ints) -> Floats:

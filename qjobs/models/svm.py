@@ -1,17 +1,17 @@
-"""Support vector classification and regression, solved by libsvm.
+"""Support vector classification and regression.
 
-libsvm's time grows with C, so most of an exhaustive search is spent on large values that have
+A fit's time grows with C, so most of an exhaustive search is spent on large values that have
 already stopped helping. The default grids are therefore walked: C ascends until the score
 levels off, several kernels are compared on every other C, and the other values of C and epsilon
 are tried only around the best point. A grid that the user gave is searched in full.
 """
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from qjobs.arrays import Array, Floats
+from qjobs.arrays import Array
+from qjobs.models.factor import Factor, Kernel
 from qjobs.models.kind import ModelKind
 from qjobs.models.machines import NOTHING, DualMachine
 from qjobs.models.tuning import (
@@ -35,6 +35,8 @@ _MIDDLE = len(EPSILON_GRID) // 2
 
 
 class Svm(ModelKind):
+    takes_factor = True
+
     def title(self, task: str) -> str:
         return "QSVC" if task == "classify" else "QSVR"
 
@@ -42,26 +44,14 @@ class Svm(ModelKind):
         return {"C": C_GRID} if task == "classify" else {"C": C_GRID, "epsilon": EPSILON_GRID}
 
     def fit(
-        self, kernel: Floats, targets: Array, settings: Settings, tolerance: float = TOLERANCE
+        self, kernel: Kernel, targets: Array, settings: Settings, tolerance: float = TOLERANCE
     ) -> DualMachine:
-        return self.solve(kernel, targets, {"kernel": "precomputed", "tol": tolerance, **settings})
+        from qjobs.models.svm_solvers import SupportVectors  # SciPy would slow `predict` down.
 
-    def solve(self, inputs: Floats, targets: Array, parameters: dict[str, Any]) -> DualMachine:
-        """Run libsvm with scikit-learn's `parameters`, which say what kind of `inputs` it has."""
-        from sklearn import config_context
-        from sklearn.svm import SVC, SVR
-
-        # The caller has checked the input once; a search would repeat that hundreds of times.
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            if targets.dtype.kind == "f":
-                svm = SVR(**parameters).fit(inputs, targets)
-                return DualMachine(svm.support_, svm.dual_coef_.T, svm.intercept_)
-            if np.ptp(targets) == 0:  # An early time-ordered fold may hold one class.
-                return DualMachine(NOTHING, np.zeros((0, 1)), np.zeros(1), targets[:1])
-            svm = SVC(random_state=0, **parameters).fit(inputs, targets, self.row_weights(targets))
-        sign = -1 if len(svm.classes_) == 2 else 1  # scikit-learn negates the binary case.
-        weights, intercepts = sign * svm.dual_coef_.T, sign * svm.intercept_
-        return DualMachine(svm.support_, weights, intercepts, svm.classes_, svm.n_support_)
+        if targets.dtype.kind != "f" and np.ptp(targets) == 0:  # As in an early time-ordered fold.
+            return DualMachine(NOTHING, np.zeros((0, 1)), np.zeros(1), targets[:1])
+        task = SupportVectors(targets, self.row_weights(targets), settings, tolerance)
+        return task.on_factor(kernel) if isinstance(kernel, Factor) else task.on_matrix(kernel)
 
     def search(self, validation: CrossValidation, given: Grid) -> list[Trial]:
         is_large, coarse = len(validation.targets) >= MANY_ROWS, len(validation.kernels) > 1
