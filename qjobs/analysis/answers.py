@@ -19,6 +19,13 @@ def taken(answers: Answers, rows: Array) -> Answers:
     return _each(answers, lambda part: part[rows])
 
 
+def joined(pieces: list[Answers]) -> Answers:
+    """The answers of one or more sets of rows, one after the other."""
+    held = [name for name, part in vars(pieces[0]).items() if part is not None]
+    parts = {name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in held}
+    return replace(pieces[0], **parts)
+
+
 def put(answers: Answers, rows: Array, some: Answers) -> None:
     """Write `some` into these rows of `answers`."""
     for name, part in vars(answers).items():

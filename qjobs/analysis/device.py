@@ -6,27 +6,22 @@ The figures are part of `Fit.diagnostics`, and `docs/strategies.md` lists them.
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
 from functools import partial
 
 import numpy as np
 
+from qjobs.analysis.calibrations import calibration_of, used_calibration
 from qjobs.analysis.expected import Comparison, against_calibration, against_fitted_noise
 from qjobs.analysis.matrices import TableKernel, noiseless_states
 from qjobs.analysis.more_shots import lasting_error, more_shots
-from qjobs.analysis.probe import DIAGNOSED_SAMPLES, Probe
+from qjobs.analysis.probe import DIAGNOSED_SAMPLES, Probe, diagnosed_rows
 from qjobs.arrays import Floats, State
-from qjobs.devices import Calibration
 from qjobs.errors import InputError
 from qjobs.kernels import kernel_kind
 from qjobs.kernels.diagnostics import alignment, rmse
 from qjobs.orders.lattice import lay_out
-from qjobs.plan.device_noise import calibrated_noise, placed_noise, places_calibration
+from qjobs.plan.device_noise import calibrated_noise, placed_noise
 from qjobs.plan.search import default_target
-from qjobs.store.calibrations import Calibrations
-from qjobs.store.counts import main_calibration
-from qjobs.store.places import used_places
-from qjobs.store.run import StoredRun
 
 _FEWEST_SAMPLES = 3
 _FEWEST_SHOTS = 8  # Half of fewer says little about the whole.
@@ -39,10 +34,10 @@ def examine_device(
 
     Args:
         entries: Turns the kernel's values into its entries.
-        noiseless: The values among the training rows, if they are known.
+        noiseless: The values among the first `DIAGNOSED_SAMPLES` training rows, if they are known.
     """
     estimate, shots = kernel.estimate, kernel.snapshot.shots
-    some = estimate.take(np.arange(min(len(estimate.samples), DIAGNOSED_SAMPLES)))
+    some = estimate.take(diagnosed_rows(len(estimate.samples)))
     noise = estimate.fitted.estimator.removed_noise
     found: State = {"mitigated": noise is not None}
     if noise is not None:
@@ -52,7 +47,6 @@ def examine_device(
     if faults := kernel.snapshot.run.ledger.facts()["faults"]:
         found["faults"] = faults
     if noiseless is not None:
-        noiseless = noiseless[:DIAGNOSED_SAMPLES, :DIAGNOSED_SAMPLES]
         ideal = entries(noiseless)
         found |= _against(ideal, entries(some.matrix))
         if noise is not None:
@@ -88,14 +82,6 @@ def examine_unlabelled(kernel: TableKernel, gamma: float | None) -> State:
     return examine_device(kernel, partial(kernel_kind(kind).similarity, gamma=gamma), noiseless)
 
 
-def calibration_of(run: StoredRun) -> State | None:
-    """The calibration that most circuits were sent under, and the `date` it was first seen."""
-    if (main := _main_calibration(run)) is None:
-        return None
-    seen_at, calibration = main
-    return {"date": f"{datetime.fromtimestamp(seen_at, UTC):%Y-%m-%d}", **asdict(calibration)}
-
-
 def _against(ideal: Floats, matrix: Floats) -> State:
     return {"alignment": alignment(ideal, matrix), "rmse": rmse(ideal, matrix)}
 
@@ -125,7 +111,7 @@ def _comparison(
         return against_fitted_noise(probe, error, intended[probe.samples], rng)
     # Gaps add an error that is not the device's.
     has_gaps = kernel.selection.measured_share < 1 and kernel.snapshot.strategy.measures_entries
-    if has_gaps or (main := _main_calibration(run)) is None:
+    if has_gaps or (main := used_calibration(run)) is None:
         return None
     calibration, layout = main[1], run.chip and lay_out(run.feature_map, run.chip)
     noise = (
@@ -137,13 +123,3 @@ def _comparison(
     return against_calibration(
         probe, error, run.feature_map, angles, noise, rng, on_lattice=bool(layout)
     )
-
-
-def _main_calibration(run: StoredRun) -> tuple[float, Calibration] | None:
-    """As `main_calibration`, but on a lattice of the places that were used."""
-    main, layout = main_calibration(run), run.chip and lay_out(run.feature_map, run.chip)
-    if main is None or not layout:
-        return main
-    seen_at, whole = main
-    chip = Calibrations.of(run).chip(seen_at)
-    return seen_at, places_calibration(layout, chip, list(used_places(run))) or whole

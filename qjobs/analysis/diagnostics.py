@@ -5,9 +5,10 @@ from typing import Any
 from qjobs.analysis.device import examine_device
 from qjobs.analysis.device_text import device_warnings
 from qjobs.analysis.matrices import TableKernel
-from qjobs.analysis.probe import DIAGNOSED_SAMPLES
+from qjobs.analysis.probe import DIAGNOSED_SAMPLES, diagnosed_rows
 from qjobs.arrays import Floats
 from qjobs.data.rows import Target
+from qjobs.kernels.blocks import among
 from qjobs.kernels.diagnostics import target_alignment
 from qjobs.models.fitting import Model
 from qjobs.orders.controls import Canary
@@ -18,8 +19,9 @@ from qjobs.store.canaries import Stretch
 def diagnose(
     kernel: TableKernel, model: Model, noiseless: Floats | None, target: Target
 ) -> tuple[dict[str, Any], list[str]]:
-    some, estimate = slice(DIAGNOSED_SAMPLES), kernel.estimate
-    matrix = model.similarity(estimate.matrix[some, some])
+    """Figures and warnings. `noiseless` is as for `examine_device`."""
+    some, estimate = diagnosed_rows(len(kernel.train)), kernel.estimate
+    matrix = model.similarity(among(estimate.values, some))
     found, notes = estimate.fitted.estimator.diagnose(
         estimate.data, estimate.fitted.train, DIAGNOSED_SAMPLES
     )

@@ -6,17 +6,20 @@ from typing import Any
 
 from qjobs.analysis.candidates import best_candidate
 from qjobs.analysis.diagnostics import diagnose
-from qjobs.analysis.matrices import TableKernel, noiseless_states
+from qjobs.analysis.matrices import TableKernel, noiseless_values
+from qjobs.analysis.probe import diagnosed_rows
 from qjobs.analysis.refolds import refolding_of
 from qjobs.analysis.result import Fit
 from qjobs.analysis.rivals import Rivals
-from qjobs.arrays import Array, Floats
+from qjobs.arrays import Array
 from qjobs.errors import InputError
+from qjobs.kernels.blocks import Values, among
 from qjobs.keywords import subset
 from qjobs.models.fitting import Answers, Model, Tuning
 from qjobs.models.statistics import paired_test, said_for
 from qjobs.options import AnalysisOptions
 from qjobs.store.run import StoredRun
+from qjobs.strategies.fitted import FittedKernel
 from qjobs.threads import one_blas_thread
 
 __all__ = ["Analysis", "Fit", "analyse"]
@@ -35,7 +38,10 @@ class Analysis:
     predictions: Array
 
 
-def analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analysis:
+def analyse(
+    run: StoredRun, model_name: str, options: AnalysisOptions, known: FittedKernel | None = None
+) -> Analysis:
+    """Fit and test a model. `known` is an earlier estimate from the counts that the run has now."""
     if run.manifest.unlabelled:
         raise InputError(
             f"{run.name!r} has no labels to learn. Import its counts again with --labels FILE, or "
@@ -43,11 +49,13 @@ def analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analys
         )
     is_small = len(run.splits()[0]) < THREADED_ROWS
     with one_blas_thread() if is_small else nullcontext():
-        return _analyse(run, model_name, options)
+        kernel = TableKernel.of(run, options, partial=options.partial, known=known)
+        return _analyse(kernel, model_name, options)
 
 
-def _analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analysis:
-    kernel, target = TableKernel.of(run, options, partial=options.partial), run.target
+def _analyse(kernel: TableKernel, model_name: str, options: AnalysisOptions) -> Analysis:
+    run = kernel.snapshot.run
+    target = run.target
     tuning = subset(options, Tuning)
     tuning.ordered, tuning.seed = run.table["options"].get("split") == "ordered", run.manifest.seed
     tuning.labels, refolding = target.classes, refolding_of(run)
@@ -56,15 +64,19 @@ def _analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analy
     answers = model.answers(kernel.test_matrix(model.support))
     assert model.metric is not None
     rivals, noiseless = Rivals(kernel, model, model.metric, tuning, refolding), None
+    diagnosed = None
     with suppress(InputError):  # Imported without intended states, or too wide to simulate.
-        ideal, inputs = noiseless_states(run)
-        noiseless = ideal.values(kind, inputs[kernel.train.samples])
+        values = noiseless_values(run, kind, kernel.train.samples)
+        noiseless, diagnosed = values, among(values, diagnosed_rows(len(values)))
 
-    diagnostics, notes = diagnose(kernel, model, noiseless, target)
+    diagnostics, notes = diagnose(kernel, model, diagnosed, target)
+    if model.factor:
+        notes.append(f"The model was {model.factor}.")
     test, compared = rivals.scores(answers), dict[str, Any](noiseless=None, classical=None)
     interval = test.pop("interval", None)
     if options.baselines:
         compared |= _compared(rivals, answers, noiseless, notes)
+        notes += rivals.notes
         if noiseless is not None and run.manifest.source != "imported":
             diagnostics["geometric_difference"] = rivals.geometric_difference(noiseless)
     if refolding:
@@ -102,7 +114,7 @@ def _analyse(run: StoredRun, model_name: str, options: AnalysisOptions) -> Analy
 
 
 def _compared(
-    rivals: Rivals, ours: Answers, noiseless: Floats | None, notes: list[str]
+    rivals: Rivals, ours: Answers, noiseless: Values | None, notes: list[str]
 ) -> dict[str, Any]:
     """The fields of a `Fit` that come from other models. Adds to `notes` if one is missing."""
     found: dict[str, Any] = {"constant": rivals.constant().entry}

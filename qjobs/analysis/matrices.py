@@ -9,6 +9,7 @@ from qjobs import limits
 from qjobs.arrays import Array, Bools, Floats, Ints
 from qjobs.errors import InputError, NotMeasuredError
 from qjobs.jobs.status import command
+from qjobs.kernels.blocks import Blocks, Values, spread, whole_if_small
 from qjobs.options import KernelOptions, PlanOptions
 from qjobs.orders.controls import control_map
 from qjobs.plan.exact import GivenStates, SimulatedStates
@@ -18,8 +19,8 @@ from qjobs.store.holdings import fewest_shots, holdings
 from qjobs.store.rows import StoredRows
 from qjobs.store.run import StoredRun
 from qjobs.strategies import strategy_named
-from qjobs.strategies.fitted import TrainingKernel, estimator_for, spread
-from qjobs.strategies.strategy import Measurements
+from qjobs.strategies.fitted import FittedKernel, TrainingKernel, estimator_for
+from qjobs.strategies.strategy import Measurements, PerSampleEstimator
 
 
 class Snapshot:
@@ -62,8 +63,10 @@ class Snapshot:
             noiseless=noiseless,
         )
 
-    def fit(self, options: KernelOptions, train: Ints) -> TrainingKernel:
-        return TrainingKernel.fit(self.data, kind_of(self.run, options), options, train)
+    def fit(
+        self, options: KernelOptions, train: Ints, known: FittedKernel | None = None
+    ) -> TrainingKernel:
+        return TrainingKernel.fit(self.data, kind_of(self.run, options), options, train, known)
 
     def entries(self, rows: Ints, columns: Ints) -> Floats:
         """Directly measured entries, NaN where there is none. Either set may repeat samples."""
@@ -107,10 +110,20 @@ class TableKernel:
     estimate: TrainingKernel
 
     @classmethod
-    def of(cls, run: StoredRun, options: KernelOptions, *, partial: bool) -> "TableKernel":
+    def of(
+        cls,
+        run: StoredRun,
+        options: KernelOptions,
+        *,
+        partial: bool,
+        known: FittedKernel | None = None,
+    ) -> "TableKernel":
+        """`known` is as for `TrainingKernel.fit`."""
         # Rows first: any that a writer has added by now are ordered, so `finished` covers them.
         splits, snapshot = run.splits(), Snapshot(run)
-        _require_memory(snapshot, *splits, limits.WORKING_COPIES)
+        method = estimator_for(run.plan.strategy, kind_of(run, options), options)
+        if not issubclass(method, PerSampleEstimator):
+            require_matrices(snapshot, *splits)
         selection = _select_rows(snapshot, *splits, partial=partial)
         train, test = splits[0].take(selection.train), splits[1].take(selection.test)
         if not len(train):
@@ -118,7 +131,7 @@ class TableKernel:
                 f"{run.name!r} has not measured enough for even one row. "
                 f"Next: {command(run, 'resume')}"
             )
-        return cls(snapshot, train, test, selection, snapshot.fit(options, train.samples))
+        return cls(snapshot, train, test, selection, snapshot.fit(options, train.samples, known))
 
     def test_matrix(self, train_rows: Ints | slice = slice(None)) -> Floats:
         return self.estimate.rows(self.test.samples, train_rows)
@@ -156,6 +169,17 @@ def noiseless_states(run: StoredRun) -> tuple[GivenStates | SimulatedStates, Arr
     return SimulatedStates(run.feature_map), run.angles()
 
 
+def noiseless_values(run: StoredRun, kind: str, samples: Ints) -> Values:
+    """The noiseless values among these samples. Raises as `noiseless_states` does."""
+    ideal, inputs = noiseless_states(run)
+
+    def between(rows: Ints, columns: Ints | None) -> Floats:
+        others = None if columns is None else inputs[samples[columns]]
+        return ideal.values(kind, inputs[samples[rows]], others)
+
+    return whole_if_small(Blocks(len(samples), between))
+
+
 def plain_matrices(
     run: StoredRun, options: KernelOptions
 ) -> tuple[list[Floats], TableKernel | None]:
@@ -165,7 +189,7 @@ def plain_matrices(
         Those, and the estimate that they come from unless they are just the counts.
     """
     (train, test), snapshot = run.splits(), Snapshot(run)
-    _require_memory(snapshot, train, test, copies=3)
+    require_matrices(snapshot, train, test, copies=3)
     estimator_for(run.plan.strategy, kind_of(run, options), options)  # Refuses what cannot be had.
     if snapshot.strategy.measures_entries:
         return [snapshot.entries(rows.samples, train.samples) for rows in (train, test)], None
@@ -176,7 +200,10 @@ def plain_matrices(
     return reached.blocks(every_row=True), reached
 
 
-def _require_memory(snapshot: Snapshot, train: StoredRows, test: StoredRows, copies: int) -> None:
+def require_matrices(
+    snapshot: Snapshot, train: StoredRows, test: StoredRows, copies: int = limits.WORKING_COPIES
+) -> None:
+    """Refuse work on the whole kernel of these rows, if it cannot fit in memory."""
     advice = "Use a larger machine."
     if not snapshot.finished:
         advice = f"Keep just the measured rows with: {command(snapshot.run, 'cancel', '--drop')}"

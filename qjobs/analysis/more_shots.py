@@ -8,6 +8,7 @@ from qjobs.analysis.expected import ratio_limit
 from qjobs.money import to_cents
 from qjobs.orders.controls import control_orders, quote_controls
 from qjobs.orders.pricing import quote_order
+from qjobs.rounding import round_up
 from qjobs.store.run import StoredRun
 
 # Of the shot error that the target leaves room for, since the error that results scatters.
@@ -44,8 +45,7 @@ def more_shots(
     needed = held * (error**2 - lasting**2) / room if room > 0 else math.inf
     if needed > limits.SHOTS:
         return None
-    step = 10 ** max(int(math.log10(needed)) - 1, 0)  # Two digits are all that is known.
-    shots, device, ordered = math.ceil(needed / step) * step, run.device, run.shots() or held
+    shots, device, ordered = round_up(needed), run.device, run.shots() or held
     if run.manifest.source == "imported":
         return MoreShots(shots, None, None)
     if shots <= ordered:

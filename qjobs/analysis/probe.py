@@ -21,6 +21,11 @@ _FEWEST_SAMPLES = 24  # Their error scatters by about 9%.
 _TRIALS, _MOST_REPEATS = 80, 8  # A small set is estimated several times over, to steady it.
 
 
+def diagnosed_rows(count: int) -> Ints:
+    """Those of so many training rows that a kernel is judged on."""
+    return np.arange(min(count, DIAGNOSED_SAMPLES))
+
+
 @dataclass(frozen=True)
 class Probe:
     """The kernel among distinct, ascending samples.

@@ -1,14 +1,16 @@
 """The models that a run's own is shown beside, scored on the same test rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from qjobs.analysis.matrices import TableKernel, noiseless_states
+from qjobs.analysis.probe import diagnosed_rows
 from qjobs.arrays import Floats
 from qjobs.data.preprocessor import Preprocessor
 from qjobs.errors import DamagedRunError, InputError
+from qjobs.kernels.blocks import Values, among
 from qjobs.models.baselines import TUNING_ROWS, Baseline, tuned_svm
 from qjobs.models.fitting import Answers, Model, Tuning, fit_model
 from qjobs.models.geometry import compared_rows, geometric_difference
@@ -36,6 +38,7 @@ class Rivals:
     metric: str
     tuning: Tuning
     refolding: Refolding | None
+    notes: list[str] = field(default_factory=list)  # On each that was fitted through a factor.
 
     def scores(self, answers: Answers | None) -> dict[str, Any]:
         """The test metrics, with the `interval` of the main one. Empty without test rows."""
@@ -55,7 +58,7 @@ class Rivals:
         angles = self.kernel.snapshot.run.angles()
         folds = self.refolding.angles if self.refolding else None
         train, test = angles[self.kernel.train.samples], angles[self.kernel.test.samples]
-        return self._tested(tuned_svm(train, *self._problem, folds), test)
+        return self._tested(tuned_svm(train, *self._problem, folds), test, "the same angles")
 
     def all_columns(self) -> Tested:
         """Raises `InputError`, with the reason as a clause, if the run lacks its columns."""
@@ -67,7 +70,9 @@ class Rivals:
             raise InputError("the run's copy of them is damaged (see `qjobs verify`)") from None
         (fitted,) = run.read_parts("preprocessing/")
         X = Preprocessor.from_state(fitted).encoded(list(values.T), keys)
-        return self._tested(best_on_all_columns(X[: len(train)], *self._problem), X[len(train) :])
+        return self._tested(
+            best_on_all_columns(X[: len(train)], *self._problem), X[len(train) :], "all columns"
+        )
 
     def constant(self) -> Tested:
         train, test = (
@@ -75,31 +80,39 @@ class Rivals:
         )
         return self._tested(constant(train, *self._problem), test)
 
-    def noiseless(self, matrix: Floats) -> Tested:
-        """A model tuned on `matrix`, the noiseless values among the training rows."""
+    def noiseless(self, values: Values) -> Tested:
+        """A model tuned on the noiseless values among the training rows."""
         kernel, model, refolding = self.kernel, self.model, self.refolding
         (ideal, inputs), kind = noiseless_states(kernel.snapshot.run), kernel.estimate.fitted.kind
-        if kernel.snapshot.shots or not np.allclose(matrix, kernel.estimate.matrix, 0, 1e-12):
+        if kernel.snapshot.shots or not _agree(values, kernel.estimate.values):
             # On as few rows as the classical models: without noise C climbs, and libsvm slows down.
             settings: dict[str, Any] = {"groups": kernel.train.samples, "most_tuned": TUNING_ROWS}
             settings["refolded"] = refolding.exact(kind) if refolding else None
-            model = fit_model(matrix, *self._problem, kernel=kind, **settings)
+            model = fit_model(values, *self._problem, kernel=kind, **settings)
+            if model.factor:
+                self.notes.append(f"The noiseless model was {model.factor}.")
         test, support = inputs[kernel.test.samples], inputs[kernel.train.samples[model.support]]
         rows = np.empty((len(test), len(support)))
         answers = model.answers(ideal.values(kind, test, support) if rows.size else rows)
         chosen = {"params": model.params, "cv_score": model.cv_score}
         return Tested(answers, self.scores(answers) | chosen)
 
-    def geometric_difference(self, noiseless: Floats) -> dict[str, float] | None:
-        some = compared_rows(len(noiseless))
+    def geometric_difference(self, noiseless: Values) -> dict[str, float] | None:
+        some = np.arange(len(noiseless))[compared_rows(len(noiseless))]
         angles = self.kernel.snapshot.run.angles()[self.kernel.train.samples[some]]
-        return geometric_difference(self.model.similarity(noiseless[some, some]), angles)
+        return geometric_difference(self.model.similarity(among(noiseless, some)), angles)
 
     @property
     def _problem(self) -> tuple[Floats, str, Tuning]:
         return self.kernel.train.targets, self.kernel.snapshot.run.target.task, self.tuning
 
-    def _tested(self, baseline: Baseline, test: Floats) -> Tested:
+    def _tested(self, baseline: Baseline, test: Floats, inputs: str = "") -> Tested:
         answers = baseline.answers(test) if len(test) else None
+        self.notes.extend(f"The SVM on {inputs} was {how}." for how in baseline.factors)
         chosen = {"params": baseline.params, "cv_score": baseline.cv_score}
         return Tested(answers, self.scores(answers) | chosen)
+
+
+def _agree(first: Values, second: Values) -> bool:
+    some = diagnosed_rows(len(first))
+    return np.allclose(among(first, some), among(second, some), rtol=0, atol=1e-12)

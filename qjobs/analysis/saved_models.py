@@ -3,23 +3,27 @@
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from qjobs.analysis.fit import Analysis
+from qjobs.analysis.answers import joined
 from qjobs.analysis.matrices import TableKernel
 from qjobs.arrays import Array, Floats, State
 from qjobs.errors import InputError
 from qjobs.jobs.status import command
+from qjobs.kernels.eigen import row_blocks
 from qjobs.models.fitting import Answers, Model
 from qjobs.models.scaling import fit_scale
 from qjobs.store import staleness
 from qjobs.store.rows import StoredRows
 from qjobs.store.run import StoredRun, checked_name
-from qjobs.store.schema import Extent, SavedKernel, SavedModel
+from qjobs.store.schema import Extent, Making, SavedKernel, SavedModel
 from qjobs.store.states import load_state, save_state
 from qjobs.strategies.fitted import FittedKernel
+
+if TYPE_CHECKING:  # `predict` and `export` must not wait for all that fitting imports.
+    from qjobs.analysis.fit import Analysis
 
 DEFAULT_MODEL = "default"
 
@@ -32,14 +36,19 @@ def fit_command(run: StoredRun, model_name: str) -> str:
     return command(run, "fit", "" if model_name == DEFAULT_MODEL else f"--name {model_name}")
 
 
-def save_model(run: StoredRun, analysis: Analysis, given: State, extent: Extent) -> None:
+def save_model(
+    run: StoredRun, analysis: "Analysis", given: State, extent: Extent, making: Making
+) -> None:
     """Keep a model, with the options that were `given` and the `extent` of the run before it."""
     fit, estimate, model = analysis.fit, analysis.kernel.estimate, analysis.model
     learnt_from = staleness.learnt_from(run, int(estimate.fitted.train.max()))
-    own = model.answers(estimate.own_rows(estimate.fitted.train, model.support))
+    train, support = estimate.fitted.train, model.support
+    pieces = (train[block] for block in row_blocks(len(train), len(support)))
+    own = joined([model.answers(estimate.own_rows(piece, support)) for piece in pieces])
     saved: SavedModel = {
         "options": given,
         "contents": {"learnt_from": learnt_from, "extent": extent},
+        "making": making,
         "fit": fit.to_dict(),
         "model": model.state(),
         "kernel": cast(SavedKernel, estimate.fitted.state()),
@@ -61,7 +70,8 @@ def restore(saved: SavedModel) -> tuple[FittedKernel, Model]:
 def saved_kernel(run: StoredRun, saved: SavedModel) -> tuple[TableKernel, Model]:
     """A current model, with the kernel of the run's table as it estimated that."""
     fitted, model = restore(saved)
-    kernel = TableKernel.of(run, replace(fitted.options, kernel=fitted.kind), partial=True)
+    options = replace(fitted.options, kernel=fitted.kind)
+    kernel = TableKernel.of(run, options, partial=True, known=fitted)
     return replace(kernel, estimate=replace(kernel.estimate, fitted=fitted)), model
 
 
@@ -72,11 +82,17 @@ def on_test_rows(kernel: TableKernel, predictions: Array) -> Floats:
     return every
 
 
-def saved_predictions(run: StoredRun, saved: SavedModel) -> Floats:
-    """What a current model says of the test rows, as `on_test_rows` gives it."""
+def saved_predictions(
+    run: StoredRun, saved: SavedModel, restored: tuple[TableKernel, Model] | None = None
+) -> Floats:
+    """What a current model says of the test rows, as `on_test_rows` gives it.
+
+    Args:
+        restored: Its `saved_kernel`, if that is at hand. Only the first models need it.
+    """
     if "test_predictions" in saved:
         return saved["test_predictions"]
-    kernel, model = saved_kernel(run, saved)
+    kernel, model = restored or saved_kernel(run, saved)
     return on_test_rows(kernel, model.predict(kernel.test_matrix(model.support)))
 
 

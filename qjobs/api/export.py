@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from qjobs.analysis.device import calibration_of, examine_unlabelled
+from qjobs.analysis.calibrations import calibration_of
 from qjobs.analysis.device_text import device_warnings
-from qjobs.analysis.matrices import TableKernel, kind_of, plain_matrices
+from qjobs.analysis.matrices import Snapshot, TableKernel, kind_of, plain_matrices, require_matrices
 from qjobs.analysis.saved_models import (
     DEFAULT_MODEL,
     chosen_model,
@@ -49,6 +49,7 @@ def export(options: ExportOptions) -> dict[str, Array]:
     if every_row:
         (train, test), (values, kernel) = run.splits(), plain_matrices(run, options)
     else:
+        require_matrices(Snapshot(run), *run.splits())
         kernel = TableKernel.of(run, options, partial=options.partial)
         train, test, values = kernel.train, kernel.test, kernel.blocks(every_row=False)
     kind = kernel_kind(kind_of(run, options))
@@ -92,6 +93,8 @@ def export(options: ExportOptions) -> dict[str, Array]:
     if calibration := calibration_of(run):
         arrays["calibration"] = np.array(json.dumps(calibration))
     if kernel and run.manifest.unlabelled:  # It cannot be fitted, so nothing else would tell.
+        from qjobs.analysis.device import examine_unlabelled  # Slow to import.
+
         found = examine_unlabelled(kernel, options.gamma)
         arrays["diagnostics"] = np.array(json.dumps(found))
         notes += device_warnings(found)

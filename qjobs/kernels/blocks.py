@@ -48,7 +48,8 @@ def among(values: Values, rows: Ints) -> Floats:
 def between(values: Values, rows: Ints, columns: Ints) -> Floats:
     if isinstance(values, Blocks):
         return values.between(rows, columns)
-    return values[np.ix_(rows, columns)]
+    block: Floats = values[np.ix_(rows, columns)]
+    return block
 
 
 def spread(matrix: Floats, rows: Ints, columns: Ints) -> Floats:

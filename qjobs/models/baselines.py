@@ -36,7 +36,7 @@ class Baseline:
     """A tuned classical model. `answers` fits it on all training rows, and applies it to others.
 
     Attributes:
-        factors: Describes the factor that `answers` went through, if it needed one.
+        factors: Filled by `answers`, with `Factor.describe` if it needed one.
     """
 
     params: dict[str, Any]
@@ -87,7 +87,9 @@ def tuned_svm(
     def answers(new: Floats) -> Answers:
         kernel = _training_kernel(X, chosen)
         machine = svm.fit(kernel, goal.standard, best.settings)
-        factors[:] = [kernel.description] if isinstance(kernel, Factor) else []
+        factors[:] = (
+            [kernel.describe(len(validation.targets))] if isinstance(kernel, Factor) else []
+        )
         del kernel
         rows_to_support = classical_kernel((new - centre) / length, X[machine.support], **chosen)
         predictions = machine.predict(rows_to_support)

@@ -44,14 +44,15 @@ class Factor:
     def __len__(self) -> int:
         return len(self.features)
 
-    @property
-    def description(self) -> str:
+    def describe(self, tuned_rows: int) -> str:
+        """What was done with a model that is fitted on this, as a clause."""
         rows, rank = self.features.shape
-        if self.missing < EXACT:
-            return f"all {rows:,} rows through an exact factor of rank {rank:,}"
+        start = f"tuned on {tuned_rows:,} rows, and fitted on all {rows:,} through"
+        if self.missing <= EXACT:
+            return f"{start} an exact factor of its kernel, of rank {rank:,}"
         return (
-            f"all {rows:,} rows through a Nyström factor of rank {rank:,}, which leaves out "
-            f"{100 * self.missing:.2g}% of the kernel's trace"
+            f"{start} a Nyström factor of rank {rank:,}, which leaves out "
+            f"{100 * self.missing:.2g}% of its kernel's trace"
         )
 
 

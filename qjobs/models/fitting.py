@@ -76,6 +76,7 @@ class Model:
         reach: How many of the machine's deviations either way make an interval, if it has them.
         metric: What was tuned for. None in a model saved without it: accuracy or R².
         notes: What was decided for the user, and what they should know.
+        factor: How it was fitted, as a clause, if that was not on the whole matrix.
     """
 
     kernel: str
@@ -88,6 +89,7 @@ class Model:
     reach: float | None = None
     metric: str | None = None
     notes: Sequence[str] = ()
+    factor: str | None = None
 
     @property
     def support(self) -> Ints:
@@ -183,11 +185,6 @@ def fit_model(
     gamma = gammas[best.kernel]
     entries = _entries(K, partial(kind.similarity, gamma=gamma), learner)
     machine = learner.fit(cast(Floats, entries), goal.standard, best.settings)
-    notes = [*goal.notes, *_missed(validation.missed_classes(best), goal, options.labels)]
-    if isinstance(entries, Factor):
-        notes.append(
-            f"The model was tuned on {len(rows):,} rows, and fitted on {entries.description}."
-        )
     params = {"model": options.model, **best.settings, "gamma": gamma}
     params["box_cox"] = scale.power if scale else None
     params = {name: value for name, value in params.items() if value is not None}
@@ -206,7 +203,8 @@ def fit_model(
         calibration=None if scale else validation.calibration(best),
         reach=interval_reach(best.held_out) if scale and isinstance(machine, Uncertain) else None,
         metric=goal.metric,
-        notes=notes,
+        notes=[*goal.notes, *_missed(validation.missed_classes(best), goal, options.labels)],
+        factor=entries.describe(len(validation.targets)) if isinstance(entries, Factor) else None,
     )
 
 

@@ -77,7 +77,7 @@ class OfRows:
         falls, shift = _falls(rows.take(corner, axis=1), rows @ gap, total, rates)
         change[corner] -= falls
         moves = self.outputs(change)
-        return Step(change, shift, moves + shift, weights @ moves, change @ moves)
+        return Step(change, shift, moves + shift, float(weights @ moves), float(change @ moves))
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,8 @@ class OfFeatures:
                 system += rows.T @ rows
             found = _solve(system, np.append(gap, total))
             change, shift = found[:-1], float(found[-1])
-        return Step(change, shift, self.outputs(change) + shift, weights @ change, change @ change)
+        moves = self.outputs(change) + shift
+        return Step(change, shift, moves, float(weights @ change), float(change @ change))
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ class Problem:
         errors = self.targets - space.outputs(weights) - intercept
         stiffness = FIRST_STIFFNESS * np.maximum(self.highest, -self.lowest)
         for _ in range(MOST_ROUNDS):
-            smoothed, pieces, length = _Smoothed(self, beta, stiffness), None, 0.0
+            smoothed, pieces, length = _Smoothed(self, beta, stiffness), np.zeros(0), 0.0
             for _ in range(MOST_STEPS):
                 (last, before), (beta, pieces) = (beta, pieces), smoothed.coefficients(errors)
                 wanted = wanted + space.weights(beta - last)

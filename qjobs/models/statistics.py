@@ -17,6 +17,7 @@ from scipy.special import bdtr, ndtri, stdtr
 
 from qjobs.arrays import Array, Floats, Ints
 from qjobs.models.metrics import METRICS
+from qjobs.rounding import round_up
 
 LEVEL = 0.05  # Of the paired test; an interval misses as often.
 POWER = 0.8  # The usual chance with which a planned sample is to show a difference.
@@ -104,7 +105,7 @@ def paired_test(metric: str, truth: Array, first: Array, second: Array) -> Paire
     if metric in ("accuracy", "balanced-accuracy"):
         per_row = max(per_row, gap)  # Models that far apart disagree at least that often.
     rows = max((Z + float(ndtri(POWER))) ** 2 * per_row / gap**2, 2 * len(truth))
-    return Paired(difference, p_value, "undecided", _round_up(rows), gap)
+    return Paired(difference, p_value, "undecided", round_up(rows), gap)
 
 
 def _known(truth: Array, said: Array) -> tuple[Array, Array]:
@@ -118,12 +119,6 @@ def _is_defined(metric: str, truth: Array) -> bool:
     if metric == "mape":
         return bool(truth.all())
     return metric in ("accuracy", "balanced-accuracy") or bool(np.ptp(truth))
-
-
-def _round_up(rows: float) -> int:
-    """To two significant figures, which is more than such an estimate deserves."""
-    step = 10 ** max(int(math.log10(rows)) - 1, 0)
-    return int(math.ceil(rows / step) * step)
 
 
 def _errors(metric: str, truth: Floats, said: Floats) -> Floats:

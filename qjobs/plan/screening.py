@@ -48,7 +48,7 @@ def tuned_model(
     """The model of an estimated kernel, cross-validated as its new rows will be estimated."""
     kind, groups = kernel.fitted.kind, kernel.samples
     return fit_model(
-        kernel.matrix,
+        kernel.values,
         targets,
         task,
         tuning,

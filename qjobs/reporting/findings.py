@@ -14,6 +14,7 @@ from qjobs.analysis.saved_models import (
     chosen_model,
     model_standing,
     saved_kernel,
+    saved_predictions,
 )
 from qjobs.arrays import Floats, Ints
 from qjobs.errors import InputError, NotMeasuredError
@@ -87,7 +88,9 @@ def _restored(run: StoredRun, saved: SavedModel) -> Analysis | None:
     fit, (kernel, model) = Fit(**saved["fit"]), saved_kernel(run, saved)
     if (len(kernel.train), len(kernel.test)) != (fit.train_rows, fit.test_rows):
         return None
-    return Analysis(fit, kernel, model, model.predict(kernel.test_matrix(model.support)))
+    return Analysis(
+        fit, kernel, model, saved_predictions(run, saved, (kernel, model))[kernel.selection.test]
+    )
 
 
 def _kernels(run: StoredRun, analysis: Analysis | None) -> Kernels | None:

@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 from typing import TypeAlias
 
 from qjobs import __version__
+from qjobs.analysis.calibrations import calibration_of
 from qjobs.analysis.candidates import CHOSEN_REPAIR
-from qjobs.analysis.device import calibration_of
 from qjobs.analysis.fit import Analysis, Fit
 from qjobs.analysis.matrices import kind_of
 from qjobs.circuits.named import map_citation
@@ -249,8 +249,9 @@ def _tuning(analysis: Analysis, run: StoredRun) -> list[str]:
     settings = ", ".join(f"{name} = {value:.3g}" for name, value in values.items())
     text = f"The model was {model_kind(fit.model).title(fit.task)} ({settings})"
     tuned = [name for name in values if len({trial.get(name) for trial in trials}) > 1]
+    factor = [f"It was {analysis.model.factor}."] if analysis.model.factor else []
     if not tuned:
-        return [f"{text}, whose settings were not tuned."]
+        return [f"{text}, whose settings were not tuned.", *factor]
     chosen = " and ".join(filter(None, [", ".join(tuned[:-1]), tuned[-1]]))
     folds = "forward-chaining " if run.table["options"].get("split") == "ordered" else ""
     text += (
@@ -260,7 +261,7 @@ def _tuning(analysis: Analysis, run: StoredRun) -> list[str]:
     trained = preprocessor_of(run).trained if run.manifest.feature_map else None
     if trained and trained.saw_targets:
         text += ", in simulated folds that each trained the angles again"
-    return [f"{text}."]
+    return [f"{text}.", *factor]
 
 
 def _rivals(fit: Fit, cite: Cite) -> list[str]:

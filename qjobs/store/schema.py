@@ -139,6 +139,13 @@ class Contents(TypedDict):
     extent: Extent
 
 
+class Making(TypedDict):
+    """Digests of the source that fitted a model, and of its options and what else it was told."""
+
+    code: str
+    inputs: str
+
+
 class SavedKernel(TypedDict):
     method: str  # The strategy.
     recipe: State  # The kernel options.
@@ -149,6 +156,7 @@ class SavedKernel(TypedDict):
 class SavedModel(TypedDict):
     options: State
     contents: NotRequired[Contents]  # The first models had none.
+    making: NotRequired[Making]
     fit: State
     model: State
     kernel: SavedKernel

@@ -21,7 +21,7 @@ from qjobs.orders.orders import EXACT_SHOTS, Order
 from qjobs.orders.plan import Plan
 from qjobs.strategies.basis_design import design_bases
 from qjobs.strategies.simulated_rows import Line, SimulatedRows, Simulation
-from qjobs.strategies.strategy import Estimator, Measurements, Problem, Strategy
+from qjobs.strategies.strategy import Estimator, Measurements, PerSampleEstimator, Problem, Strategy
 
 DENSE_QUBITS = 10  # The widest state that is fitted amplitude by amplitude.
 CHAIN_QUBITS = range(4, 257)  # Below four, a matrix product state has no fewer parameters.
@@ -32,15 +32,18 @@ MOST_PLANNED_BASES = 36  # Beyond this the planner adds shots, which are quicker
 
 
 @dataclass(frozen=True)
-class BlochVectors(Estimator):
+class BlochVectors(PerSampleEstimator):
     vectors: Floats
 
     description = "distances between measured one-qubit states"
 
     @classmethod
-    def fit(cls, data: Measurements, options: KernelOptions, train: Ints) -> tuple[Floats, Self]:
-        vectors = bloch_vectors(data.counts.marginals(train))
-        return squared_distances(vectors, vectors), cls(vectors)
+    def learn(cls, data: Measurements, train: Ints) -> Self:
+        return cls(bloch_vectors(data.counts.marginals(train)))
+
+    def between(self, rows: Ints, columns: Ints | None) -> Floats:
+        vectors = self.vectors[rows]
+        return squared_distances(vectors, vectors if columns is None else self.vectors[columns])
 
     def against(
         self, data: Measurements, options: KernelOptions, samples: Ints, train: Ints, columns: Ints
@@ -73,16 +76,19 @@ class BlochVectors(Estimator):
 
 
 @dataclass(frozen=True)
-class PureStates(Estimator):
+class PureStates(PerSampleEstimator):
     states: States
 
     description = "overlaps of fitted pure states"
     uses_check_pairs = True
 
     @classmethod
-    def fit(cls, data: Measurements, options: KernelOptions, train: Ints) -> tuple[Floats, Self]:
-        states = _fitted(data, train)
-        return states.overlaps(), cls(states)
+    def learn(cls, data: Measurements, train: Ints) -> Self:
+        return cls(_fitted(data, train))
+
+    def between(self, rows: Ints, columns: Ints | None) -> Floats:
+        others = None if columns is None else self.states.take(columns)
+        return self.states.take(rows).overlaps(others)
 
     def against(
         self, data: Measurements, options: KernelOptions, samples: Ints, train: Ints, columns: Ints

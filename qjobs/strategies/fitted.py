@@ -13,12 +13,13 @@ import numpy as np
 
 from qjobs.arrays import Array, Bools, Floats, Ints, State
 from qjobs.errors import InputError
+from qjobs.kernels.blocks import Blocks, Values, among, between, spread, whole, whole_if_small
 from qjobs.kernels.repair import repair_method
 from qjobs.options import KernelOptions
 from qjobs.registry import STRATEGIES
 from qjobs.strategies import strategy_named
 from qjobs.strategies.simulated_rows import SimulatedRows, Simulation
-from qjobs.strategies.strategy import Estimator, Measurements
+from qjobs.strategies.strategy import Estimator, Measurements, PerSampleEstimator
 
 
 @dataclass(frozen=True)
@@ -77,23 +78,44 @@ class TrainingKernel:
 
     Attributes:
         samples: Each row's sample. Rows may share one.
+        values: Their matrix, or its `Blocks` if there are many and each was estimated by itself.
     """
 
     data: Measurements
     fitted: FittedKernel
     samples: Ints
-    matrix: Floats
+    values: Values
 
     @classmethod
-    def fit(cls, data: Measurements, kind: str, options: KernelOptions, samples: Ints) -> Self:
+    def fit(
+        cls,
+        data: Measurements,
+        kind: str,
+        options: KernelOptions,
+        samples: Ints,
+        known: FittedKernel | None = None,
+    ) -> Self:
+        """`known` is an earlier estimate from the same counts, whose samples need no new fit."""
         train, row = np.unique(samples, return_inverse=True)
         strategy = data.plan.strategy
-        matrix, estimator = estimator_for(strategy, kind, options).fit(data, options, train)
-        fitted = FittedKernel(strategy, kind, options, train, estimator)
-        return cls(data, fitted, samples, spread(matrix, row, row))
+        method = estimator_for(strategy, kind, options)
+        values: Values
+        estimator: Estimator
+        if issubclass(method, PerSampleEstimator):
+            earlier = known.estimator if known and np.array_equal(known.train, train) else None
+            estimator = earlier if isinstance(earlier, method) else method.learn(data, train)
+            values = whole_if_small(Blocks(len(row), partial(_between_rows, estimator, row)))
+        else:
+            matrix, estimator = method.fit(data, options, train)
+            values = spread(matrix, row, row)
+        return cls(data, FittedKernel(strategy, kind, options, train, estimator), samples, values)
+
+    @property
+    def matrix(self) -> Floats:
+        return whole(self.values)
 
     def take(self, rows: Ints) -> Self:
-        return replace(self, samples=self.samples[rows], matrix=spread(self.matrix, rows, rows))
+        return replace(self, samples=self.samples[rows], values=among(self.values, rows))
 
     def unmitigated(self) -> Self:
         """The kernel of the same rows with the device's noise left in."""
@@ -104,7 +126,7 @@ class TrainingKernel:
         plain = replace(
             fitted, options=KernelOptions(repair="none"), train=train, estimator=estimator
         )
-        return replace(self, fitted=plain, matrix=spread(matrix, row, row))
+        return replace(self, fitted=plain, values=spread(matrix, row, row))
 
     def infidelity(self, intended: Array) -> float | None:
         """The mean of the rows' fitted states against these vectors, if it has fitted states."""
@@ -126,7 +148,7 @@ class TrainingKernel:
         """The rows of `matrix` for these training samples."""
         held, first_row = np.unique(self.samples, return_index=True)
         rows = first_row[np.searchsorted(held, samples)]
-        return self.matrix[np.ix_(rows, np.arange(len(self.samples))[columns])]
+        return between(self.values, rows, np.arange(len(self.samples))[columns])
 
     @property
     def as_new(self) -> Callable[[Ints], Floats] | None:
@@ -157,12 +179,14 @@ def estimator_for(strategy: str, kind: str, options: KernelOptions) -> type[Esti
     return estimator
 
 
-def spread(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
-    """`matrix[rows][:, columns]`, without a copy when that is the matrix itself."""
-    height, width = matrix.shape
-    if np.array_equal(rows, np.arange(height)) and np.array_equal(columns, np.arange(width)):
-        return matrix
-    return matrix.take(rows, axis=0).take(columns, axis=1)
+def _between_rows(
+    estimator: PerSampleEstimator, place: Ints, rows: Ints, columns: Ints | None
+) -> Floats:
+    """The values between training rows, of which `place` gives each one's sample."""
+    if columns is not None:
+        return estimator.between(place[rows], place[columns])
+    distinct, row = np.unique(place[rows], return_inverse=True)
+    return spread(estimator.between(distinct, None), row, row)
 
 
 def _spread_columns(rows: SimulatedRows, columns: Ints, angles: Floats) -> Floats:

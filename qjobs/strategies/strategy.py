@@ -126,6 +126,27 @@ class Estimator(ABC):
         return {}, []
 
 
+class PerSampleEstimator(Estimator):
+    """One that learns each sample by itself, so that no matrix of them all is ever needed.
+
+    Its kernel must be positive semi-definite with a unit diagonal, and take no options.
+    """
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, data: Measurements, train: Ints) -> Self:
+        """The estimator of `fit`, without the values."""
+
+    @abstractmethod
+    def between(self, rows: Ints, columns: Ints | None) -> Floats:
+        """The values of `train[rows]` against `train[columns]`, or else among themselves."""
+
+    @classmethod
+    def fit(cls, data: Measurements, options: KernelOptions, train: Ints) -> tuple[Floats, Self]:
+        estimator = cls.learn(data, train)
+        return estimator.between(np.arange(len(train)), None), estimator
+
+
 class Strategy(ABC):
     """A way to measure a kernel.
 
