@@ -10,6 +10,7 @@ import numpy as np
 
 from qjobs.analysis.matrices import TableKernel
 from qjobs.analysis.refolds import as_measured
+from qjobs.analysis.result import CHOSEN_REPAIR
 from qjobs.keywords import subset
 from qjobs.models.fitting import Model, Tuning
 from qjobs.models.metrics import METRICS
@@ -17,8 +18,6 @@ from qjobs.options import KernelOptions
 from qjobs.plan.refolding import Refolding
 from qjobs.plan.screening import tuned_model
 from qjobs.registry import UNREPAIRED
-
-CHOSEN_REPAIR = "Cross-validation chose --repair"
 
 
 @dataclass(frozen=True)

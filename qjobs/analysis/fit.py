@@ -1,41 +1,32 @@
 """From a run's counts to a tuned model, tested beside its rivals."""
 
+import operator
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
-from qjobs.analysis.candidates import best_candidate
+from qjobs.analysis.candidates import Candidate, best_candidate
 from qjobs.analysis.diagnostics import diagnose
 from qjobs.analysis.matrices import TableKernel, noiseless_values
 from qjobs.analysis.probe import diagnosed_rows
 from qjobs.analysis.refolds import refolding_of
 from qjobs.analysis.result import Fit
-from qjobs.analysis.rivals import Rivals
-from qjobs.arrays import Array
+from qjobs.analysis.rivals import Rivals, Tested
+from qjobs.analysis.saved_models import Analysis
 from qjobs.errors import InputError
-from qjobs.kernels.blocks import Values, among
+from qjobs.kernels.blocks import WHOLE_ROWS, among
 from qjobs.keywords import subset
-from qjobs.models.fitting import Answers, Model, Tuning
-from qjobs.models.statistics import paired_test, said_for
+from qjobs.models.fitting import Answers, Tuning
 from qjobs.options import AnalysisOptions
 from qjobs.store.run import StoredRun
 from qjobs.strategies.fitted import FittedKernel
-from qjobs.threads import one_blas_thread
+from qjobs.threads import in_parallel, one_blas_thread
 
 __all__ = ["Analysis", "Fit", "analyse"]
 
 # A round number. On small kernels BLAS's other threads mostly spin, waiting for work.
 THREADED_ROWS = 500
-
-
-@dataclass(frozen=True)
-class Analysis:
-    """A fit with what lies behind it. `predictions` are for the test rows."""
-
-    fit: Fit
-    kernel: TableKernel
-    model: Model
-    predictions: Array
 
 
 def analyse(
@@ -54,31 +45,26 @@ def analyse(
 
 
 def _analyse(kernel: TableKernel, model_name: str, options: AnalysisOptions) -> Analysis:
-    run = kernel.snapshot.run
-    target = run.target
-    tuning = subset(options, Tuning)
+    run, tuning = kernel.snapshot.run, subset(options, Tuning)
     tuning.ordered, tuning.seed = run.table["options"].get("split") == "ordered", run.manifest.seed
-    tuning.labels, refolding = target.classes, refolding_of(run)
-    best, choice = best_candidate(kernel, options, tuning, refolding)
-    kernel, model, kind = best.kernel, best.model, best.kernel.estimate.fitted.kind
-    answers = model.answers(kernel.test_matrix(model.support))
-    assert model.metric is not None
-    rivals, noiseless = Rivals(kernel, model, model.metric, tuning, refolding), None
-    diagnosed = None
-    with suppress(InputError):  # Imported without intended states, or too wide to simulate.
-        values = noiseless_values(run, kind, kernel.train.samples)
-        noiseless, diagnosed = values, among(values, diagnosed_rows(len(values)))
-
-    diagnostics, notes = diagnose(kernel, model, diagnosed, target)
-    if model.factor:
-        notes.append(f"The model was {model.factor}.")
-    test, compared = rivals.scores(answers), dict[str, Any](noiseless=None, classical=None)
-    interval = test.pop("interval", None)
+    target, refolding = run.target, refolding_of(run)
+    tuning.labels = target.classes
+    rivals = Rivals.of(kernel, tuning, refolding)
+    jobs: dict[str, Callable[[], Any]] = {"ours": partial(_quantum, rivals, options)}
     if options.baselines:
-        compared |= _compared(rivals, answers, noiseless, notes)
-        notes += rivals.notes
-        if noiseless is not None and run.manifest.source != "imported":
-            diagnostics["geometric_difference"] = rivals.geometric_difference(noiseless)
+        jobs |= rivals.classical()
+    # Larger kernels give every core enough to do, and two at once would double the memory.
+    share = in_parallel if len(jobs) > 1 and len(kernel.train) <= WHOLE_ROWS else map
+    tested = dict(zip(jobs, share(operator.call, jobs.values()), strict=True))
+    best, answers, noiseless, diagnostics, notes = tested.pop("ours")
+    kernel, model = best.kernel, best.model
+
+    compared = {"classical": None} | rivals.verdict(answers, tested.get("all_columns", Tested()))
+    for name, rival in ({"noiseless": noiseless} | tested).items():
+        compared[name] = rival.entry
+        notes += rival.notes
+    test = rivals.scores(answers)
+    interval, kind = test.pop("interval", None), kernel.estimate.fitted.kind
     if refolding:
         diagnostics["target_alignment"] = refolding.alignment(kind, model.params.get("gamma"))
         notes.append(
@@ -106,34 +92,30 @@ def _analyse(kernel: TableKernel, model_name: str, options: AnalysisOptions) -> 
         test=test or None,
         interval=interval,
         diagnostics=diagnostics,
-        notes=[*model.notes, *choice, *notes],
-        metric=model.metric,
+        notes=notes,
+        metric=rivals.metric,
         **compared,
     )
     return Analysis(fit, kernel, model, answers.predictions)
 
 
-def _compared(
-    rivals: Rivals, ours: Answers, noiseless: Values | None, notes: list[str]
-) -> dict[str, Any]:
-    """The fields of a `Fit` that come from other models. Adds to `notes` if one is missing."""
-    found: dict[str, Any] = {"constant": rivals.constant().entry}
-    if noiseless is not None:
-        found["noiseless"] = rivals.noiseless(noiseless).entry
-    if rivals.kernel.snapshot.run.manifest.source == "imported":
-        return found
-    found["classical"] = rivals.same_angles().entry
-    try:
-        best = rivals.all_columns()
-    except InputError as reason:
-        notes.append(f"No classical model on all columns can be shown: {reason}.")
-        return found
-    found["all_columns"], metric = best.entry, rivals.metric
-    if best.answers:
-        said = (
-            said_for(metric, each.predictions, each.probabilities) for each in (ours, best.answers)
-        )
-        if paired := paired_test(metric, rivals.kernel.test.targets, *said):
-            found["paired"] = asdict(paired)
-            found["verdict"] = found["paired"].pop("verdict")
-    return found
+def _quantum(
+    rivals: Rivals, options: AnalysisOptions
+) -> tuple[Candidate, Answers, Tested, dict[str, Any], list[str]]:
+    """The run's own model, its answers, its noiseless rival, and its diagnostics and notes."""
+    best, choice = best_candidate(rivals.kernel, options, rivals.tuning, rivals.refolding)
+    kernel, model, run = best.kernel, best.model, best.kernel.snapshot.run
+    answers = model.answers(kernel.test_matrix(model.support))
+    noiseless = diagnosed = None
+    with suppress(InputError):  # Imported without intended states, or too wide to simulate.
+        values = noiseless_values(run, kernel.estimate.fitted.kind, kernel.train.samples)
+        noiseless, diagnosed = values, among(values, diagnosed_rows(len(values)))
+    diagnostics, warnings = diagnose(kernel, model, diagnosed, run.target)
+    notes, rival = [*model.notes, *choice, *warnings], Tested()
+    if model.factor:
+        notes.append(f"The model was {model.factor}.")
+    if options.baselines and noiseless is not None:
+        rival = rivals.noiseless(best, noiseless)
+        if run.manifest.source != "imported":
+            diagnostics["geometric_difference"] = rivals.geometric_difference(model, noiseless)
+    return best, answers, rival, diagnostics, notes

@@ -1,6 +1,7 @@
 """A run's kernel matrices, from its stored counts alone."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +10,9 @@ from qjobs import limits
 from qjobs.arrays import Array, Bools, Floats, Ints
 from qjobs.errors import InputError, NotMeasuredError
 from qjobs.jobs.status import command
-from qjobs.kernels.blocks import Blocks, Values, spread, whole_if_small
+from qjobs.kernels.blocks import WHOLE_ROWS, Blocks, Values, spread, whole_if_small
+from qjobs.kernels.evidence import Evidence
+from qjobs.kernels.remembered import RememberedPairs
 from qjobs.options import KernelOptions, PlanOptions
 from qjobs.orders.controls import control_map
 from qjobs.plan.exact import GivenStates, SimulatedStates
@@ -24,16 +27,22 @@ from qjobs.strategies.strategy import Measurements, PerSampleEstimator
 
 
 class Snapshot:
-    """A run's counts at one moment, with what is needed to turn them into kernels."""
+    """A run's counts at one moment, with what is needed to turn them into kernels.
 
-    def __init__(self, run: StoredRun) -> None:
+    It is given the `table`'s training and test rows by work that reads their counts many times.
+    """
+
+    def __init__(self, run: StoredRun, table: Sequence[StoredRows] = ()) -> None:
         self.run = run
         self.strategy = strategy_named(run.plan.strategy)
         with run.ledger.transaction():
-            self.counts = Counts(run)
+            self.counts: Evidence = Counts(run)
             done, total = run.ledger.progress()
             self.stretches = stretches(run)
         self.finished = done >= total
+        if table and self.strategy.measures_entries and sum(map(len, table)) <= WHOLE_ROWS:
+            train, test = (rows.samples for rows in table)
+            self.counts = RememberedPairs(self.counts, np.union1d(train, test), np.unique(train))
 
     @functools.cached_property
     def shots(self) -> int | None:
@@ -120,7 +129,8 @@ class TableKernel:
     ) -> "TableKernel":
         """`known` is as for `TrainingKernel.fit`."""
         # Rows first: any that a writer has added by now are ordered, so `finished` covers them.
-        splits, snapshot = run.splits(), Snapshot(run)
+        splits = run.splits()
+        snapshot = Snapshot(run, splits)
         method = estimator_for(run.plan.strategy, kind_of(run, options), options)
         if not issubclass(method, PerSampleEstimator):
             require_matrices(snapshot, *splits)

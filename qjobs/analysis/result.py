@@ -23,6 +23,7 @@ _COLUMNS = {
     "coverage": "Coverage",
 }
 SMALLEST_P = 0.001  # That resampling can tell.
+CHOSEN_REPAIR = "Cross-validation chose --repair"  # How that note starts.
 
 
 @dataclass(frozen=True)

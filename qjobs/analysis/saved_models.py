@@ -1,14 +1,15 @@
 """A run's saved models, and how each stands with the run as it is now."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
 from qjobs.analysis.answers import joined
 from qjobs.analysis.matrices import TableKernel
+from qjobs.analysis.result import Fit
 from qjobs.arrays import Array, Floats, State
 from qjobs.errors import InputError
 from qjobs.jobs.status import command
@@ -22,10 +23,17 @@ from qjobs.store.schema import Extent, Making, SavedKernel, SavedModel
 from qjobs.store.states import load_state, save_state
 from qjobs.strategies.fitted import FittedKernel
 
-if TYPE_CHECKING:  # `predict` and `export` must not wait for all that fitting imports.
-    from qjobs.analysis.fit import Analysis
-
 DEFAULT_MODEL = "default"
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A fit with what lies behind it. `predictions` are for the test rows."""
+
+    fit: Fit
+    kernel: TableKernel
+    model: Model
+    predictions: Array
 
 
 def model_path(run: StoredRun, model_name: str) -> Path:
@@ -37,7 +45,7 @@ def fit_command(run: StoredRun, model_name: str) -> str:
 
 
 def save_model(
-    run: StoredRun, analysis: "Analysis", given: State, extent: Extent, making: Making
+    run: StoredRun, analysis: Analysis, given: State, extent: Extent, making: Making
 ) -> None:
     """Keep a model, with the options that were `given` and the `extent` of the run before it."""
     fit, estimate, model = analysis.fit, analysis.kernel.estimate, analysis.model

@@ -36,13 +36,13 @@ class Baseline:
     """A tuned classical model. `answers` fits it on all training rows, and applies it to others.
 
     Attributes:
-        factors: Filled by `answers`, with `Factor.describe` if it needed one.
+        methods: For many rows, a clause on how it was fitted. `answers` may be what fills it in.
     """
 
     params: dict[str, Any]
     cv_score: float | None
     answers: Callable[[Floats], Answers]
-    factors: Sequence[str] = ()
+    methods: Sequence[str] = ()
 
 
 def fit_classical(
@@ -82,12 +82,12 @@ def tuned_svm(
         validation = CrossValidation(by_fold, known, goal, refolded.folds)
     best, _ = svm.tune(validation, {})
     chosen = KERNEL_GRID[best.kernel]
-    params, factors = chosen | best.settings, list[str]()
+    params, methods = chosen | best.settings, list[str]()
 
     def answers(new: Floats) -> Answers:
         kernel = _training_kernel(X, chosen)
         machine = svm.fit(kernel, goal.standard, best.settings)
-        factors[:] = (
+        methods[:] = (
             [kernel.describe(len(validation.targets))] if isinstance(kernel, Factor) else []
         )
         del kernel
@@ -98,7 +98,7 @@ def tuned_svm(
         margins = machine.margins(rows_to_support)
         return Answers(predictions, None, validation.calibration(best).probabilities(margins))
 
-    return Baseline(params, validation.reported(best), answers, factors)
+    return Baseline(params, validation.reported(best), answers, methods)
 
 
 def baseline_folds(X: Floats, targets: Array, options: Tuning) -> tuple[Ints, list[Fold]]:

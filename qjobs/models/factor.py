@@ -18,7 +18,7 @@ from qjobs.kernels.eigen import row_blocks
 MOST_PIVOTS = 1_024  # All that five qubits need. The features of 50,000 rows then take 400 MB.
 CANDIDATES = 2 * MOST_PIVOTS  # Pivots are picked among so many rows, in a fraction of a second.
 # Shares of the kernel's trace. Below the first only rounding is left, and a pivot would amplify it.
-ROUNDING, EXACT = 1e-11, 1e-8
+ROUNDING, EXACT = 1e-9, 1e-8
 CLOSE = 1e-3  # A factor that misses more is not used while the whole matrix is affordable.
 AFFORDABLE_ROWS = 2 * WHOLE_ROWS  # 512 MB.
 PASSES = 3  # The later ones take in rare rows that the first candidates did not span.

@@ -43,6 +43,13 @@ def scores(
     }
 
 
+def said_for(metric: str, predictions: Array, probabilities: Floats | None) -> Array:
+    """Whichever of a model's answers the metric scores."""
+    said = probabilities if metric == "auc" else predictions
+    assert said is not None
+    return said
+
+
 def r_squared(truth: Floats, predicted: Floats) -> float:
     """The share of variance explained, for a target that varies."""
     return float(1 - np.mean((predicted - truth) ** 2) / truth.var())

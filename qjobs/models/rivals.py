@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from qjobs.arrays import Array, Floats
+from qjobs.kernels.blocks import WHOLE_ROWS
 from qjobs.models.baselines import Baseline, baseline_folds, tuned_svm
 from qjobs.models.fitting import Answers, Tuning
 from qjobs.models.goal import Goal, goal_of
-from qjobs.models.metrics import METRICS
-from qjobs.models.statistics import said_for
+from qjobs.models.metrics import METRICS, said_for
 from qjobs.models.tuning import CrossValidation
 
 # Each tree takes a millisecond however few the rows, so folds get a smaller forest than the test.
@@ -48,7 +48,9 @@ def best_on_all_columns(X: Floats, y: Array, task: str, options: Tuning) -> Base
         score = _pooled_score(validation, said)
         if (score - best.cv_score) * METRICS[goal.metric].unit(goal.targets) > 0:
             params = {"model": "trees", "trees": TREES}
-            best = Baseline(params, score, partial(grow, TREES, X, goal.targets))
+            method = f"chosen on {len(rows):,} rows, and its trees grown on all {len(X):,}"
+            methods = [method] if len(X) > WHOLE_ROWS else []
+            best = Baseline(params, score, partial(grow, TREES, X, goal.targets), methods)
 
     def answers(new: Floats) -> Answers:
         return best.answers(np.clip((new - centre) / spread, -FARTHEST, FARTHEST))

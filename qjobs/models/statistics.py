@@ -55,13 +55,6 @@ class Paired:
     gap: float | None = None
 
 
-def said_for(metric: str, predictions: Array, probabilities: Floats | None) -> Array:
-    """Whichever of a model's answers the metric scores."""
-    said = probabilities if metric == "auc" else predictions
-    assert said is not None
-    return said
-
-
 def score_interval(metric: str, truth: Array, said: Array) -> tuple[float, float] | None:
     """The ends of a 95% interval of the score; None if the rows are too few or too alike.
 

@@ -64,6 +64,9 @@ class Svm(ModelKind):
             for start in starts:
                 if "C" in given:
                     trials += [scorer.trial({"C": C, **start}) for C in given["C"]]
+                elif coarse and is_large:
+                    rival = max((trial.score for trial in trials), default=-np.inf)
+                    trials += _ascend(scorer, start, coarse, 1, rival)
                 else:
                     trials += _ascend(scorer, start, coarse, 1 if coarse or is_large else 2)
             if best_trial(trials).kernel == scorer.index:
@@ -75,19 +78,35 @@ class Svm(ModelKind):
         return trials
 
 
-def _ascend(scorer: KernelScorer, start: Settings, coarse: bool, patience: int) -> list[Trial]:
-    """Raise C until the score has stalled `patience` times running; by decades if `coarse`."""
+def _ascend(
+    scorer: KernelScorer, start: Settings, coarse: bool, patience: int, rival: float | None = None
+) -> list[Trial]:
+    """Raise C until the score has stalled `patience` times running; by decades if `coarse`.
+
+    Where scores are steady, give the best `rival` score so far. It then also stops where the next
+    C can be foreseen to stall, or to stay behind that.
+    """
     Cs, gain = (C_GRID[2::2], COARSE_GAIN) if coarse else (C_GRID, WORTHWHILE_GAIN)
     trials, record, stalls = [], -np.inf, 0
     for C in Cs:
         trials.append(scorer.trial({"C": C, **start}))
         # While C times the kernel's spread is small, a flat score means "not started yet".
-        stalled = trials[-1].score < record + gain and C * scorer.spread >= 1
-        stalls = stalls + 1 if stalled else 0
+        has_started = C * scorer.spread >= 1
+        stalls = stalls + 1 if has_started and trials[-1].score < record + gain else 0
         record = max(record, trials[-1].score)
         if stalls == patience:
             break
+        if rival is not None and has_started and _next_gain(trials) < max(gain, rival - record):
+            break
     return trials
+
+
+def _next_gain(trials: list[Trial]) -> float:
+    """About the most that a further step adds: the last gain, shrinking again as it did."""
+    gains = np.diff([trial.score for trial in trials])
+    if len(gains) > 1 and gains[-2] > gains[-1] > 0:
+        return float(gains[-1] ** 2 / gains[-2])
+    return float(gains[-1]) if len(gains) else np.inf
 
 
 def _vary_epsilon(scorer: KernelScorer, start: Trial, given: Grid) -> list[Trial]:

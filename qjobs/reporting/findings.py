@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from qjobs.analysis.fit import Analysis, Fit, analyse
 from qjobs.analysis.matrices import Snapshot, kind_of, noiseless_states
+from qjobs.analysis.result import Fit
 from qjobs.analysis.saved_models import (
     DEFAULT_MODEL,
+    Analysis,
     chosen_model,
     model_standing,
     saved_kernel,
@@ -73,6 +74,8 @@ def examine(run: StoredRun, model_name: str | None) -> Findings:
         try:
             analysis = _restored(run, saved) if saved and standing == "current" else None
             if analysis is None:
+                from qjobs.analysis.fit import analyse  # Slow to import.
+
                 again = read_options(AnalysisOptions, options | {"partial": True})
                 analysis = analyse(run, name, again)
             notes += analysis.fit.notes

@@ -11,9 +11,9 @@ from typing import TypeAlias
 
 from qjobs import __version__
 from qjobs.analysis.calibrations import calibration_of
-from qjobs.analysis.candidates import CHOSEN_REPAIR
-from qjobs.analysis.fit import Analysis, Fit
 from qjobs.analysis.matrices import kind_of
+from qjobs.analysis.result import CHOSEN_REPAIR, Fit
+from qjobs.analysis.saved_models import Analysis
 from qjobs.circuits.named import map_citation
 from qjobs.citations import CORTES, HUANG, JONES, STUEHLER, Citation
 from qjobs.data.preprocessor import Preprocessor
