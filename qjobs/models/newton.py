@@ -25,8 +25,7 @@ from qjobs.kernels.eigen import row_blocks
 FIRST_STIFFNESS, SHARPENING = 10.0, 5.0
 FLAT_ENOUGH = 0.1  # A line search ends when this share of its first slope is left.
 SPARSE = 0.2  # Picking out this share of the rows takes as long as reading them all.
-MOST_ROUNDS, MOST_STEPS, MOST_PROBES = 12, 200, 50  # Each is about twice the most that was seen.
-NO_CURVATURE = 1e-9  # Stands for the intercept's when no row is in a corner.
+MOST_ROUNDS, MOST_STEPS, MOST_PROBES = 12, 200, 50  # Only rounding errors use so many.
 
 
 class Step(NamedTuple):
@@ -59,6 +58,9 @@ class OfRows:
 
     kernel: Floats
 
+    def diagonal(self) -> Floats:
+        return self.kernel.diagonal()
+
     def weights(self, beta: Floats) -> Floats:
         return beta
 
@@ -86,6 +88,9 @@ class OfFeatures:
 
     features: Floats
 
+    def diagonal(self) -> Floats:
+        return np.asarray(np.vecdot(self.features, self.features))
+
     def weights(self, beta: Floats) -> Floats:
         used = np.flatnonzero(beta)
         if len(used) > SPARSE * len(beta):
@@ -101,7 +106,7 @@ class OfFeatures:
             falls, shift = _falls(rows @ rows.T, rows @ gap, total, rates)
             change = gap - falls @ rows
         else:
-            system = np.diag(np.append(np.ones(len(weights)), NO_CURVATURE))
+            system = np.diag(np.append(np.ones(len(weights)), 0))
             for block in row_blocks(len(corner), len(weights)):
                 rows = np.column_stack([self.features[corner[block]], np.ones(len(rates[block]))])
                 rows *= np.sqrt(rates[block, None])
@@ -128,15 +133,16 @@ class Problem:
         weights = wanted = space.weights(beta)
         errors = self.targets - space.outputs(weights) - intercept
         stiffness = FIRST_STIFFNESS * np.maximum(self.highest, -self.lowest)
+        stiffness /= np.maximum(space.diagonal(), 1)  # Or an outlier would swamp every system.
         for _ in range(MOST_ROUNDS):
             smoothed, pieces, length = _Smoothed(self, beta, stiffness), np.zeros(0), 0.0
             for _ in range(MOST_STEPS):
                 (last, before), (beta, pieces) = (beta, pieces), smoothed.coefficients(errors)
                 wanted = wanted + space.weights(beta - last)
-                # Each piece of the loss is quadratic, so a whole step within them is exact.
-                if length == 1 and np.array_equal(before, pieces):
-                    break
                 corner = np.flatnonzero(np.abs(pieces) == 1)
+                # Each piece of the loss is quadratic, so a whole step within them is exact.
+                if length == 1 and np.array_equal(before, pieces) and len(corner):
+                    break
                 try:
                     step = space.step(
                         weights, wanted - weights, beta.sum(), corner, stiffness[corner]
@@ -153,6 +159,14 @@ class Problem:
                 return Solution(beta, wanted, (least + most) / 2, is_optimal=True)
             stiffness = stiffness * SHARPENING
         return Solution(beta, weights, intercept, is_optimal=False)
+
+    def shortfall(self, space: OfFeatures, found: Solution) -> float:
+        """The most by which the weights' loss can exceed the least, as a share: the duality gap."""
+        errors = self.targets - space.outputs(found.weights) - found.intercept
+        below, above = np.maximum([errors - self.epsilon, -errors - self.epsilon], 0)
+        loss = found.weights @ found.weights / 2 + self.highest @ below - self.lowest @ above
+        least = self.targets @ found.beta - self.epsilon * np.abs(found.beta).sum()
+        return float(1 - (least - np.sum(space.weights(found.beta) ** 2) / 2) / loss)
 
     def _intercepts(self, beta: Floats, outputs: Floats) -> tuple[float, float]:
         """The least and the most under which no β should change. libsvm stops by the same rule."""
@@ -211,9 +225,11 @@ def _falls(kernel: Floats, moves: Floats, total: float, rates: Floats) -> tuple[
         kernel: Among those rows. It is overwritten.
         moves: Of their outputs, if no β fell.
     """
+    if not len(rates):  # The loss is a straight line in the intercept, until a row meets a corner.
+        return rates, float(np.sign(total))
     kernel.flat[:: len(kernel) + 1] += 1 / rates
     unshifted, by_shift = _solve(kernel, np.column_stack([moves, np.ones(len(moves))])).T
-    shift = float((total - unshifted.sum()) / (by_shift.sum() + NO_CURVATURE))
+    shift = float((total - unshifted.sum()) / by_shift.sum())
     return unshifted + shift * by_shift, shift
 
 

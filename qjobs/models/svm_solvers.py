@@ -11,6 +11,7 @@ from itertools import combinations
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
+from qjobs.errors import InputError
 from qjobs.kernels.blocks import WHOLE_ROWS, spread
 from qjobs.models.factor import Factor
 from qjobs.models.machines import NOTHING, DualMachine
@@ -21,6 +22,7 @@ from qjobs.threads import in_parallel
 # So many of libsvm's iterations, or so many a row, were measured to cost as much as finishing by
 # Newton's method.
 PATIENCE, PATIENCE_PER_ROW = 2_000, 2
+HARMLESS_SHORTFALL = 0.01  # Of the loss, where rounding keeps a few outputs from the tolerance.
 NO_LIMIT = -1  # As scikit-learn spells it.
 
 
@@ -57,6 +59,11 @@ class SupportVectors:
             rows, _, problem = part
             space = OfFeatures(factor.features[rows if len(rows) < len(factor) else slice(None)])
             found = problem.solve(space, np.zeros(len(rows)), 0.0, self.tolerance)
+            if not found.is_optimal and problem.shortfall(space, found) > HARMLESS_SHORTFALL:
+                raise InputError(
+                    "The SVM does not converge on so many rows with errors weighted so heavily. "
+                    "Give a smaller --C, or smaller class weights."
+                )
             return np.append(factor.basis @ found.weights, found.intercept)
 
         parts = list(self._problems())

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import lru_cache, partial
+from itertools import combinations_with_replacement
 from typing import ClassVar, Self
 
 import numpy as np
@@ -29,6 +30,8 @@ CHAIN_BOND = 4
 QUICK_BOND = 2  # A larger bond takes seconds a sample to fit, which is too slow to rehearse.
 FREE_BASES = 27  # Enough to show every correlation among three qubits.
 MOST_PLANNED_BASES = 36  # Beyond this the planner adds shots, which are quicker to fit.
+# So many samples' histograms, or pairs, take some 100 MB. Each reading goes through all counts.
+FITTED_AT_ONCE, PAIRED_AT_ONCE = 8_000, 2_000
 
 
 @dataclass(frozen=True)
@@ -135,13 +138,11 @@ class PureStates(PerSampleEstimator):
 
     def _checked(self, data: Measurements, train: Ints) -> State | None:
         """How entries that were measured directly agree with the overlaps of the fitted states."""
-        direct = data.counts.pairs(train, train)
-        where = np.nonzero(np.triu(direct.shots > 0))
-        if not len(where[0]):
+        pieces = combinations_with_replacement(_pieces(len(train), PAIRED_AT_ONCE), 2)
+        found = [self._direct(data, train, rows, columns) for rows, columns in pieces]
+        values, shots, overlaps = np.hstack(found)
+        if not len(values):
             return None
-        involved, (first, second) = np.unique(where, return_inverse=True)
-        values = direct.values[where]
-        overlaps = self.states.take(involved).overlaps()[first, second]
         # A direct entry is shrunk by gate noise, which the fitted states are not.
         measured, fitted = values - 0.5**data.qubits, overlaps - 0.5**data.qubits
         survival = float(measured @ fitted) / max(float(fitted @ fitted), 1e-12)
@@ -150,8 +151,16 @@ class PureStates(PerSampleEstimator):
             "rmse": math.sqrt(np.mean((values - overlaps) ** 2)),
             "survival": survival,
             "rescaled_rmse": math.sqrt(np.mean((measured - survival * fitted) ** 2)),
-            "shot_noise": math.sqrt(np.mean(values * (1 - values) / direct.shots[where])),
+            "shot_noise": math.sqrt(np.mean(values * (1 - values) / shots)),
         }
+
+    def _direct(self, data: Measurements, train: Ints, rows: Ints, columns: Ints) -> Floats:
+        """The value, shots and fitted overlap of each measured pair of a row and a later column."""
+        direct = data.counts.pairs(train[rows], train[columns])
+        where = np.nonzero((direct.shots > 0) & (rows[:, None] <= columns))
+        (firsts, first), (seconds, second) = (np.unique(at, return_inverse=True) for at in where)
+        overlaps = self.between(rows[firsts], columns[seconds])[first, second]
+        return np.array([direct.values[where], direct.shots[where], overlaps])
 
 
 class NoisyStates(PureStates):
@@ -272,8 +281,16 @@ def fitted_bonds(feature_map: FeatureMap) -> tuple[int, ...] | None:
 
 
 def _fitted(data: Measurements, samples: Ints) -> States:
-    histograms, readout = data.counts.histograms(samples), data.counts.readout_errors(samples)
-    return fit_states(histograms, bonds=data.plan.bonds, readout=readout)
+    parts = []
+    for piece in _pieces(len(samples), FITTED_AT_ONCE):
+        histograms = data.counts.histograms(samples[piece])
+        readout = data.counts.readout_errors(samples[piece])
+        parts.append(astuple(fit_states(histograms, bonds=data.plan.bonds, readout=readout)))
+    return States(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _pieces(count: int, most: int) -> list[Ints]:
+    return np.split(np.arange(count), range(most, count, most))
 
 
 def _mean_distances(
