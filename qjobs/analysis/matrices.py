@@ -144,6 +144,7 @@ class TableKernel:
         return cls(snapshot, train, test, selection, snapshot.fit(options, train.samples, known))
 
     def test_matrix(self, train_rows: Ints | slice = slice(None)) -> Floats:
+        limits.require_memory(len(self.test), len(self.train.samples[train_rows]), copies=3)
         return self.estimate.rows(self.test.samples, train_rows)
 
     def blocks(self, *, every_row: bool) -> list[Floats]:

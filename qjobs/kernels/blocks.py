@@ -37,7 +37,7 @@ def whole_if_small(blocks: Blocks) -> Values:
 def whole(values: Values) -> Floats:
     """The matrix. Refused if that cannot fit in memory."""
     if isinstance(values, Blocks):
-        limits.require_memory(len(values), len(values), copies=2)
+        limits.require_memory(len(values), len(values), limits.WORKING_COPIES)
     return among(values, np.arange(len(values)))
 
 

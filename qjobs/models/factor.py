@@ -14,6 +14,8 @@ import numpy as np
 from qjobs.arrays import Floats, Ints
 from qjobs.kernels.blocks import WHOLE_ROWS, Blocks, whole
 from qjobs.kernels.eigen import row_blocks
+from qjobs.limits import WORKING_COPIES
+from qjobs.machine import memory
 
 MOST_PIVOTS = 1_024  # All that five qubits need. The features of 50,000 rows then take 400 MB.
 CANDIDATES = 2 * MOST_PIVOTS  # Pivots are picked among so many rows, in a fraction of a second.
@@ -63,7 +65,8 @@ def matrix_or_factor(kernel: Blocks, diagonal: Floats) -> Kernel:
     """The form to fit a model on. `diagonal` is each row's entry with itself."""
     if len(kernel) > WHOLE_ROWS:
         factor = factorise(kernel, diagonal)
-        if factor.missing < CLOSE or len(kernel) > AFFORDABLE_ROWS:
+        fits = 8 * WORKING_COPIES * len(kernel) ** 2 <= memory()
+        if factor.missing < CLOSE or len(kernel) > AFFORDABLE_ROWS or not fits:
             return factor
         del factor
     return whole(kernel)

@@ -21,8 +21,15 @@ from qjobs.options import KernelOptions
 from qjobs.orders.orders import EXACT_SHOTS, Order
 from qjobs.orders.plan import Plan
 from qjobs.strategies.basis_design import design_bases
-from qjobs.strategies.simulated_rows import Line, SimulatedRows, Simulation
-from qjobs.strategies.strategy import Estimator, Measurements, PerSampleEstimator, Problem, Strategy
+from qjobs.strategies.simulated_rows import Line, SimulatedRows
+from qjobs.strategies.strategy import (
+    Estimator,
+    Measurements,
+    PerSampleEstimator,
+    Problem,
+    SimulationRequest,
+    Strategy,
+)
 
 DENSE_QUBITS = 10  # The widest state that is fitted amplitude by amplitude.
 CHAIN_QUBITS = range(4, 257)  # Below four, a matrix product state has no fewer parameters.
@@ -54,21 +61,20 @@ class BlochVectors(PerSampleEstimator):
         vectors = bloch_vectors(data.counts.marginals(samples))
         return squared_distances(vectors, self.vectors[columns])
 
-    def simulated(
-        self,
-        data: Measurements,
-        options: KernelOptions,
-        simulation: Simulation,
-        train: Ints,
-        columns: Ints,
-    ) -> SimulatedRows:
-        some = simulation.compared()
-        exact = simulation.states.bloch_vectors(simulation.angles[some]).reshape(len(some), -1)
+    def simulated(self, request: SimulationRequest) -> SimulatedRows:
+        some = request.simulation.compared()
+        exact = request.simulation.states.bloch_vectors(request.simulation.angles[some]).reshape(
+            len(some), -1
+        )
         measured = self.vectors[some].reshape(len(some), -1)
         lines = list(map(Line.through, exact.T, measured.T))  # Each qubit and axis has its own.
-        readings = np.array([list(basis) for basis in data.plan.bases])[..., None] == list(AXES)
-        shots = simulation.shots * readings.sum(axis=0)
-        return partial(_mean_distances, simulation.states, lines, shots, self.vectors[columns])
+        readings = np.array([list(basis) for basis in request.data.plan.bases])[..., None] == list(
+            AXES
+        )
+        shots = request.simulation.shots * readings.sum(axis=0)
+        return partial(
+            _mean_distances, request.simulation.states, lines, shots, self.vectors[request.columns]
+        )
 
     def state(self) -> Floats:
         return self.vectors
@@ -98,20 +104,15 @@ class PureStates(PerSampleEstimator):
     ) -> Floats:
         return _fitted(data, samples).overlaps(self.states.take(columns))
 
-    def simulated(
-        self,
-        data: Measurements,
-        options: KernelOptions,
-        simulation: Simulation,
-        train: Ints,
-        columns: Ints,
-    ) -> SimulatedRows:
-        some = simulation.compared()
+    def simulated(self, request: SimulationRequest) -> SimulatedRows:
+        some = request.simulation.compared()
         fitted, apart = self.states.take(some), some[:, None] != some
-        exact = _exact_overlaps(simulation.states, fitted, simulation.angles[some])
+        exact = _exact_overlaps(request.simulation.states, fitted, request.simulation.angles[some])
         # Fitting a state to counts lowers its overlaps a little, which the line puts back.
         line = Line.through(exact[apart], fitted.overlaps()[apart])
-        return partial(_mean_overlaps, simulation.states, line, self.states.take(columns))
+        return partial(
+            _mean_overlaps, request.simulation.states, line, self.states.take(request.columns)
+        )
 
     def state(self) -> State:
         return self.states.state()

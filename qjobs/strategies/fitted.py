@@ -19,7 +19,7 @@ from qjobs.options import KernelOptions
 from qjobs.registry import STRATEGIES
 from qjobs.strategies import strategy_named
 from qjobs.strategies.simulated_rows import SimulatedRows, Simulation
-from qjobs.strategies.strategy import Estimator, Measurements, PerSampleEstimator
+from qjobs.strategies.strategy import Estimator, Measurements, PerSampleEstimator, SimulationRequest
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ class FittedKernel:
         """Gives what `against` would on average, from new samples' angles and not their counts."""
         wanted = self.needs(columns)
         positions = np.searchsorted(self.train, wanted)
-        rows = self.estimator.simulated(data, self.options, simulation, self.train, positions)
+        request = SimulationRequest(data, self.options, simulation, self.train, positions)
+        rows = self.estimator.simulated(request)
         return partial(_spread_columns, rows, np.searchsorted(wanted, columns))
 
     def state(self) -> State:

@@ -15,8 +15,15 @@ from qjobs.options import KernelOptions
 from qjobs.orders.orders import Order
 from qjobs.orders.plan import Plan
 from qjobs.strategies.pairs import MeanCounts, diagnose_concentration, pair_error
-from qjobs.strategies.simulated_rows import SimulatedRows, Simulation
-from qjobs.strategies.strategy import Estimator, Measurements, Problem, Strategy, growing
+from qjobs.strategies.simulated_rows import SimulatedRows
+from qjobs.strategies.strategy import (
+    Estimator,
+    Measurements,
+    Problem,
+    SimulationRequest,
+    Strategy,
+    growing,
+)
 
 MOST_PLANNED = 300  # As many training samples as a rehearsal holds.
 DRAWS = 8  # Each landmark is the best of this many, which spreads them more evenly than one.
@@ -49,17 +56,11 @@ class CompletedRows(Estimator):
         counts = data.counts.pairs(samples, np.array(data.plan.landmarks))
         return self.nystrom.apply(counts)[:, columns]
 
-    def simulated(
-        self,
-        data: Measurements,
-        options: KernelOptions,
-        simulation: Simulation,
-        train: Ints,
-        columns: Ints,
-    ) -> SimulatedRows:
-        landmarks = np.searchsorted(train, data.plan.landmarks)
-        nystrom = replace(self.nystrom, features=self.nystrom.features[columns])
-        return partial(_completed, nystrom, MeanCounts.of(data, simulation, train, landmarks))
+    def simulated(self, request: SimulationRequest) -> SimulatedRows:
+        landmarks = np.searchsorted(request.train, request.data.plan.landmarks)
+        nystrom = replace(self.nystrom, features=self.nystrom.features[request.columns])
+        counts = MeanCounts.of(request.data, request.simulation, request.train, landmarks)
+        return partial(_completed, nystrom, counts)
 
     @property
     def description(self) -> str:

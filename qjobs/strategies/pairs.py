@@ -17,7 +17,7 @@ from qjobs.options import KernelOptions
 from qjobs.orders.orders import Order
 from qjobs.orders.plan import Plan
 from qjobs.strategies.simulated_rows import Line, SimulatedRows, Simulation
-from qjobs.strategies.strategy import Estimator, Measurements, Problem, Strategy
+from qjobs.strategies.strategy import Estimator, Measurements, Problem, SimulationRequest, Strategy
 
 
 @dataclass(frozen=True)
@@ -75,20 +75,14 @@ class RepairedPairs(Estimator):
         itself = (samples[:, None] == wanted) & (counts.shots == 0)
         return np.where(itself, 1.0, self.repair.apply(counts, columns, noiseless))
 
-    def simulated(
-        self,
-        data: Measurements,
-        options: KernelOptions,
-        simulation: Simulation,
-        train: Ints,
-        columns: Ints,
-    ) -> SimulatedRows:
-        counts = MeanCounts.of(data, simulation, train, columns)
-        if repair_method(options.repair).joins_rows:
+    def simulated(self, request: SimulationRequest) -> SimulatedRows:
+        counts = MeanCounts.of(request.data, request.simulation, request.train, request.columns)
+        if repair_method(request.options.repair).joins_rows:
             # A row's answer must not depend on the others, so the training rows stand in for them.
-            directions = np.linalg.svd(counts(simulation.angles).values)[2][: self.repair.rank]
+            own = counts(request.simulation.angles).values
+            directions = np.linalg.svd(own)[2][: self.repair.rank]
             return partial(_projected, counts, directions)
-        return partial(self._repaired, counts, columns)
+        return partial(self._repaired, counts, request.columns)
 
     def _repaired(self, counts: MeanCounts, columns: Ints, angles: Floats) -> Floats:
         return self.repair.apply(counts(angles), columns)

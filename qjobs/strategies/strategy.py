@@ -57,6 +57,17 @@ class Measurements:
     noiseless: Callable[[Ints, Ints], Floats] | None = None
 
 
+@dataclass(frozen=True)
+class SimulationRequest:
+    """New rows against `train[columns]`, as for `Estimator.against`, from a simulator."""
+
+    data: Measurements
+    options: KernelOptions
+    simulation: Simulation
+    train: Ints
+    columns: Ints
+
+
 class Estimator(ABC):
     """What is learnt from the training samples, in order to score any other against them.
 
@@ -81,16 +92,9 @@ class Estimator(ABC):
     ) -> Floats:
         """The values of distinct `samples` against `train[columns]`."""
 
-    def simulated(
-        self,
-        data: Measurements,
-        options: KernelOptions,
-        simulation: Simulation,
-        train: Ints,
-        columns: Ints,
-    ) -> SimulatedRows:
+    def simulated(self, request: SimulationRequest) -> SimulatedRows:
         """A function from new samples' angles to what `against` would give them on average."""
-        raise InputError(f"The {data.plan.strategy} strategy cannot simulate new rows.")
+        raise InputError(f"The {request.data.plan.strategy} strategy cannot simulate new rows.")
 
     @property
     @abstractmethod
