@@ -77,7 +77,7 @@ def test_a_feature_map_is_named_without_its_folder(read_report, tmp_path):
 def test_a_current_model_is_not_tuned_again(monkeypatch):
     run = qjobs.submit("iris", **SMALL)
     run.fit(model="ridge", C=[0.5, 7])
-    monkeypatch.delattr(report_findings, "analyse")
+    monkeypatch.delattr("qjobs.analysis.fit.analyse")
     ticks = run.plots()["tuning"].axes[0].get_xticklabels()
     assert [tick.get_text() for tick in ticks] == ["0.5", "7"]
 

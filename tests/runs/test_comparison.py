@@ -67,11 +67,15 @@ def test_a_partial_paid_run_is_compared_and_its_columns_rebuilt(braket, store):
     before = qjobs.fit("r", partial=True)
     assert before.train_rows < 32
     shutil.rmtree(store / "r/data.zarr/columns")
-    damaged = qjobs.fit("r", partial=True)
+    damaged = qjobs.fit("r", partial=True, model_name="later")
     assert (damaged.test, damaged.all_columns) == (before.test, None)
     assert "damaged" in " ".join(damaged.notes)
     assert qjobs.verify("r", rebuild=True).ok
-    assert qjobs.fit("r", partial=True).all_columns == before.all_columns is not None
+    assert (
+        qjobs.fit("r", partial=True, model_name="later").all_columns
+        == before.all_columns
+        is not None
+    )
     qjobs.cancel("r", drop=True)
     assert_keeps_its_rows(table())
 
