@@ -14,10 +14,11 @@ from qjobs.analysis.refolds import refolding_of
 from qjobs.analysis.result import Fit
 from qjobs.analysis.rivals import Rivals, Tested
 from qjobs.analysis.saved_models import Analysis
+from qjobs.arrays import Floats
 from qjobs.errors import InputError
 from qjobs.kernels.blocks import WHOLE_ROWS, among
 from qjobs.keywords import subset
-from qjobs.models.fitting import Answers, Tuning
+from qjobs.models.fitting import Tuning
 from qjobs.options import AnalysisOptions
 from qjobs.store.run import StoredRun
 from qjobs.strategies.fitted import FittedKernel
@@ -49,22 +50,33 @@ def _analyse(kernel: TableKernel, model_name: str, options: AnalysisOptions) -> 
     tuning.ordered, tuning.seed = run.table["options"].get("split") == "ordered", run.manifest.seed
     target, refolding = run.target, refolding_of(run)
     tuning.labels = target.classes
-    rivals = Rivals.of(kernel, tuning, refolding)
-    jobs: dict[str, Callable[[], Any]] = {"ours": partial(_quantum, rivals, options)}
+    rivals, kind = Rivals.of(kernel, tuning, refolding), kernel.estimate.fitted.kind
+    noiseless = diagnosed = None
+    with suppress(InputError):  # Imported without intended states, or too wide to simulate.
+        values = noiseless_values(run, kind, kernel.train.samples)
+        noiseless, diagnosed = values, among(values, diagnosed_rows(len(values)))
+
+    jobs: dict[str, Callable[[], Any]] = {"ours": partial(_tuned, rivals, options, diagnosed)}
     if options.baselines:
         jobs |= rivals.classical()
     # Larger kernels give every core enough to do, and two at once would double the memory.
     share = in_parallel if len(jobs) > 1 and len(kernel.train) <= WHOLE_ROWS else map
     tested = dict(zip(jobs, share(operator.call, jobs.values()), strict=True))
-    best, answers, noiseless, diagnostics, notes = tested.pop("ours")
+    best, diagnostics, notes = tested.pop("ours")
     kernel, model = best.kernel, best.model
+    answers = model.answers(kernel.test_matrix(model.support))
+    if options.baselines and noiseless is not None:
+        tested["noiseless"] = rivals.noiseless(best, noiseless)
+        if run.manifest.source != "imported":
+            diagnostics["geometric_difference"] = rivals.geometric_difference(model, noiseless)
 
-    compared = {"classical": None} | rivals.verdict(answers, tested.get("all_columns", Tested()))
-    for name, rival in ({"noiseless": noiseless} | tested).items():
+    compared = rivals.verdict(answers, tested.get("all_columns", Tested()))
+    compared |= dict.fromkeys(("noiseless", "classical"))
+    for name, rival in tested.items():
         compared[name] = rival.entry
         notes += rival.notes
     test = rivals.scores(answers)
-    interval, kind = test.pop("interval", None), kernel.estimate.fitted.kind
+    interval = test.pop("interval", None)
     if refolding:
         diagnostics["target_alignment"] = refolding.alignment(kind, model.params.get("gamma"))
         notes.append(
@@ -99,23 +111,12 @@ def _analyse(kernel: TableKernel, model_name: str, options: AnalysisOptions) -> 
     return Analysis(fit, kernel, model, answers.predictions)
 
 
-def _quantum(
-    rivals: Rivals, options: AnalysisOptions
-) -> tuple[Candidate, Answers, Tested, dict[str, Any], list[str]]:
-    """The run's own model, its answers, its noiseless rival, and its diagnostics and notes."""
+def _tuned(
+    rivals: Rivals, options: AnalysisOptions, noiseless: Floats | None
+) -> tuple[Candidate, dict[str, Any], list[str]]:
+    """The run's own model, with its diagnostics and notes. `noiseless` is as for `diagnose`."""
     best, choice = best_candidate(rivals.kernel, options, rivals.tuning, rivals.refolding)
-    kernel, model, run = best.kernel, best.model, best.kernel.snapshot.run
-    answers = model.answers(kernel.test_matrix(model.support))
-    noiseless = diagnosed = None
-    with suppress(InputError):  # Imported without intended states, or too wide to simulate.
-        values = noiseless_values(run, kernel.estimate.fitted.kind, kernel.train.samples)
-        noiseless, diagnosed = values, among(values, diagnosed_rows(len(values)))
-    diagnostics, warnings = diagnose(kernel, model, diagnosed, run.target)
-    notes, rival = [*model.notes, *choice, *warnings], Tested()
-    if model.factor:
-        notes.append(f"The model was {model.factor}.")
-    if options.baselines and noiseless is not None:
-        rival = rivals.noiseless(best, noiseless)
-        if run.manifest.source != "imported":
-            diagnostics["geometric_difference"] = rivals.geometric_difference(model, noiseless)
-    return best, answers, rival, diagnostics, notes
+    model, target = best.model, best.kernel.snapshot.run.target
+    diagnostics, warnings = diagnose(best.kernel, model, noiseless, target)
+    factor = [f"The model was {model.factor}."] if model.factor else []
+    return best, diagnostics, [*model.notes, *choice, *warnings, *factor]
