@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_solve
 
 from qjobs.arrays import Floats, Ints
 from qjobs.kernels.eigen import row_blocks
@@ -234,5 +234,5 @@ def _falls(kernel: Floats, moves: Floats, total: float, rates: Floats) -> tuple[
 
 
 def _solve(system: Floats, right: Floats) -> Floats:
-    factor = cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
-    return np.asarray(cho_solve(factor, right, check_finite=False))
+    lower = np.linalg.cholesky(system)  # SciPy's would keep other threads waiting.
+    return np.asarray(cho_solve((lower.T, False), right, check_finite=False))

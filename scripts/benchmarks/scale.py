@@ -37,7 +37,7 @@ def large():
 
 def fit():
     command(f"submit {table(2000, 4)} --name fit {NOISY}")
-    ours, arrays = command("fit fit --json", 2), qjobs.export("fit", repair="none")
+    ours, arrays = command("fit fit --name fresh{n} --json", 2), qjobs.export("fit", repair="none")
 
     def by_hand():
         values, vectors = np.linalg.eigh(arrays["K_train"])
