@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from qjobs.analysis.fit import Analysis, Fit, analyse
 from qjobs.analysis.matrices import Snapshot, kind_of, noiseless_states
+from qjobs.analysis.result import Fit
 from qjobs.analysis.saved_models import (
     DEFAULT_MODEL,
+    Analysis,
     chosen_model,
     model_standing,
     saved_kernel,
+    saved_predictions,
 )
 from qjobs.arrays import Floats, Ints
 from qjobs.errors import InputError, NotMeasuredError
@@ -73,6 +75,8 @@ def examine(run: StoredRun, model_name: str | None) -> Findings:
         try:
             analysis = _restored(run, saved) if saved and standing == "current" else None
             if analysis is None:
+                from qjobs.analysis.fit import analyse  # Slow to import.
+
                 again = read_options(AnalysisOptions, options | {"partial": True})
                 analysis = analyse(run, name, again)
             notes += analysis.fit.notes
@@ -88,7 +92,9 @@ def _restored(run: StoredRun, saved: SavedModel) -> Analysis | None:
     fit, (kernel, model) = Fit(**saved["fit"]), saved_kernel(run, saved)
     if (len(kernel.train), len(kernel.test)) != (fit.train_rows, fit.test_rows):
         return None
-    return Analysis(fit, kernel, model, model.predict(kernel.test_matrix(model.support)))
+    return Analysis(
+        fit, kernel, model, saved_predictions(run, saved, (kernel, model))[kernel.selection.test]
+    )
 
 
 def _kernels(run: StoredRun, analysis: Analysis | None) -> Kernels | None:

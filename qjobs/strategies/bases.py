@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import lru_cache, partial
+from itertools import combinations_with_replacement
 from typing import ClassVar, Self
 
 import numpy as np
@@ -20,8 +21,15 @@ from qjobs.options import KernelOptions
 from qjobs.orders.orders import EXACT_SHOTS, Order
 from qjobs.orders.plan import Plan
 from qjobs.strategies.basis_design import design_bases
-from qjobs.strategies.simulated_rows import Line, SimulatedRows, Simulation
-from qjobs.strategies.strategy import Estimator, Measurements, Problem, Strategy
+from qjobs.strategies.simulated_rows import Line, SimulatedRows
+from qjobs.strategies.strategy import (
+    Estimator,
+    Measurements,
+    PerSampleEstimator,
+    Problem,
+    SimulationRequest,
+    Strategy,
+)
 
 DENSE_QUBITS = 10  # The widest state that is fitted amplitude by amplitude.
 CHAIN_QUBITS = range(4, 257)  # Below four, a matrix product state has no fewer parameters.
@@ -29,18 +37,23 @@ CHAIN_BOND = 4
 QUICK_BOND = 2  # A larger bond takes seconds a sample to fit, which is too slow to rehearse.
 FREE_BASES = 27  # Enough to show every correlation among three qubits.
 MOST_PLANNED_BASES = 36  # Beyond this the planner adds shots, which are quicker to fit.
+# So many samples' histograms, or pairs, take some 100 MB. Each reading goes through all counts.
+FITTED_AT_ONCE, PAIRED_AT_ONCE = 8_000, 2_000
 
 
 @dataclass(frozen=True)
-class BlochVectors(Estimator):
+class BlochVectors(PerSampleEstimator):
     vectors: Floats
 
     description = "distances between measured one-qubit states"
 
     @classmethod
-    def fit(cls, data: Measurements, options: KernelOptions, train: Ints) -> tuple[Floats, Self]:
-        vectors = bloch_vectors(data.counts.marginals(train))
-        return squared_distances(vectors, vectors), cls(vectors)
+    def learn(cls, data: Measurements, train: Ints) -> Self:
+        return cls(bloch_vectors(data.counts.marginals(train)))
+
+    def between(self, rows: Ints, columns: Ints | None) -> Floats:
+        vectors = self.vectors[rows]
+        return squared_distances(vectors, vectors if columns is None else self.vectors[columns])
 
     def against(
         self, data: Measurements, options: KernelOptions, samples: Ints, train: Ints, columns: Ints
@@ -48,21 +61,15 @@ class BlochVectors(Estimator):
         vectors = bloch_vectors(data.counts.marginals(samples))
         return squared_distances(vectors, self.vectors[columns])
 
-    def simulated(
-        self,
-        data: Measurements,
-        options: KernelOptions,
-        simulation: Simulation,
-        train: Ints,
-        columns: Ints,
-    ) -> SimulatedRows:
+    def simulated(self, request: SimulationRequest) -> SimulatedRows:
+        simulation, bases = request.simulation, request.data.plan.bases
         some = simulation.compared()
         exact = simulation.states.bloch_vectors(simulation.angles[some]).reshape(len(some), -1)
         measured = self.vectors[some].reshape(len(some), -1)
         lines = list(map(Line.through, exact.T, measured.T))  # Each qubit and axis has its own.
-        readings = np.array([list(basis) for basis in data.plan.bases])[..., None] == list(AXES)
-        shots = simulation.shots * readings.sum(axis=0)
-        return partial(_mean_distances, simulation.states, lines, shots, self.vectors[columns])
+        readings = np.array([list(basis) for basis in bases])[..., None] == list(AXES)
+        shots, vectors = simulation.shots * readings.sum(axis=0), self.vectors[request.columns]
+        return partial(_mean_distances, simulation.states, lines, shots, vectors)
 
     def state(self) -> Floats:
         return self.vectors
@@ -73,36 +80,34 @@ class BlochVectors(Estimator):
 
 
 @dataclass(frozen=True)
-class PureStates(Estimator):
+class PureStates(PerSampleEstimator):
     states: States
 
     description = "overlaps of fitted pure states"
     uses_check_pairs = True
 
     @classmethod
-    def fit(cls, data: Measurements, options: KernelOptions, train: Ints) -> tuple[Floats, Self]:
-        states = _fitted(data, train)
-        return states.overlaps(), cls(states)
+    def learn(cls, data: Measurements, train: Ints) -> Self:
+        return cls(_fitted(data, train))
+
+    def between(self, rows: Ints, columns: Ints | None) -> Floats:
+        others = None if columns is None else self.states.take(columns)
+        return self.states.take(rows).overlaps(others)
 
     def against(
         self, data: Measurements, options: KernelOptions, samples: Ints, train: Ints, columns: Ints
     ) -> Floats:
         return _fitted(data, samples).overlaps(self.states.take(columns))
 
-    def simulated(
-        self,
-        data: Measurements,
-        options: KernelOptions,
-        simulation: Simulation,
-        train: Ints,
-        columns: Ints,
-    ) -> SimulatedRows:
-        some = simulation.compared()
+    def simulated(self, request: SimulationRequest) -> SimulatedRows:
+        some = request.simulation.compared()
         fitted, apart = self.states.take(some), some[:, None] != some
-        exact = _exact_overlaps(simulation.states, fitted, simulation.angles[some])
+        exact = _exact_overlaps(request.simulation.states, fitted, request.simulation.angles[some])
         # Fitting a state to counts lowers its overlaps a little, which the line puts back.
         line = Line.through(exact[apart], fitted.overlaps()[apart])
-        return partial(_mean_overlaps, simulation.states, line, self.states.take(columns))
+        return partial(
+            _mean_overlaps, request.simulation.states, line, self.states.take(request.columns)
+        )
 
     def state(self) -> State:
         return self.states.state()
@@ -129,13 +134,11 @@ class PureStates(Estimator):
 
     def _checked(self, data: Measurements, train: Ints) -> State | None:
         """How entries that were measured directly agree with the overlaps of the fitted states."""
-        direct = data.counts.pairs(train, train)
-        where = np.nonzero(np.triu(direct.shots > 0))
-        if not len(where[0]):
+        pieces = combinations_with_replacement(_pieces(len(train), PAIRED_AT_ONCE), 2)
+        found = [self._direct(data, train, rows, columns) for rows, columns in pieces]
+        values, shots, overlaps = np.hstack(found)
+        if not len(values):
             return None
-        involved, (first, second) = np.unique(where, return_inverse=True)
-        values = direct.values[where]
-        overlaps = self.states.take(involved).overlaps()[first, second]
         # A direct entry is shrunk by gate noise, which the fitted states are not.
         measured, fitted = values - 0.5**data.qubits, overlaps - 0.5**data.qubits
         survival = float(measured @ fitted) / max(float(fitted @ fitted), 1e-12)
@@ -144,8 +147,16 @@ class PureStates(Estimator):
             "rmse": math.sqrt(np.mean((values - overlaps) ** 2)),
             "survival": survival,
             "rescaled_rmse": math.sqrt(np.mean((measured - survival * fitted) ** 2)),
-            "shot_noise": math.sqrt(np.mean(values * (1 - values) / direct.shots[where])),
+            "shot_noise": math.sqrt(np.mean(values * (1 - values) / shots)),
         }
+
+    def _direct(self, data: Measurements, train: Ints, rows: Ints, columns: Ints) -> Floats:
+        """The value, shots and fitted overlap of each measured pair of a row and a later column."""
+        direct = data.counts.pairs(train[rows], train[columns])
+        where = np.nonzero((direct.shots > 0) & (rows[:, None] <= columns))
+        (firsts, first), (seconds, second) = (np.unique(at, return_inverse=True) for at in where)
+        overlaps = self.between(rows[firsts], columns[seconds])[first, second]
+        return np.array([direct.values[where], direct.shots[where], overlaps])
 
 
 class NoisyStates(PureStates):
@@ -266,8 +277,16 @@ def fitted_bonds(feature_map: FeatureMap) -> tuple[int, ...] | None:
 
 
 def _fitted(data: Measurements, samples: Ints) -> States:
-    histograms, readout = data.counts.histograms(samples), data.counts.readout_errors(samples)
-    return fit_states(histograms, bonds=data.plan.bonds, readout=readout)
+    parts = []
+    for piece in _pieces(len(samples), FITTED_AT_ONCE):
+        histograms = data.counts.histograms(samples[piece])
+        readout = data.counts.readout_errors(samples[piece])
+        parts.append(astuple(fit_states(histograms, bonds=data.plan.bonds, readout=readout)))
+    return States(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _pieces(count: int, most: int) -> list[Ints]:
+    return np.split(np.arange(count), range(most, count, most))
 
 
 def _mean_distances(

@@ -57,6 +57,17 @@ class Measurements:
     noiseless: Callable[[Ints, Ints], Floats] | None = None
 
 
+@dataclass(frozen=True)
+class SimulationRequest:
+    """New rows against `train[columns]`, as for `Estimator.against`, from a simulator."""
+
+    data: Measurements
+    options: KernelOptions
+    simulation: Simulation
+    train: Ints
+    columns: Ints
+
+
 class Estimator(ABC):
     """What is learnt from the training samples, in order to score any other against them.
 
@@ -81,16 +92,9 @@ class Estimator(ABC):
     ) -> Floats:
         """The values of distinct `samples` against `train[columns]`."""
 
-    def simulated(
-        self,
-        data: Measurements,
-        options: KernelOptions,
-        simulation: Simulation,
-        train: Ints,
-        columns: Ints,
-    ) -> SimulatedRows:
+    def simulated(self, request: SimulationRequest) -> SimulatedRows:
         """A function from new samples' angles to what `against` would give them on average."""
-        raise InputError(f"The {data.plan.strategy} strategy cannot simulate new rows.")
+        raise InputError(f"The {request.data.plan.strategy} strategy cannot simulate new rows.")
 
     @property
     @abstractmethod
@@ -124,6 +128,27 @@ class Estimator(ABC):
     def diagnose(self, data: Measurements, train: Ints, most: int) -> tuple[State, list[str]]:
         """Figures and warnings about the estimate, from about `most` training samples."""
         return {}, []
+
+
+class PerSampleEstimator(Estimator):
+    """One that learns each sample by itself, so that no matrix of them all is ever needed.
+
+    Its kernel must be positive semi-definite with a unit diagonal, and take no options.
+    """
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, data: Measurements, train: Ints) -> Self:
+        """The estimator of `fit`, without the values."""
+
+    @abstractmethod
+    def between(self, rows: Ints, columns: Ints | None) -> Floats:
+        """The values of `train[rows]` against `train[columns]`, or else among themselves."""
+
+    @classmethod
+    def fit(cls, data: Measurements, options: KernelOptions, train: Ints) -> tuple[Floats, Self]:
+        estimator = cls.learn(data, train)
+        return estimator.between(np.arange(len(train)), None), estimator
 
 
 class Strategy(ABC):
