@@ -75,9 +75,10 @@ def _submission(options: SubmitOptions) -> Iterator[Job]:
 
     if setup.device:
         _require_wanted_test_rows(options, len(design.train), len(design.test))
-        require_fittable(len(design.train), len(design.train) + len(design.test), options)
     planned, preview = plan_table(design, explain=not options.yes), []
     if setup.device:
+        rows = len(design.train) + len(design.test)
+        require_fittable(planned.plan, len(design.train), rows, options)
         shown = describe(planned, options.dollars, baselines=options.baselines and not options.yes)
         preview = shown.sections()
     elif design.dataset:

@@ -13,6 +13,7 @@ from qjobs.errors import QjobsError
 from qjobs.jobs.job import Job, NewWork, open_job
 from qjobs.options import JobOptions, Location, Source
 from qjobs.orders.orders import Order
+from qjobs.orders.plan import Plan
 from qjobs.plan.design import Design
 from qjobs.plan.planning import Planned
 from qjobs.plan.setup import Setup
@@ -21,6 +22,7 @@ from qjobs.store.columns import columns_segment
 from qjobs.store.rows import StoredRows, rows_state
 from qjobs.store.run import StoredRun, run_folder, run_names
 from qjobs.store.schema import Part
+from qjobs.strategies import strategy_named
 
 
 @contextmanager
@@ -63,9 +65,10 @@ def create_run(
         yield job
 
 
-def require_fittable(train: int, rows: int, options: JobOptions) -> None:
+def require_fittable(plan: Plan, train: int, rows: int, options: JobOptions) -> None:
     """Refuse to pay for a kernel of so many rows that this machine could not fit it."""
-    if not options.fit_elsewhere:
+    needs_matrix = not strategy_named(plan.strategy).measures_alone
+    if needs_matrix and not options.fit_elsewhere:
         advice = "Nothing was sent. Use fewer rows, or add --fit-elsewhere to measure it anyway."
         limits.require_memory(rows, train, limits.WORKING_COPIES, advice)
 

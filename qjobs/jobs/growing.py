@@ -70,7 +70,7 @@ def extend_run(options: ExtendOptions) -> StoredRun:
                 columns, new = preprocessor.read(table), added[0].joined(added[1])
                 rows |= columns_segment(preprocessor.encodings, columns, new, sum(map(len, held)))
             if run.manifest.paid:
-                require_fittable(len(train), len(train) + len(test), allowed)
+                require_fittable(run.plan, len(train), len(train) + len(test), allowed)
         order = table_order(run.plan, run.shots(), train, test)
         run_job(run, NewWork([order], samples, rows, facts), allowed)
     return run

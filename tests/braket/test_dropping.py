@@ -104,7 +104,7 @@ def test_nothing_is_dropped_while_a_task_may_still_run_or_with_no_row_measured(b
 def test_a_kernel_too_large_to_fit_here_is_not_paid_for_unless_the_user_insists(
     braket, monkeypatch
 ):
-    run, small = pilot(**PLANS["states"]), type("Memory", (), {"total": 2**20})
+    run, small = pilot(**PLANS["landmarks"]), type("Memory", (), {"total": 2**20})
     monkeypatch.setattr("psutil.virtual_memory", lambda: small)
     bill, money = braket.bill(), {"budget": 100, "partial": True, "yes": True}
     with pytest.raises(qjobs.InputError, match="--fit-elsewhere"):
@@ -115,6 +115,8 @@ def test_a_kernel_too_large_to_fit_here_is_not_paid_for_unless_the_user_insists(
     with pytest.raises(qjobs.BudgetError):
         run.extend(TABLE, train=2900, fit_elsewhere=True, **money)
     assert braket.bill() > bill
+    with pytest.raises(qjobs.BudgetError):  # Fitted states need no matrix.
+        qjobs.submit(TABLE, **PAID | money | PLANS["states"] | {"name": "states", "train": 2900})
 
 
 def test_an_old_ledger_collects_a_dropped_extension_by_repeating_the_commands(braket):
