@@ -7,6 +7,7 @@ from pathlib import Path
 
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _GROUPS = Path("/sys/fs/cgroup")
+_REUSED_BYTES = 2**24  # The process may then keep up to twice this much that it has freed.
 
 
 @cache
@@ -30,6 +31,16 @@ def memory() -> int:
     if hasattr(psutil, "RLIMIT_AS"):  # Not every system has it.
         allowed.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
     return int(min(size for size in allowed if size > 0))  # No limit is -1.
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """Keep arrays of a few megabytes from being mapped afresh, and paged in, at every step.
+
+    That can take as long as their arithmetic. Once glibc has freed a mapped block, it serves any
+    smaller one from its heap (see M_MMAP_THRESHOLD in mallopt(3)). Elsewhere this does nothing.
+    """
+    bytes(_REUSED_BYTES)
 
 
 def _settings(controller: str, *files: str) -> list[list[int]]:

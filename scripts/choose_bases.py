@@ -14,7 +14,7 @@ from qjobs.orders.plan import Plan
 from qjobs.plan.design import Design
 from qjobs.plan.exact import SimulatedStates
 from qjobs.plan.setup import Setup
-from qjobs.plan.simulated_counts import SimulatedDevice
+from qjobs.plan.simulated_counts import Hardware, SimulatedDevice
 from qjobs.strategies.bases import fitted_bonds
 from qjobs.strategies.basis_design import spread_bases
 
@@ -35,7 +35,7 @@ class Trial:
         angles = np.concatenate([design.angles for design in designs])
         self.qubits, self.rng = qubits, np.random.default_rng(0)
         self.plan = Plan("states", SHOTS, bonds=fitted_bonds(feature_map) or ())
-        self.device = SimulatedDevice(feature_map, noise, angles)
+        self.device = SimulatedDevice(feature_map, noise, angles, Hardware.NONE)
         self.intended = SimulatedStates(feature_map).amplitudes(angles, None)
 
     def infidelities(self, designs: list[tuple[str, ...]], samples: int) -> Floats:

@@ -13,14 +13,13 @@ import numpy as np
 from qjobs.analysis.probe import Probe
 from qjobs.arrays import Array, Floats, Ints
 from qjobs.circuits import FeatureMap
-from qjobs.encoding.gradients import states
 from qjobs.kernels.evidence import Evidence, Histograms, Marginals, PairCounts
 from qjobs.kernels.states.paulis import BRAS, axes_of
 from qjobs.orders.controls import HAZARD_LIMIT
 from qjobs.plan.exact import GivenStates, SimulatedStates
-from qjobs.plan.rehearsal import can_simulate
-from qjobs.plan.simulated_counts import SimulatedDevice, drawn_shots
+from qjobs.plan.simulated_counts import Hardware, SimulatedDevice, can_simulate, drawn_shots
 from qjobs.simulate import Noise
+from qjobs.simulate.amplitudes import state_vectors
 from qjobs.strategies.fitted import TrainingKernel
 from qjobs.strategies.strategy import Measurements
 
@@ -106,7 +105,8 @@ def against_calibration(
     plan = replace(data.plan, landmarks=tuple(np.searchsorted(probe.samples, data.plan.landmarks)))
     if not can_simulate(feature_map, noisy=True) or drawn_shots(plan, data.qubits) != plan.shots:
         return None
-    device = SimulatedDevice(feature_map, noise, angles, paid=True, on_lattice=on_lattice)
+    hardware = Hardware.LATTICE if on_lattice else Hardware.DEVICE
+    device = SimulatedDevice(feature_map, noise, angles, hardware)
 
     def draw() -> Measurements:
         drawn = device.measure(plan, ids, ids, rng)
@@ -115,7 +115,7 @@ def against_calibration(
     is_compared = plan.bases and data.qubits <= COMPARED_QUBITS
     noiseless = SimulatedStates(feature_map).values(probe.kernel.fitted.kind, angles)
     return _compare(
-        probe, rmse, draw, noiseless, states(feature_map, angles) if is_compared else None
+        probe, rmse, draw, noiseless, state_vectors(feature_map, angles) if is_compared else None
     )
 
 

@@ -7,6 +7,7 @@ from qjobs.models.tuning import Refolded
 from qjobs.options import KernelOptions
 from qjobs.plan.device_noise import planning_noise
 from qjobs.plan.refolding import Refolding
+from qjobs.plan.simulated_counts import Hardware
 from qjobs.store.run import StoredRun
 
 
@@ -23,4 +24,4 @@ def as_measured(
     """The folds' kernels under the run's own plan and noise, at `shots`."""
     plan = replace(run.plan, shots=shots)
     noise = planning_noise(run.device, run.feature_map, plan.pack) if run.device else run.noise
-    return refolding.measured(plan, noise, kind, options, paid=run.manifest.paid)
+    return refolding.measured(plan, noise, kind, options, Hardware.of(run.device))

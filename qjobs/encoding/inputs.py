@@ -7,8 +7,8 @@ import numpy as np
 from qjobs.arrays import Floats, Ints
 from qjobs.circuits import FeatureMap
 from qjobs.data.learned import QUARTER_TURN
-from qjobs.encoding.gradients import states
 from qjobs.errors import InputError
+from qjobs.simulate.amplitudes import state_vectors
 
 # Rates are taken a little away from zero, where a product of two inputs would not move at all.
 _PROBE, _STEP = 0.25, 1e-4
@@ -49,7 +49,7 @@ def distinct_inputs(feature_map: FeatureMap) -> Ints:
     In `untied`, the first qubit's two RZs are such a pair: a direction given to both is lost.
     """
     steps = np.vstack([np.zeros(feature_map.features), _STEP * np.eye(feature_map.features)])
-    probes = states(feature_map, steps)
+    probes = state_vectors(feature_map, steps)
     origin, moved = probes[0], probes[1:]
     tangents = (moved - np.outer(moved @ origin.conj(), origin)) / _STEP
     tangents /= np.maximum(np.linalg.norm(tangents, axis=1, keepdims=True), _STEP)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qjobs.arrays import Floats, Ints
+from qjobs.arrays import Array, Floats, Ints
 from qjobs.circuits import FeatureMap
 from qjobs.circuits.expressions import inputs_of
 from qjobs.models.folds import tuning_rows
@@ -26,8 +26,12 @@ def training_rows(
 
 def some_rows(targets: Floats, task: str, most: int, *, ordered: bool, seed: int) -> Ints:
     """At most `most` row numbers, ascending, with the classes in proportion."""
-    strata = targets.astype(np.int64) if task == "classify" else targets
-    return tuning_rows(strata, most, ordered=ordered, seed=seed)
+    return tuning_rows(strata(targets, task), most, ordered=ordered, seed=seed)
+
+
+def strata(targets: Floats, task: str) -> Array:
+    """The targets as folds take them: classes are integers."""
+    return targets.astype(np.int64) if task == "classify" else targets
 
 
 def _work(feature_map: FeatureMap) -> int:

@@ -17,6 +17,7 @@ from qjobs.encoding.training import Objective, least_noise
 from qjobs.encoding.weights import FIRST_WEIGHT, WeightFunction, train_weights
 from qjobs.errors import InputError
 from qjobs.kernels import kernel_kind
+from qjobs.machine import reuse_freed_memory
 from qjobs.threads import one_blas_thread
 
 # Rows kept for cross-validation. Five trainings on so many take about a second.
@@ -47,6 +48,7 @@ class Trainer:
 
     def __call__(self, matrix: Floats, targets: Floats, task: str) -> Trained:
         """Train on rows of shape (rows, columns), with class indices or real targets."""
+        reuse_freed_memory()
         # One thread is faster on these small matrices, and gives the same digits on any count.
         with one_blas_thread():
             encoding, held = self._train(matrix, targets, task)

@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from qjobs.arrays import Array, Floats, Ints
 from qjobs.circuits import FeatureMap
 from qjobs.encoding.angles import AngleFunction
-from qjobs.encoding.gradients import input_gradient, states
+from qjobs.encoding.gradients import differentiable_states
 from qjobs.encoding.losses import Loss
 from qjobs.encoding.start import starting_weights
 from qjobs.kernels.kind import Pullback
@@ -47,10 +47,11 @@ class Objective:
 
     def __call__(self, inputs: Floats, noise: float) -> tuple[float, Floats, float]:
         """The loss, and its derivatives by `inputs` (rows, features) and by `noise`."""
-        final = states(self.feature_map, self.feature_map.checked_angles(inputs))
-        matrix, pullback = self.kernel(final)
+        checked = self.feature_map.checked_angles(inputs)
+        final, to_inputs = differentiable_states(self.feature_map, checked)
+        matrix, to_states = self.kernel(final)
         value, by_kernel, by_noise = self.loss(matrix, self.targets, noise)
-        return value, input_gradient(self.feature_map, inputs, final, pullback(by_kernel)), by_noise
+        return value, to_inputs(to_states(by_kernel)), by_noise
 
 
 class Trainable(Protocol):

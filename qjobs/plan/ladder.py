@@ -22,8 +22,10 @@ _LONGEST_LEAP = 16
 _FEE_SHARE = Decimal("0.07")  # About what twice the bases, at half the shots each, would save.
 
 
-def fewest_shots(device: Device) -> int:
+def fewest_shots(device: Device | None) -> int:
     """The shots that a ladder starts at: enough that tasks' fees add little to their price."""
+    if device is None:
+        return 1
     fee = device.task_price / device.max_programs
     return max(device.min_shots, min(int(fee / _FEE_SHARE / device.shot_price), device.max_shots))
 

@@ -19,9 +19,9 @@ from qjobs.orders.plan import Plan
 from qjobs.plan.design import Design
 from qjobs.plan.ladder import Ladder, fewest_shots
 from qjobs.plan.planning import Planned, PlanPricer
-from qjobs.plan.rehearsal import Rehearsal, can_simulate
+from qjobs.plan.rehearsal import Rehearsal
 from qjobs.plan.search import ABOUT_AS_GOOD, default_target, scatter_margin
-from qjobs.plan.simulated_counts import survival
+from qjobs.plan.simulated_counts import Hardware, can_simulate, survival
 from qjobs.strategies import open_strategies
 from qjobs.strategies.strategy import Problem, Strategy
 
@@ -55,8 +55,8 @@ class _Prospect:
         return cls(design, device, ladder, whole, whole - readout)
 
     def rehearsal(self, share: float) -> Rehearsal:
-        noise, on_lattice = self.design.noise_on(self.device), self.device.chip is not None
-        return Rehearsal(self.design.problem, noise, paid=True, on_lattice=on_lattice, share=share)
+        noise = self.design.noise_on(self.device)
+        return Rehearsal(self.design.problem, noise, Hardware.of(self.device), share=share)
 
     def first_guess(self, target: float) -> int:
         """The rung that the strategy's own formula gives."""
@@ -95,7 +95,7 @@ class _Forecast:
     def cheapest(self, prospect: _Prospect) -> Plan:
         """The first plan within the target, or failing that about as good as any."""
         errors = [self._error(prospect, size * shots) for size, shots in prospect.ladder.rungs]
-        margin = self._margin(on_lattice=prospect.device.chip is not None)
+        margin = self._margin(Hardware.of(prospect.device))
         limits = (self.target / margin, self.target, ABOUT_AS_GOOD * errors[-1])
         rung = next(at for limit in limits for at, error in enumerate(errors) if error <= limit)
         return replace(prospect.ladder.plan(rung), expected_error=errors[rung])

@@ -27,6 +27,7 @@ from qjobs.orders.plan import Plan, Sharding
 from qjobs.orders.pricing import Quote, device_sharding, quote_order
 from qjobs.plan.design import Design
 from qjobs.plan.ladder import fewest_shots
+from qjobs.plan.simulated_counts import Hardware
 from qjobs.store.manifest import Manifest
 from qjobs.store.schema import StoredTable
 from qjobs.strategies import free_plan, open_strategies, strategy_named, table_order
@@ -234,9 +235,8 @@ def search_plan(design: Design) -> Planned:
     from qjobs.plan.search import PlanSearch
 
     device = design.setup.device
-    pricer, fewest = PlanPricer(design, device), fewest_shots(device) if device else None
-    on_lattice = bool(device and device.chip)
-    search = PlanSearch(design.problem, design.noise, pricer.cost, fewest, on_lattice=on_lattice)
+    pricer, fewest = PlanPricer(design, device), fewest_shots(device)
+    search = PlanSearch(design.problem, design.noise, pricer.cost, fewest, Hardware.of(device))
     return Planned(design, pricer.packed(search.chosen), search)
 
 

@@ -9,8 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
+from qjobs.arrays import Floats
 from qjobs.circuits import FeatureMap
 from qjobs.data.learned import Trained
+from qjobs.encoding.sampling import strata
 from qjobs.encoding.trainer import Trainer
 from qjobs.kernels import kernel_kind
 from qjobs.kernels.diagnostics import target_alignment
@@ -19,8 +21,7 @@ from qjobs.models.tuning import Refolded
 from qjobs.options import KernelOptions
 from qjobs.orders.plan import Plan
 from qjobs.plan.exact import SimulatedStates
-from qjobs.plan.rehearsal import can_simulate
-from qjobs.plan.simulated_counts import SimulatedDevice
+from qjobs.plan.simulated_counts import Hardware, SimulatedDevice
 from qjobs.simulate import Noise
 from qjobs.store.samples import first_matches
 from qjobs.strategies import strategy_named
@@ -44,8 +45,10 @@ class Refolding:
     def angles(self) -> Refolded:
         rows, targets = self.trained.rows, self.trained.targets
         train = Trainer(self.feature_map, **self.trained.settings)
-        strata = targets.astype(np.int64) if self.task == "classify" else targets
-        folds = make_folds(strata, first_matches(rows), ordered=train.ordered, seed=train.seed)
+        groups = first_matches(rows)
+        folds = make_folds(
+            strata(targets, self.task), groups, ordered=train.ordered, seed=train.seed
+        )
         angles = [train(rows[fit], targets[fit], self.task).apply(rows) for fit, _ in folds]
         return Refolded(targets, folds, angles)
 
@@ -55,37 +58,30 @@ class Refolding:
         return replace(self.angles, arrays=[states.values(kind, x) for x in self.angles.arrays])
 
     def measured(
-        self,
-        plan: Plan,
-        noise: Noise,
-        kind: str,
-        options: KernelOptions,
-        *,
-        paid: bool,
+        self, plan: Plan, noise: Noise, kind: str, options: KernelOptions, hardware: Hardware
     ) -> Refolded:
         """Each fold's values as `plan` would estimate them."""
         if plan.shots is None:
             return self.exact(kind, noise)
-        seed, uniform = (
-            self.trained.settings["seed"],
-            not can_simulate(self.feature_map, noisy=True),
-        )
-        rng, everyone = np.random.default_rng(seed), np.arange(len(self.trained.rows))
-        matrices = []
-        for (fitted, held), angles in zip(self.angles.folds, self.angles.arrays, strict=True):
-            device = SimulatedDevice(self.feature_map, noise, angles, paid=paid, uniform=uniform)
-            own = strategy_named(plan.strategy).for_other_samples(plan, angles, fitted, seed)
+        seed, everyone = self.trained.settings["seed"], np.arange(len(self.trained.rows))
+        strategy = strategy_named(plan.strategy)
+
+        def measure(number: int) -> Floats:
+            (fitted, held), angles = self.angles.folds[number], self.angles.arrays[number]
+            device = SimulatedDevice(self.feature_map, noise, angles, hardware)
+            own = strategy.for_other_samples(plan, angles, fitted, seed)
+            data = device.measure(own, everyone, fitted, np.random.default_rng([seed, number]))
             # A rank that suits the whole run may be more than a fold has rows.
             some = replace(options, rank=options.rank and min(options.rank, len(fitted)))
-            data = device.measure(own, everyone, fitted, rng)
-            kernel, matrix = (
-                TrainingKernel.fit(data, kind, some, fitted),
-                np.zeros((len(angles),) * 2),
-            )
+            if strategy.measures_alone:  # Then a held-out row is estimated like any other.
+                return TrainingKernel.fit(data, kind, some, everyone).matrix
+            kernel = TrainingKernel.fit(data, kind, some, fitted)
+            matrix = np.zeros((len(angles), len(angles)))
             matrix[np.ix_(fitted, fitted)] = kernel.matrix
             matrix[np.ix_(held, fitted)] = kernel.rows(held)
-            matrices.append(matrix)
-        return replace(self.angles, arrays=matrices)
+            return matrix
+
+        return replace(self.angles, arrays=list(map(measure, range(len(self.angles.folds)))))
 
     def alignment(self, kind: str, gamma: float | None) -> float:
         """The noiseless kernel's target alignment among held-out rows, as a mean over the folds."""

@@ -5,10 +5,8 @@ estimates the kernel just as a run would, and compares it with the noiseless one
 then thrown away. It cannot foresee what calibration leaves out, such as crosstalk between packed
 circuits; the controls are there for that.
 
-- Where more training samples make each entry more accurate, the error past the subsample's 300 is
-  extrapolated from the gain between 150 and 300.
-- A map whose noisy state is too large to simulate is rehearsed without gate noise, and its shots
-  are then depolarised as a whole. That is optimistic, since real errors are not so uniform.
+Where more training samples make each entry more accurate, the error past the subsample's 300 is
+extrapolated from the gain between 150 and 300.
 """
 
 from dataclasses import dataclass, replace
@@ -16,12 +14,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qjobs.arrays import Floats, Ints
-from qjobs.circuits import FeatureMap
 from qjobs.kernels import kernel_kind
 from qjobs.options import KernelOptions
 from qjobs.orders.plan import Plan
 from qjobs.plan.exact import SimulatedStates
-from qjobs.plan.simulated_counts import SimulatedDevice, drawn_shots
+from qjobs.plan.simulated_counts import Hardware, SimulatedDevice, drawn_shots
 from qjobs.simulate import Noise
 from qjobs.strategies import strategy_named
 from qjobs.strategies.fitted import TrainingKernel
@@ -30,8 +27,6 @@ from qjobs.strategies.strategy import Problem
 _TRAIN, _TEST = 300, 100
 _FEWEST_TRIALS = 80  # A smaller set is measured several times over, so that its error is steady.
 _MOST_REPEATS = 8
-_MOST_QUBITS = 40
-_MOST_WORK = 3e7  # Gates times the numbers in a state: some tens of milliseconds a sample.
 _STAND_IN_SPREAD = 0.25  # Of each angle's standard deviation. Chosen by eye, not tuned.
 
 
@@ -52,31 +47,15 @@ class RehearsalResult:
     kernel: TrainingKernel
 
 
-def can_simulate(feature_map: FeatureMap, *, noisy: bool) -> bool:
-    """Whether some hundreds of samples take seconds rather than minutes."""
-    gates, qubits = len(feature_map.gates), feature_map.qubits
-    if qubits > _MOST_QUBITS:
-        return False
-    is_chain = max(feature_map.bonds(), default=1) <= (4 if noisy else 8) and gates <= 1_000
-    return is_chain or gates * (4.0 if noisy else 2.0) ** qubits <= _MOST_WORK
-
-
 class Rehearsal:
-    """Rehearses plans for one problem, on a device or, unless `paid`, on a free backend.
+    """Rehearses plans for one problem.
 
     Args:
-        on_lattice: As for `SimulatedDevice`.
         share: Of the usual samples, where each is estimated apart from the others.
     """
 
     def __init__(
-        self,
-        problem: Problem,
-        noise: Noise,
-        *,
-        paid: bool,
-        on_lattice: bool = False,
-        share: float = 1,
+        self, problem: Problem, noise: Noise, hardware: Hardware, *, share: float = 1
     ) -> None:
         self._share = share
         feature_map, self._seed = problem.feature_map, problem.options.seed
@@ -84,10 +63,7 @@ class Rehearsal:
         rng = np.random.default_rng(self._seed)
         self._shuffled = rng.permutation(len(problem.angles))
         self._angles = _with_stand_ins(problem.angles, problem.train, rng)
-        uniform = not can_simulate(feature_map, noisy=True)
-        self._device = SimulatedDevice(
-            feature_map, noise, self._angles, paid=paid, uniform=uniform, on_lattice=on_lattice
-        )
+        self._device = SimulatedDevice(feature_map, noise, self._angles, hardware)
         self._ideal = SimulatedStates(feature_map)
         self._is_train = np.isin(np.arange(len(self._angles)), problem.train)
         self._train = self._shuffled[self._is_train[self._shuffled]]

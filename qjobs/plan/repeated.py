@@ -24,10 +24,9 @@ from qjobs.options import KernelOptions
 from qjobs.orders.plan import Plan
 from qjobs.plan.design import Design
 from qjobs.plan.exact import SimulatedStates
-from qjobs.plan.rehearsal import can_simulate
 from qjobs.plan.screening import SCREENING_ROWS, default_tuning, tuned_model
 from qjobs.plan.setup import Setup
-from qjobs.plan.simulated_counts import SimulatedDevice
+from qjobs.plan.simulated_counts import Hardware, SimulatedDevice
 from qjobs.strategies import free_plan, strategy_named
 from qjobs.strategies.fitted import TrainingKernel
 
@@ -129,10 +128,7 @@ def _predictions(design: Design, paid_plan: Plan | None, tuning: Tuning, split: 
         model = fit_model(values, targets, task, tuning, kernel=kind, groups=design.train)
         return model.predict(states.values(kind, angles[design.test], train)[:, model.support])
     plan = strategy_named(plan.strategy).for_other_samples(plan, angles, fitted, seed)
-    uniform = not can_simulate(design.feature_map, noisy=True)
-    device = SimulatedDevice(
-        design.feature_map, noise, angles, paid=paid_plan is not None, uniform=uniform
-    )
+    device = SimulatedDevice(design.feature_map, noise, angles, Hardware.of(setup.device))
     rng = np.random.default_rng([seed, split])
     data = device.measure(plan, np.arange(len(angles)), fitted, rng)
     kernel = TrainingKernel.fit(data, kind, KernelOptions(), design.train)

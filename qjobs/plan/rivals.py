@@ -11,8 +11,8 @@ from qjobs.models.geometry import compared_rows, geometric_difference
 from qjobs.models.rivals import best_on_all_columns
 from qjobs.plan.design import Design
 from qjobs.plan.exact import SimulatedStates
-from qjobs.plan.rehearsal import can_simulate
 from qjobs.plan.screening import default_tuning, metric_title
+from qjobs.plan.simulated_counts import can_simulate
 from qjobs.threads import one_blas_thread
 
 

@@ -21,6 +21,7 @@ from qjobs.plan.exact import SimulatedStates
 from qjobs.plan.refolding import Refolding
 from qjobs.plan.screening import classical_score, default_tuning, tuned_model
 from qjobs.plan.search import PlanSearch
+from qjobs.plan.simulated_counts import Hardware
 from qjobs.strategies.fitted import TrainingKernel
 
 
@@ -61,8 +62,8 @@ class RefoldedScorer:
         return Scores(model.cv_score, fitted[2], alignment, len(angles))
 
     def _fit(self, plan: Plan) -> Model:
-        kind, noise, paid = self._kind, self._noise, self._setup.device is not None
-        folds = self._refolding.measured(plan, noise, kind, KernelOptions(), paid=paid)
+        kind, noise, hardware = self._kind, self._noise, Hardware.of(self._setup.device)
+        folds = self._refolding.measured(plan, noise, kind, KernelOptions(), hardware)
         return fit_model(
             self._values, self._targets, self._task, self._tuning, kernel=kind, refolded=folds
         )

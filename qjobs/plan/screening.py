@@ -16,7 +16,7 @@ from qjobs.models.tuning import Refolded
 from qjobs.options import ExperimentOptions, KernelOptions
 from qjobs.plan.exact import SimulatedStates
 from qjobs.plan.setup import Setup
-from qjobs.plan.simulated_counts import SimulatedDevice
+from qjobs.plan.simulated_counts import Hardware, SimulatedDevice
 from qjobs.store.samples import identify
 from qjobs.strategies import free_plan
 from qjobs.strategies.fitted import TrainingKernel
@@ -80,7 +80,7 @@ def screen(dataset: "Dataset", setup: Setup, bandwidth: float) -> tuple[float | 
         values = SimulatedStates(feature_map, setup.noise).values(options.kernel, distinct[samples])
         model = fit_model(values, targets, task, tuning, kernel=options.kernel, groups=samples)
     else:
-        device = SimulatedDevice(feature_map, setup.noise, distinct)
+        device = SimulatedDevice(feature_map, setup.noise, distinct, Hardware.NONE)
         data = device.measure(plan, everyone, everyone, np.random.default_rng(options.seed))
         kernel = TrainingKernel.fit(data, options.kernel, KernelOptions(), samples)
         values, model = kernel.matrix, tuned_model(kernel, targets, task, tuning)

@@ -16,8 +16,8 @@ from qjobs.arrays import Floats
 from qjobs.orders.plan import Plan
 from qjobs.orders.pricing import BASELINE_SHOTS
 from qjobs.plan.ladder import Ladder
-from qjobs.plan.rehearsal import Rehearsal, RehearsalResult, can_simulate
-from qjobs.plan.simulated_counts import survival
+from qjobs.plan.rehearsal import Rehearsal, RehearsalResult
+from qjobs.plan.simulated_counts import Hardware, can_simulate, survival
 from qjobs.registry import STRATEGIES
 from qjobs.simulate import Noise
 from qjobs.strategies import open_strategies, strategy_named
@@ -38,9 +38,9 @@ def default_target(entries: Floats) -> float:
     return min(DEFAULT_ERROR, float(entries.std()) / 4)
 
 
-def scatter_margin(samples: int, trials: int, *, on_lattice: bool) -> float:
+def scatter_margin(samples: int, trials: int, hardware: Hardware) -> float:
     """How many times the rehearsed error of so many `trials` a run of `samples` may have."""
-    deviations = _DEVIATIONS / 2 if on_lattice else _DEVIATIONS
+    deviations = _DEVIATIONS / 2 if hardware is Hardware.LATTICE else _DEVIATIONS
     return min(1 + deviations * SCATTER * math.sqrt(1 / samples + 1 / trials), _WIDEST_MARGIN)
 
 
@@ -50,7 +50,7 @@ class PlanSearch:
     Args:
         noise: The device's calibration, or the free backend's noise.
         cost: A plan's price, with packing, controls and fees.
-        min_shots: The fewest for a circuit that suit the device; None for a free backend.
+        min_shots: The fewest for a circuit that suit the device.
 
     Attributes:
         chosen: The cheapest plan within `target_error`. If there is none, the cheapest of those
@@ -66,11 +66,10 @@ class PlanSearch:
         problem: Problem,
         noise: Noise,
         cost: Callable[[Plan], Decimal],
-        min_shots: int | None,
-        *,
-        on_lattice: bool = False,
+        min_shots: int,
+        hardware: Hardware,
     ) -> None:
-        self._on_lattice = on_lattice
+        self._hardware = hardware
         self._problem, self._noise, self._cost = problem, noise, cost
         self._errors: dict[Plan, float] = {}
         self._results: dict[Plan, RehearsalResult] = {}
@@ -78,11 +77,10 @@ class PlanSearch:
         alone = len(strategies) == 1
         is_quick = strategies[0].can_rehearse(problem)
         self.rehearsed = is_quick and can_simulate(problem.feature_map, noisy=False)
-        stage = partial(Rehearsal, problem, noise, paid=bool(min_shots), on_lattice=on_lattice)
-        self._stage = stage() if self.rehearsed else None
+        self._stage = Rehearsal(problem, noise, hardware) if self.rehearsed else None
         self.target_error = problem.options.error or self._default_target()
         self._ladders = [
-            Ladder.build(problem, strategy, min_shots or 1, alone=alone)
+            Ladder.build(problem, strategy, min_shots, alone=alone)
             for strategy in strategies
             if alone or strategy.is_worth_weighing(problem, rehearsed=self.rehearsed)
         ]
@@ -139,7 +137,7 @@ class PlanSearch:
         if self._stage is None:
             return ratio
         samples, trials = len(self._problem.angles), self._results[plan].trials
-        return ratio * scatter_margin(samples, trials, on_lattice=self._on_lattice)
+        return ratio * scatter_margin(samples, trials, self._hardware)
 
     def _pick(self, plans: list[Plan]) -> Plan:
         good = [plan for plan in plans if self._excess(plan) <= 1]

@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import replace
+from enum import Enum
 from functools import cached_property
 
 import numpy as np
 
 from qjobs.arrays import Array, Floats, Ints
 from qjobs.circuits import FeatureMap
+from qjobs.devices import Device
 from qjobs.kernels.evidence import Histograms, Marginals, PairCounts
+from qjobs.machine import reuse_freed_memory
 from qjobs.orders.plan import Plan
 from qjobs.plan.exact import SimulatedStates
 from qjobs.simulate import Noise, Simulator
@@ -17,6 +20,31 @@ from qjobs.strategies.strategy import Measurements
 
 LISTED_QUBITS = 10  # Up to here counts are drawn from the list of all outcomes.
 MOST_DRAWN_SHOTS = 1_000  # Beyond it they are drawn one by one, so there is a cap.
+_MOST_QUBITS = 40
+_MOST_WORK = 3e7  # Gates times the numbers in a state: some tens of milliseconds a sample.
+
+
+class Hardware(Enum):
+    """What a simulated device stands for, which decides what an estimator may take as known."""
+
+    NONE = "a free backend, whose diagonal is trusted"
+    DEVICE = "a device, whose canary tells the survival"
+    LATTICE = "a device whose places' readout is known too, so that marginals undo it"
+
+    @classmethod
+    def of(cls, device: Device | None) -> "Hardware":
+        if device is None:
+            return cls.NONE
+        return cls.LATTICE if device.chip else cls.DEVICE
+
+
+def can_simulate(feature_map: FeatureMap, *, noisy: bool) -> bool:
+    """Whether some hundreds of samples take seconds rather than minutes."""
+    gates, qubits = len(feature_map.gates), feature_map.qubits
+    if qubits > _MOST_QUBITS:
+        return False
+    is_chain = max(feature_map.bonds(), default=1) <= (4 if noisy else 8) and gates <= 1_000
+    return is_chain or gates * (4.0 if noisy else 2.0) ** qubits <= _MOST_WORK
 
 
 def survival(feature_map: FeatureMap, noise: Noise, passes: int) -> float:
@@ -30,26 +58,18 @@ def survival(feature_map: FeatureMap, noise: Noise, passes: int) -> float:
 class SimulatedDevice:
     """Measures the samples `angles` under noise.
 
-    Args:
-        paid: Whether it stands for a device, whose diagonal is not trusted but whose canary tells
-            the survival.
-        uniform: Simulate no noise, and depolarise the shots as a whole instead.
-        on_lattice: Whether its readout is known, as a placed run's is, so that marginals undo it.
+    A map whose noisy state is too large to simulate is simulated without noise, and its shots are
+    then depolarised as a whole. That is optimistic, since real errors are not so uniform.
     """
 
     def __init__(
-        self,
-        feature_map: FeatureMap,
-        noise: Noise,
-        angles: Floats,
-        *,
-        paid: bool = False,
-        uniform: bool = False,
-        on_lattice: bool = False,
+        self, feature_map: FeatureMap, noise: Noise, angles: Floats, hardware: Hardware
     ) -> None:
-        self.on_lattice = on_lattice
+        reuse_freed_memory()
+        uniform = not can_simulate(feature_map, noisy=True)
+        self.on_lattice = hardware is Hardware.LATTICE
         self.feature_map, self.readout = feature_map, 0.0 if uniform else noise.readout
-        self._paid, self._uniform = paid, uniform
+        self._paid, self._uniform = hardware is not Hardware.NONE, uniform
         self._survival = 1.0 if noise.noiseless else survival(feature_map, noise, 2)
         self._simulator = Simulator(feature_map, Noise() if uniform else noise, angles, pairs=10**5)
         self._known: dict[tuple[bytes, bytes], Floats] = {}

@@ -102,8 +102,7 @@ def _cheapest(default: Planned) -> _Choice:
 def _cheaper(design: Design, default: Planned, than: _Choice) -> list[_Choice]:
     """The plans of the default's strategy that are worth weighing for `design`, cheapest first."""
     device, strategy = design.setup.device, strategy_named(default.plan.strategy)
-    fewest = fewest_shots(device) if device else 1
-    ladder = Ladder.build(design.problem, strategy, fewest, alone=True)
+    ladder = Ladder.build(design.problem, strategy, fewest_shots(device), alone=True)
     pricer, plans = PlanPricer(design, device), map(ladder.plan, range(len(ladder.rungs)))
     priced = (_Choice(design, plan, float(pricer.cost(plan))) for plan in plans)
     width = design.feature_map.qubits / default.design.feature_map.qubits

@@ -28,7 +28,7 @@ from qjobs.plan.design import Design
 from qjobs.plan.exact import SimulatedStates
 from qjobs.plan.planning import make_plan
 from qjobs.plan.setup import Setup
-from qjobs.plan.simulated_counts import SimulatedDevice
+from qjobs.plan.simulated_counts import Hardware, SimulatedDevice
 from qjobs.strategies.fitted import TrainingKernel
 from qjobs.strategies.strategy import Measurements
 
@@ -110,7 +110,7 @@ class Trial:
         self.noise = design.noise
         self.rng = np.random.default_rng(design.setup.options.seed)
         self.noiseless = SimulatedStates(design.feature_map).values(self.kind, design.angles)
-        calibrated = SimulatedDevice(design.feature_map, self.noise, design.angles, paid=True)
+        calibrated = SimulatedDevice(design.feature_map, self.noise, design.angles, Hardware.DEVICE)
         self.data = calibrated.measure(
             replace(plan, shots=ENDLESS_SHOTS), self.ids, self.ids, self.rng
         )

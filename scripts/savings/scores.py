@@ -14,7 +14,7 @@ from qjobs.plan.planning import Planned, make_plan
 from qjobs.plan.scoring import refolding_of
 from qjobs.plan.screening import default_tuning
 from qjobs.plan.setup import Setup
-from qjobs.plan.simulated_counts import SimulatedDevice
+from qjobs.plan.simulated_counts import Hardware, SimulatedDevice
 from qjobs.plan.thrift import plan_for_score
 from qjobs.strategies.fitted import TrainingKernel
 
@@ -62,8 +62,12 @@ def held_out_score(planned: Planned) -> float:
     options, refolding = design.setup.options, refolding_of(design)
     assert dataset and refolding
     noise, task = design.noise, dataset.target.task
-    device = SimulatedDevice(design.feature_map, noise, design.angles, paid=True)
-    folds = refolding.measured(plan, noise, options.kernel, KernelOptions(), paid=True)
+    device = SimulatedDevice(
+        design.feature_map, noise, design.angles, Hardware.of(design.setup.device)
+    )
+    folds = refolding.measured(
+        plan, noise, options.kernel, KernelOptions(), Hardware.of(design.setup.device)
+    )
     metric, found = accuracy_score if task == "classify" else r2_score, []
     for rng in np.random.default_rng(options.seed).spawn(DRAWS):
         data = device.measure(plan, np.arange(len(design.angles)), np.unique(design.train), rng)

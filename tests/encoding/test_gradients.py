@@ -4,7 +4,11 @@ from qiskit.quantum_info import Statevector
 
 from qjobs.circuits import MAP_NAMES, FeatureMap, Gate, named_map
 from qjobs.circuits.gates import KINDS
-from qjobs.encoding.gradients import input_gradient, states
+from qjobs.encoding.gradients import differentiable_states
+
+
+def states(feature_map, inputs):
+    return differentiable_states(feature_map, inputs)[0]
 
 
 def between_rotations(name, params):
@@ -22,6 +26,8 @@ PARAMS = ("x0*x1", "x2", "pi/3", "2*x1")
 MAPS = {name: named_map(name, 3) for name in MAP_NAMES} | {"wide": named_map("untied", 12)}
 MAPS["wide amplitude"] = named_map("amplitude", 7)
 MAPS |= {text: between_rotations("ry", (text,)) for text in EXPRESSIONS}
+RUN = [Gate(name, (2, 0), ("x0*x2",)) for name in ("crx", "rzz", "cry")] + [Gate("cx", (2, 0))]
+MAPS["a run on a pair"] = FeatureMap(4, 3, (*MAPS["-x0"].gates, *RUN, Gate("cry", (0, 2), ("x1",))))
 for name, kind in KINDS.items():
     MAPS[f"gate {name}"] = between_rotations(name, PARAMS[: kind.params])
     if kind.params > 2:
@@ -46,7 +52,7 @@ def test_gradient_matches_differences(name, samples, rng, differences):
     inputs = rng.uniform(-0.9, 0.9, (samples, feature_map.features))
     slope = rng.normal(size=(samples, 2**feature_map.qubits, 2)) @ [1, 1j]
     expected = differences(lambda x: np.vdot(slope, states(feature_map, x)).real, inputs)
-    found = input_gradient(feature_map, inputs, states(feature_map, inputs), slope)
+    found = differentiable_states(feature_map, inputs)[1](slope)
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 

@@ -9,13 +9,13 @@ from sklearn.svm import SVC
 from qjobs.circuits import MAP_NAMES, FeatureMap, Gate, named_map
 from qjobs.data.conditioning import Conditioner
 from qjobs.data.learned import Trained
-from qjobs.encoding.gradients import states
 from qjobs.encoding.inputs import distinct_inputs
 from qjobs.encoding.learner import learn_encoding
 from qjobs.encoding.sampling import training_rows
 from qjobs.encoding.trainer import Trainer
 from qjobs.errors import InputError
 from qjobs.kernels import kernel_kind
+from qjobs.simulate.amplitudes import state_vectors
 from qjobs.store.states import load_state, save_state
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -26,7 +26,7 @@ KERNELS = ("fidelity", "projected")
 def predict(table, targets, rows, task="regress", feature_map=UNTIED, **options):
     """Train on the first `rows` rows, and predict the rest with an untuned scikit-learn model."""
     trainer, known = Trainer(feature_map, **options), targets[:rows]
-    vectors = states(feature_map, trainer(table[:rows], known, task).apply(table))
+    vectors = state_vectors(feature_map, trainer(table[:rows], known, task).apply(table))
     kernel = kernel_kind(trainer.kernel).of_states(vectors)[0][:, :rows]
     if task == "classify":
         return SVC(C=10, kernel="precomputed").fit(kernel[:rows], known).predict(kernel[rows:])

@@ -7,13 +7,13 @@ from sklearn.preprocessing import KernelCenterer
 from qjobs.circuits import named_map
 from qjobs.data.learned import Curves
 from qjobs.encoding.angles import AngleFunction
-from qjobs.encoding.gradients import states
 from qjobs.encoding.losses import LOSSES, marginal_likelihood, target_alignment
 from qjobs.encoding.training import Objective, Posterior
 from qjobs.encoding.weights import WeightFunction
 from qjobs.kernels import kernel_kind
 from qjobs.kernels.projected import TRAINING_GAMMA
 from qjobs.simulate import Noise, Simulator
+from qjobs.simulate.amplitudes import state_vectors
 
 UNTIED = named_map("untied", 9)
 KERNELS = {name: kernel_kind(name).of_states for name in ("fidelity", "projected")}
@@ -33,11 +33,11 @@ def targets(rng):
 
 def test_fidelity_matches_the_simulator(angles):
     expected = Simulator(UNTIED, Noise(), angles).pairs(range(7), range(7))
-    np.testing.assert_allclose(fidelity(states(UNTIED, angles))[0], expected, atol=1e-12)
+    np.testing.assert_allclose(fidelity(state_vectors(UNTIED, angles))[0], expected, atol=1e-12)
 
 
 def test_projected_matches_partial_traces(angles):
-    vectors = states(UNTIED, angles[:2])
+    vectors = state_vectors(UNTIED, angles[:2])
     first, second = (
         np.array([partial_trace(Statevector(v), rest).data for rest in ([0, 1], [0, 2], [1, 2])])
         for v in vectors
@@ -47,7 +47,7 @@ def test_projected_matches_partial_traces(angles):
 
 
 def test_likelihood_is_the_normal_density_at_its_best_amplitude(angles, targets):
-    kernel = fidelity(states(UNTIED, angles))[0]
+    kernel = fidelity(state_vectors(UNTIED, angles))[0]
     costs = [
         -multivariate_normal(cov=a * (kernel + 0.1 * np.eye(7))).logpdf(targets.T).sum()
         for a in np.geomspace(0.1, 10, 500)
@@ -56,7 +56,7 @@ def test_likelihood_is_the_normal_density_at_its_best_amplitude(angles, targets)
 
 
 def test_alignment_is_the_centred_cosine(angles, targets):
-    kernel = fidelity(states(UNTIED, angles))[0]
+    kernel = fidelity(state_vectors(UNTIED, angles))[0]
     centred, ideal = KernelCenterer().fit_transform(kernel), targets @ targets.T
     cosine = np.sum(centred * ideal) / np.linalg.norm(centred) / np.linalg.norm(ideal)
     assert target_alignment(kernel, targets, 0.1)[0] == pytest.approx(7 * (1 - cosine))

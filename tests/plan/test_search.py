@@ -14,6 +14,7 @@ from qjobs.kernels.states import fit_states
 from qjobs.options import PlanOptions
 from qjobs.orders.plan import Plan
 from qjobs.plan.search import PlanSearch
+from qjobs.plan.simulated_counts import Hardware
 from qjobs.simulate import Noise
 from qjobs.simulate.aer import AerRunner
 from qjobs.strategies import free_plan
@@ -39,7 +40,9 @@ def cost(plan, train=40, test=40):
 def search(train=40, test=40, feature_map=SUZUKI, noise=FORTE, X=None, **options):
     X = angles(train + test, feature_map.features) if X is None else X
     problem = Problem(feature_map, X, np.arange(train), PlanOptions(**options))
-    return PlanSearch(problem, noise or Noise(), lambda plan: cost(plan, train, test), 100)
+    return PlanSearch(
+        problem, noise or Noise(), lambda plan: cost(plan, train, test), 100, Hardware.DEVICE
+    )
 
 
 def qiskit_kernel(X):

@@ -7,13 +7,12 @@ that is not there. So here the noise also flips single bits.
 
 import numpy as np
 
-from qjobs.arrays import Array, Floats, Ints
+from qjobs.arrays import Array, Bools, Floats, Ints
 from qjobs.kernels.evidence import Histograms
 from qjobs.kernels.states import contract
 from qjobs.kernels.states.paulis import BRAS, WINDOW, as_number, axes_of, readings_of
 
 _READINGS = BRAS.reshape(6, 2)
-_FLIPPED = np.arange(6) ^ 1
 # One unit of noise is this chance of losing the state, and this many flipped bits a shot.
 # Both were chosen by trial.
 _LOSSES, _FLIPS = 0.5, 2.0
@@ -41,8 +40,10 @@ class ChainModel:
         self._shares = counts / np.bincount(sample, counts)[sample]
         ends = np.searchsorted(sample, np.arange(histograms.samples + 1))
         self._spans = np.column_stack([ends[:-1], ends[1:]])
-        self._readout = readout
-        self._misreads = None if histograms.misreads is None else _pooled_misreads(histograms)
+        self._is_read = _on_the_way(self._nodes)
+        self._misreads = np.full((histograms.samples, readings.shape[1], 6), readout)
+        if histograms.misreads is not None:
+            self._misreads += _pooled_misreads(histograms)
         self._unrolled = (0,) * max(bonds)
         cuts = np.array([1, *bonds, 1])
         self.parameters = int(4 * cuts[:-1] @ cuts[1:] - 2 * cuts[1:] @ cuts[1:])
@@ -58,35 +59,21 @@ class ChainModel:
     def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]:
         """Return minus the log-likelihood a shot, and its gradients in `states` and `noise`."""
         count, qubits, _, bond, _ = states.shape
-        left, right = self._edges(states)
-        norms = left[:, -1, 0, 0].real
         kets = _READINGS @ states.reshape(count, qubits, 2, -1)
-        kets = kets.reshape(count, qubits, 6, bond, bond)
-        pure = _transfers(kets)
-        flips = (self._readout + noise * _FLIPS / qubits).reshape(-1, 1, 1, 1, 1)
-        change = pure[:, :, _FLIPPED] - pure
-        read = pure + flips * change
-        if self._misreads is not None:
-            lost = self._misreads[samples] * pure
-            read += lost[:, :, _FLIPPED] - lost
-            flips = flips + self._misreads[samples]
-        values, pull, by_scale, by_noise = contract.likelihood(
-            read,
-            2.0**qubits / norms,
+        values, by_kets, by_flips, by_noise = contract.likelihood(
+            kets.reshape(count, qubits, 6, bond, bond),
+            self._misreads[samples] + (noise * _FLIPS / qubits)[:, None, None],
             noise * _LOSSES,
             self._spans[samples],
             self._nodes,
             self._shares,
-            (0,) * bond**2,
+            self._is_read,
+            self._unrolled,
+            self._unrolled * bond,
         )
-        by_flips = np.vecdot(pull.reshape(count, -1), change.reshape(count, -1))
-        by_noise = _LOSSES * by_noise + _FLIPS / qubits * by_flips
-        by_kets = _through_transfers(pull + flips * (pull[:, :, _FLIPPED] - pull), kets)
         gradient = _READINGS.conj().T @ by_kets.reshape(count, qubits, 6, -1)
-        gradient = gradient.reshape(states.shape)
-        by_norm = left[:, :-1, None] @ states @ right[:, 1:, None].mT
-        gradient -= by_norm * (2 * by_scale / norms)[:, None, None, None, None]
-        return values, gradient, by_noise
+        by_noise = _LOSSES * by_noise + _FLIPS / qubits * by_flips
+        return values, gradient.reshape(states.shape), by_noise
 
     def normalise(self, states: Array) -> Array:
         """Return the same states with unit norm, left-orthonormal, and zero in the padding."""
@@ -125,26 +112,20 @@ class ChainModel:
 
 
 def _pooled_misreads(histograms: Histograms) -> Floats:
-    """The chance that each true reading comes out flipped, shape (samples, qubits, 6, 1, 1)."""
+    """The chance that each true reading comes out flipped, shape (samples, qubits, 6)."""
     assert histograms.misreads is not None
     on_axis = axes_of(histograms.bases)[..., None] == np.arange(3)
     shots = histograms.marginals().shots[..., None, None] * on_axis
     wrong = (shots[..., None] * histograms.misreads[..., None, :]).sum(axis=1)
     pooled: Floats = wrong / shots.sum(axis=1).clip(1e-12)[..., None]
-    return pooled.reshape(histograms.samples, -1, 6, 1, 1)
+    return pooled.reshape(histograms.samples, -1, 6)
 
 
-def _transfers(kets: Array) -> Floats:
-    """Each matrix A's map ρ → AᵀρĀ, as a real matrix that acts on Re ρ + Im ρ."""
-    both = kets[..., :, None, :, None] * kets.conj()[..., None, :, None, :]
-    transfers: Floats = both.real + both.imag.mT
-    return transfers.reshape(*kets.shape[:-2], kets.shape[-1] ** 2, -1)
-
-
-def _through_transfers(pull: Floats, kets: Array) -> Array:
-    """Carry a gradient in `_transfers(kets)` back to `kets`."""
-    *stack, bond, _ = kets.shape
-    pull = pull.reshape(*stack, *[bond] * 4)
-    both = (pull + 1j * pull.mT).swapaxes(-2, -3).reshape(*stack, bond**2, -1)
-    gradient: Array = (both + both.conj().mT) @ kets.reshape(*stack, -1, 1)
-    return gradient.reshape(kets.shape)
+def _on_the_way(nodes: Array) -> Bools:
+    """The records' nodes and their ancestors. With few bases, most of a table is never read."""
+    is_read = np.zeros((nodes.shape[1], contract.TABLE), bool)
+    for block, leaves in zip(is_read, nodes.T, strict=True):
+        block[leaves] = True
+        for _ in range(contract.BLOCK - 1):
+            block[np.flatnonzero(block[1:]) // 6] = True
+    return is_read

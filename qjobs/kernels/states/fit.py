@@ -26,7 +26,7 @@ from qjobs.kernels.states.dense import WHOLE_QUBITS, DenseModel, SplitModel
 from qjobs.kernels.states.descent import minimise
 from qjobs.kernels.states.fitted import States
 from qjobs.kernels.states.paulis import Correlations
-from qjobs.machine import cores
+from qjobs.machine import cores, reuse_freed_memory
 from qjobs.threads import in_parallel
 
 # These were all chosen by trial.
@@ -37,7 +37,8 @@ _HIGHEST_FLOOR = 0.25  # Or a sample with very few shots would be fitted as all 
 _FIRST_NOISE_ANGLE = 0.4  # The search starts at sin² of this, 15% noise.
 _TOLERANCE = 0.03  # A step that adds less to the log-likelihood of all the shots is the last.
 _EXACT_SHOTS = 1e15  # Stands for exact probabilities: about all that a float resolves.
-_CHAINS_AT_ONCE, _OUTCOMES_AT_ONCE = 32, 50_000  # One thread's batch, which only affects speed.
+# One thread's batch, which only affects speed: of chains, and of dense states.
+_FEWEST_CHAINS, _QUBITS_AT_ONCE, _OUTCOMES_AT_ONCE = 32, 1_000, 100_000
 _SPLIT_QUBITS = 4  # Up to this width only the middle bond can constrain a state.
 
 
@@ -67,11 +68,14 @@ def fit_states(
             return _fit(SplitModel(some, misread, bonds[1]), some)
         return _fit(DenseModel(some, misread), some)
 
+    reuse_freed_memory()
     qubits = histograms.bits.shape[1]
     is_chain = bool(bonds) and qubits > _SPLIT_QUBITS
     outcomes = len(histograms.bases) * 2**qubits
-    size = _CHAINS_AT_ONCE if is_chain else 1 + _OUTCOMES_AT_ONCE // outcomes
-    size = min(size, ceil(histograms.samples / cores()))  # So that a small set uses every core.
+    size = 1 + _OUTCOMES_AT_ONCE // outcomes
+    if is_chain:  # Compiled loops let go of the interpreter, so even a small set uses every core.
+        size = max(_FEWEST_CHAINS, _QUBITS_AT_ONCE // qubits)
+        size = ceil(histograms.samples / cores() / ceil(histograms.samples / cores() / size))
     readouts = np.broadcast_to(readout if histograms.misreads is None else 0.0, histograms.samples)
     order = np.argsort(histograms.sample, kind="stable")
     records = np.split(order, np.searchsorted(histograms.sample[order], range(1, len(readouts))))
