@@ -111,7 +111,7 @@ class _Run:
 def _apply(matrix: Array, qubits: tuple[int, ...], vectors: Array) -> Array:
     """Apply a run's matrix to (amplitudes, samples), skipping its zeros."""
     result = np.empty_like(vectors)
-    parts, is_used = _by_level(vectors, qubits), matrix.any(axis=2).tolist()
+    parts, is_used = _by_level(vectors, qubits), np.asarray(matrix.any(axis=2)).tolist()
     for row, uses, total in zip(matrix, is_used, _by_level(result, qubits), strict=True):
         first, *others = (column for column, used in enumerate(uses) if used)
         np.multiply(parts[first], row[first], out=total)

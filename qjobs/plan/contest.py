@@ -20,7 +20,7 @@ from qjobs.plan.design import Design
 from qjobs.plan.planning import make_plan
 from qjobs.plan.repeated import Entrant, Splits
 from qjobs.plan.scoring import RefoldedScorer, Scores, refolding_of
-from qjobs.plan.screening import BANDWIDTHS, classical_score, screen, screening_rows
+from qjobs.plan.screening import BANDWIDTHS, classical_score, screen, screen_each, screening_rows
 from qjobs.plan.setup import Setup
 from qjobs.strategies import free_plan
 from qjobs.values import split_list
@@ -199,8 +199,8 @@ class Contest:
             self._prepared[key] = dataset, classical_score(*rows, dataset.target.task, setup)
         (dataset, classical), found = self._prepared[key], []
         count = len(screening_rows(dataset.train)[1])
-        for bandwidth in self._bandwidths or BANDWIDTHS:
-            score, alignment = screen(dataset, setup, bandwidth)
+        screened = screen_each(dataset, setup, self._bandwidths or BANDWIDTHS)
+        for bandwidth, (score, alignment) in screened.items():
             scores = Scores(score, classical, alignment, count)
             found.append(self._contender(entry | {"bandwidth": bandwidth}, setup, dataset, scores))
         return found

@@ -1,6 +1,8 @@
 """Scoring a feature map on training rows and the free simulator, before any money is spent."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +14,7 @@ from qjobs.models.baselines import fit_classical
 from qjobs.models.fitting import Model, Tuning, fit_model
 from qjobs.models.goal import goal_of
 from qjobs.models.metrics import METRICS
-from qjobs.models.tuning import Refolded
+from qjobs.models.tuning import MANY_ROWS, Refolded
 from qjobs.options import ExperimentOptions, KernelOptions
 from qjobs.plan.exact import SimulatedStates
 from qjobs.plan.setup import Setup
@@ -21,6 +23,7 @@ from qjobs.store.samples import identify
 from qjobs.strategies import free_plan
 from qjobs.strategies.fitted import TrainingKernel
 from qjobs.strategies.strategy import Problem
+from qjobs.threads import in_parallel
 
 if TYPE_CHECKING:
     from qjobs.data.prepare import Dataset
@@ -87,15 +90,25 @@ def screen(dataset: "Dataset", setup: Setup, bandwidth: float) -> tuple[float | 
     return model.cv_score, target_alignment(model.similarity(values), targets, task)
 
 
+def screen_each(
+    dataset: "Dataset", setup: Setup, bandwidths: Sequence[float]
+) -> dict[float, tuple[float | None, float]]:
+    """What `screen` gives at each bandwidth."""
+    each = partial(screen, dataset, setup)
+    is_large = len(dataset.train.targets) >= MANY_ROWS
+    found = in_parallel(each, bandwidths) if is_large else map(each, bandwidths)
+    return dict(zip(bandwidths, found, strict=True))
+
+
 def classical_score(angles: Floats, targets: Floats, task: str, setup: Setup) -> float | None:
     return fit_classical(angles, targets, angles[:0], task, default_tuning(setup.options))[2]
 
 
 def with_best_bandwidth(dataset: "Dataset", setup: Setup) -> "Dataset":
     """Rescale a dataset of bandwidth 1 to the bandwidth that cross-validates best."""
-    scores = {bandwidth: screen(dataset, setup, bandwidth)[0] for bandwidth in BANDWIDTHS}
+    scores = screen_each(dataset, setup, BANDWIDTHS)
     # Of equal scores the widest wins: its entries spread most, so it needs the fewest shots.
-    scored = [(score, bandwidth) for bandwidth, score in scores.items() if score is not None]
+    scored = [(score, bandwidth) for bandwidth, (score, _) in scores.items() if score is not None]
     best = max(scored)[1] if scored else 1.0
     train, test = (replace(r, angles=r.angles * best) for r in (dataset.train, dataset.test))
     return replace(

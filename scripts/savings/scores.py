@@ -62,12 +62,9 @@ def held_out_score(planned: Planned) -> float:
     options, refolding = design.setup.options, refolding_of(design)
     assert dataset and refolding
     noise, task = design.noise, dataset.target.task
-    device = SimulatedDevice(
-        design.feature_map, noise, design.angles, Hardware.of(design.setup.device)
-    )
-    folds = refolding.measured(
-        plan, noise, options.kernel, KernelOptions(), Hardware.of(design.setup.device)
-    )
+    hardware = Hardware.of(design.setup.device)
+    device = SimulatedDevice(design.feature_map, noise, design.angles, hardware)
+    folds = refolding.measured(plan, noise, options.kernel, KernelOptions(), hardware)
     metric, found = accuracy_score if task == "classify" else r2_score, []
     for rng in np.random.default_rng(options.seed).spawn(DRAWS):
         data = device.measure(plan, np.arange(len(design.angles)), np.unique(design.train), rng)
