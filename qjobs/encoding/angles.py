@@ -10,6 +10,8 @@ prior standard deviations: the prior is ‖parameters‖² / 2, and L-BFGS sees 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,6 +21,9 @@ from qjobs.data.learned import saturate
 # The root of the angles' total variance at the start, in radians. A typical kernel entry is then
 # 0.75: smooth enough for 40 rows, yet well clear of shot noise.
 _SIZE = 0.8
+# Angles that no training will widen. At 0.75 the entries of a wide map hardly differ, and telling
+# them apart took 30 times the shots. Here they are about 0.35, and four tables scored as well.
+UNTRAINED_SIZE = 1.6
 # Prior standard deviations, chosen by test scores on 24 tables, where they lie on a plateau.
 # Of the logarithm of the size, and of a column's relevance: factors of 1.3 and 1.7.
 _SIZE_SD, _RELEVANCE_SD = 0.25, 0.55
@@ -44,6 +49,7 @@ class AngleFunction:
     curves: Floats
     relevance: Floats
     start: Floats
+    size: float = _SIZE
 
     def zeros(self) -> Floats:
         """The parameters at the centre of the prior."""
@@ -58,7 +64,7 @@ class AngleFunction:
     def gains(self, parameters: Floats) -> Floats:
         """Size times relevance, for each column."""
         size, relevance, _, _ = self._split(parameters)
-        unit = _SIZE * self.relevance / np.linalg.norm(self.relevance * self.scores.std(axis=0))
+        unit = self.size * self.relevance / np.linalg.norm(self.relevance * self._spreads)
         return np.asarray(unit * np.exp(_SIZE_SD * size + _RELEVANCE_SD * relevance))
 
     def weights(self, parameters: Floats) -> Floats:
@@ -89,5 +95,11 @@ class AngleFunction:
 
         return angles, pullback
 
+    @cached_property
+    def _spreads(self) -> Floats:
+        return np.asarray(self.scores.std(axis=0))
+
     def _split(self, parameters: Floats) -> list[Floats]:
-        return np.split(parameters, 1 + len(self.start) * np.arange(3))
+        columns = len(self.start)
+        ends = (0, 1, 1 + columns, 1 + 2 * columns, None)
+        return [parameters[first:end] for first, end in pairwise(ends)]

@@ -1,5 +1,7 @@
 """Learns a map from a table's encoded columns to any feature map's angles, on training rows."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,7 +9,7 @@ from qjobs.arrays import Floats
 from qjobs.circuits import FeatureMap
 from qjobs.data.conditioning import Conditioner
 from qjobs.data.learned import QUARTER_TURN, Curves, LearnedEncoding
-from qjobs.encoding.angles import AngleFunction
+from qjobs.encoding.angles import UNTRAINED_SIZE, AngleFunction
 from qjobs.encoding.inputs import distinct_inputs, input_limits
 from qjobs.encoding.losses import LOSSES
 from qjobs.encoding.sampling import training_rows
@@ -70,7 +72,7 @@ def learn_encoding(
     elif np.ptp(targets[rows]) == 0:
         note = "The target does not vary, so the angles are principal components."
     if note:
-        function = starting(None, range(feature_map.features))
+        function = replace(starting(None, range(feature_map.features)), size=UNTRAINED_SIZE)
         parameters = function.zeros()
     else:
         inputs = distinct_inputs(feature_map)

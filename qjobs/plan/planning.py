@@ -49,6 +49,8 @@ class PlanPricer:
         self.design = design
         self.device = device
         self.blocks = Blocks.for_device(design.feature_map, device) if device else None
+        self._train = np.unique(design.train)
+        self._table_orders: dict[Plan, Order] = {}
 
     def packed(self, plan: Plan) -> Plan:
         """The plan as the device runs it."""
@@ -81,7 +83,7 @@ class PlanPricer:
     def _with_check_pairs(self, plan: Plan) -> Plan:
         """Add whole circuits of check pairs, as far as the controls leave some of their share."""
         work = self.quote(replace(plan, controls=False)).cost(self.device)
-        most = min(MOST_CHECK_PAIRS, math.comb(len(np.unique(self.design.train)), 2))
+        most = min(MOST_CHECK_PAIRS, math.comb(len(self._train), 2))
         checked = plan
         for count in range(FEWEST_CHECK_PAIRS, most + 1):
             if count % plan.pack == 0:
@@ -101,9 +103,13 @@ class PlanPricer:
         return Sharding(1, ROUND_SHOTS if plan.bases else limits.SHOTS)
 
     def orders(self, plan: Plan) -> list[Order]:
-        train, seed = self.design.train, self.design.setup.options.seed
-        extra = strategy_named(plan.strategy).extra_orders(plan, np.unique(train), seed)
-        return [table_order(plan, plan.shots, train, self.design.test), *extra]
+        design, unpacked = self.design, replace(plan, pack=1, controls=False, check_pairs=0)
+        if unpacked not in self._table_orders:  # Each count of check pairs is priced with it.
+            order = table_order(plan, plan.shots, design.train, design.test)
+            self._table_orders = {unpacked: order}
+        seed = design.setup.options.seed
+        extra = strategy_named(plan.strategy).extra_orders(plan, self._train, seed)
+        return [self._table_orders[unpacked], *extra]
 
     def quote(self, plan: Plan) -> Quote:
         """All the work of a packed plan, with its canary."""

@@ -4,6 +4,7 @@ A score of the training rows on those angles flatters, so each fold trains them 
 rows that it holds out. Nobody has measured the angles that result, so their kernels are simulated.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,7 +18,7 @@ from qjobs.encoding.trainer import Trainer
 from qjobs.kernels import kernel_kind
 from qjobs.kernels.diagnostics import target_alignment
 from qjobs.models.folds import make_folds
-from qjobs.models.tuning import Refolded
+from qjobs.models.tuning import MANY_ROWS, Refolded
 from qjobs.options import KernelOptions
 from qjobs.orders.plan import Plan
 from qjobs.plan.exact import SimulatedStates
@@ -26,6 +27,7 @@ from qjobs.simulate import Noise
 from qjobs.store.samples import first_matches
 from qjobs.strategies import strategy_named
 from qjobs.strategies.fitted import TrainingKernel
+from qjobs.threads import in_parallel
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,14 @@ class Refolding:
     def angles(self) -> Refolded:
         rows, targets = self.trained.rows, self.trained.targets
         train = Trainer(self.feature_map, **self.trained.settings)
-        groups = first_matches(rows)
-        folds = make_folds(
-            strata(targets, self.task), groups, ordered=train.ordered, seed=train.seed
-        )
-        angles = [train(rows[fit], targets[fit], self.task).apply(rows) for fit, _ in folds]
-        return Refolded(targets, folds, angles)
+        kinds, groups = strata(targets, self.task), first_matches(rows)
+        folds = make_folds(kinds, groups, ordered=train.ordered, seed=train.seed)
+
+        def retrained(number: int) -> Floats:
+            fitted, _ = folds[number]
+            return train(rows[fitted], targets[fitted], self.task).apply(rows)
+
+        return Refolded(targets, folds, self._each_fold(retrained, len(folds)))
 
     def exact(self, kind: str, noise: Noise | None = None) -> Refolded:
         """Each fold's values without shot noise."""
@@ -81,7 +85,7 @@ class Refolding:
             matrix[np.ix_(held, fitted)] = kernel.rows(held)
             return matrix
 
-        return replace(self.angles, arrays=list(map(measure, range(len(self.angles.folds)))))
+        return replace(self.angles, arrays=self._each_fold(measure, len(self.angles.folds)))
 
     def alignment(self, kind: str, gamma: float | None) -> float:
         """The noiseless kernel's target alignment among held-out rows, as a mean over the folds."""
@@ -93,3 +97,8 @@ class Refolding:
             for (_, held), values in zip(exact.folds, exact.arrays, strict=True)
         ]
         return float(np.mean(each)) if each else 0.0
+
+    def _each_fold(self, function: Callable[[int], Floats], folds: int) -> list[Floats]:
+        if len(self.trained.rows) < MANY_ROWS:  # Threads would mostly wait for the interpreter.
+            return list(map(function, range(folds)))
+        return in_parallel(function, range(folds))

@@ -10,6 +10,7 @@ extrapolated from the gain between 150 and 300.
 """
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -57,18 +58,21 @@ class Rehearsal:
     def __init__(
         self, problem: Problem, noise: Noise, hardware: Hardware, *, share: float = 1
     ) -> None:
-        self._share = share
+        self._share, self._drawn = share, cache(self._extrapolated)
         feature_map, self._seed = problem.feature_map, problem.options.seed
         self._kind, self._qubits = problem.options.kernel, feature_map.qubits
         rng = np.random.default_rng(self._seed)
         self._shuffled = rng.permutation(len(problem.angles))
         self._angles = _with_stand_ins(problem.angles, problem.train, rng)
-        self._device = SimulatedDevice(feature_map, noise, self._angles, hardware)
         self._ideal = SimulatedStates(feature_map)
         self._is_train = np.isin(np.arange(len(self._angles)), problem.train)
         self._train = self._shuffled[self._is_train[self._shuffled]]
         self._test = self._shuffled[~self._is_train[self._shuffled]][:_TEST]
         self._pool = np.union1d(self._train[:_TRAIN], self._test)
+        device = partial(SimulatedDevice, feature_map, noise, hardware=hardware)
+        self._device = self._pool_device = device(self._angles)
+        if len(self._pool) < len(self._angles):  # A simulator evolves a sample's neighbours too.
+            self._pool_device = device(self._angles[self._pool])
         self._pool_values = self._ideal.values(self._kind, self._angles[self._pool])
         gammas = kernel_kind(self._kind).gamma_grid(self._pool_values)
         self._gamma = gammas[len(gammas) // 2] if gammas else None
@@ -79,6 +83,11 @@ class Rehearsal:
 
     def run(self, plan: Plan) -> RehearsalResult:
         """Rehearse `plan`. The result depends on the plan and the seed alone."""
+        drawn = drawn_shots(plan, self._qubits)
+        result = self._drawn(replace(plan, shots=drawn))
+        return replace(result, error=result.error * (drawn / (plan.shots or 1)) ** 0.5)
+
+    def _extrapolated(self, plan: Plan) -> RehearsalResult:
         rng = np.random.default_rng([self._seed, len(plan.bases), len(plan.landmarks)])
         result = self._run(plan, _TRAIN, rng)
         gains = strategy_named(plan.strategy).gains_from_samples and len(self._train) > _TRAIN
@@ -94,15 +103,20 @@ class Rehearsal:
         ids, repeats = self._subsample(plan, most)
         train, everyone = np.flatnonzero(self._is_train[ids]), np.arange(len(ids))
         truth, squares = self._noiseless(ids, ids[train]), np.zeros((len(ids), len(train)))
+        # Where samples are estimated apart, one call for all of them is quicker than two.
+        fitted = everyone if strategy_named(plan.strategy).measures_alone else train
+        columns = np.searchsorted(fitted, train)
         for _ in range(repeats):
-            data = self._device.measure(plan, ids, train, rng)
-            kernel = TrainingKernel.fit(data, self._kind, KernelOptions(), train)
-            squares += (self._entries(kernel.rows(everyone)) - truth) ** 2 / repeats
+            if plan.landmarks:  # They may lie outside the pool.
+                data = self._device.measure(plan, ids, train, rng)
+            else:
+                data = self._pool_device.measure(plan, np.searchsorted(self._pool, ids), train, rng)
+            kernel = TrainingKernel.fit(data, self._kind, KernelOptions(), fitted)
+            squares += (self._entries(kernel.rows(everyone, columns)) - truth) ** 2 / repeats
         squares[ids[:, None] == ids[train]] = 0
         error = self._whole_error(squares, ids, ids[train], plan)
-        error *= (drawn_shots(plan, self._qubits) / (plan.shots or 1)) ** 0.5
         distinct, firsts = np.unique(ids[train], return_index=True)
-        return RehearsalResult(error, repeats * len(ids), distinct, kernel.take(firsts))
+        return RehearsalResult(error, repeats * len(ids), distinct, kernel.take(columns[firsts]))
 
     def _subsample(self, plan: Plan, most: int) -> tuple[Ints, int]:
         """The ascending samples to measure, and how many times over."""

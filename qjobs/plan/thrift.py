@@ -76,7 +76,10 @@ def _cheapest(default: Planned) -> _Choice:
     design, full_cost = default.design, float(default.cost)
     best = _Choice(design, default.search.chosen, full_cost)
     choices = [*_cheaper(design, default, best), best]
-    scores = _fitted_scores(default.scorer, choices, probes=3)
+    # Hand-made angles keep their width, since each qubit holds columns of its own.
+    widths = design.fewer_qubits() if refolding_of(design) else ()
+    # A third probe hardly moves the slope, but steadies the score that other widths must match.
+    scores = _fitted_scores(default.scorer, choices, probes=3 if widths else 2)
     full_score, trust = scores[-1], default.scorer.rows / (default.scorer.rows + _USUAL_ROWS)
 
     def first_good(choices: list[_Choice], scores: Floats) -> _Choice | None:
@@ -88,8 +91,7 @@ def _cheapest(default: Planned) -> _Choice:
         return None
 
     best = first_good(choices, scores) or best
-    # Hand-made angles keep their width, since each qubit holds columns of its own.
-    for qubits in design.fewer_qubits() if refolding_of(design) else ():
+    for qubits in widths:
         with suppress(InputError):  # The options do not suit this width.
             narrower = design.with_options(qubits=qubits)
             choices, refolding = _cheaper(narrower, default, best), refolding_of(narrower)

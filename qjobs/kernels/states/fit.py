@@ -36,6 +36,8 @@ _FLOOR = 2.0  # The least depolarising probability, in units of parameters over 
 _HIGHEST_FLOOR = 0.25  # Or a sample with very few shots would be fitted as all noise.
 _FIRST_NOISE_ANGLE = 0.4  # The search starts at sin² of this, 15% noise.
 _TOLERANCE = 0.03  # A step that adds less to the log-likelihood of all the shots is the last.
+_SAME_OPTIMUM = 1.0  # Two starts agree if the log-likelihoods of all the shots differ by less.
+_SMALL_MISFIT = 0.003  # Three times what a lattice's gate errors leave.
 _EXACT_SHOTS = 1e15  # Stands for exact probabilities: about all that a float resolves.
 # One thread's batch, which only affects speed: of chains, and of dense states.
 _FEWEST_CHAINS, _QUBITS_AT_ONCE, _OUTCOMES_AT_ONCE = 32, 1_000, 100_000
@@ -128,12 +130,15 @@ def _fit(model: "DenseModel | ChainModel", histograms: Histograms) -> States:
         states, values = _descend(model, start, doubtful, floor[doubtful], tolerance[doubtful])
         survival, excess = correlations.compare(model.windows(states), doubtful)
         is_better = values < least[doubtful]
+        is_again = np.abs(values - least[doubtful]) < _SAME_OPTIMUM / shots[doubtful]
         improved = doubtful[is_better]
         least[improved] = values[is_better]
         best.amplitudes[improved] = model.amplitudes(states)[is_better]
         best.depolarising[improved] = (1 - survival[is_better]).clip(0, 1)
         best.misfit[improved] = excess[is_better].mean(axis=1)
         is_settled[improved] = excess[is_better].max(axis=1) < correlations.chance()[improved]
+        # With many shots, noise that the model lacks leaves a misfit that no start removes.
+        is_settled[doubtful[is_again & (excess.max(axis=1) < _SMALL_MISFIT)]] = True
     return best
 
 
