@@ -53,13 +53,22 @@ class Ladder:
     def plan(self, rung: int) -> Plan:
         return self.strategy.plan(self.problem, *self.rungs[rung])
 
-    def climb(self, excess: Callable[[Plan], float]) -> None:
-        """Call `excess`, a plan's error over the error allowed, until it has just fallen to 1."""
+    def climb(
+        self,
+        excess: Callable[[Plan], float],
+        is_too_dear: Callable[[Plan], bool] = lambda plan: False,
+    ) -> None:
+        """Call `excess`, a plan's error over the error allowed, until it has just fallen to 1.
+
+        It gives up early once every rung that is left `is_too_dear`.
+        """
         efforts = [size * shots for size, shots in self.rungs]
         failed, passed = -1, len(efforts)
         wanted: float = self.strategy.first_size * self.rungs[0][1]
         ratios: dict[int, float] = {}
         for _ in range(_MOST_TRIES):
+            if is_too_dear(self.plan(max(failed, 0))):
+                return
             rung = min(max(bisect_left(efforts, wanted), failed + 1), passed - 1)
             ratio = ratios[rung] = max(excess(self.plan(rung)), 1e-6)
             if ratio <= 1:

@@ -10,7 +10,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
-from functools import partial
+from functools import cache, cached_property, partial
 
 from qjobs.arrays import Floats
 from qjobs.orders.plan import Plan
@@ -56,7 +56,6 @@ class PlanSearch:
         chosen: The cheapest plan within `target_error`. If there is none, the cheapest of those
             about as accurate as any, and no dearer than the plainest strategy at 500 shots.
         meets_target: Whether `chosen` is expected to be within `target_error`.
-        candidates: Each strategy's best plan and a dearer, more accurate one, cheapest first.
         target_error: The RMSE that was asked for.
         rehearsed: False if the errors come from shot-noise formulas.
     """
@@ -70,7 +69,7 @@ class PlanSearch:
         hardware: Hardware,
     ) -> None:
         self._hardware = hardware
-        self._problem, self._noise, self._cost = problem, noise, cost
+        self._problem, self._noise, self._cost = problem, noise, cache(cost)
         self._errors: dict[Plan, float] = {}
         self._results: dict[Plan, RehearsalResult] = {}
         strategies = open_strategies(problem.options)
@@ -84,19 +83,28 @@ class PlanSearch:
             for strategy in strategies
             if alone or strategy.is_worth_weighing(problem, rehearsed=self.rehearsed)
         ]
-        for ladder in self._ladders:
-            ladder.climb(self._excess)
-        chosen = self._pick(list(self._errors))
-        self.candidates = [self._labelled(plan) for plan in self._worth_showing(chosen)]
+        self._climbed: dict[Plan, float] = {}
+        # A cost that is linear in the samples mostly wins, and then spares the others' rehearsals.
+        for ladder in sorted(self._ladders, key=lambda each: not each.strategy.measures_alone):
+            ladder.climb(self._climb_to, self._is_beaten)
+        chosen = self._pick(list(self._climbed))
         self.chosen = self._labelled(chosen)
         self.meets_target = self._error(chosen) <= self.target_error
+
+    @cached_property
+    def candidates(self) -> list[Plan]:
+        """Each strategy's best plan and a dearer, more accurate one, cheapest first."""
+        for ladder in self._ladders:
+            ladder.climb(self._climb_to)
+        chosen = replace(self.chosen, expected_error=None)
+        return [self._labelled(plan) for plan in self._worth_showing(chosen)]
 
     def best_within(self, budget: Decimal) -> Plan | None:
         """The most accurate plan that `budget` dollars buy, or None if they buy none."""
         plans = [self._dearest_within(ladder, budget) for ladder in self._ladders]
-        affordable = [
-            plan for plan in (*self._errors, *plans) if plan and self._cost(plan) <= budget
-        ]
+        shown = [replace(plan, expected_error=None) for plan in self.candidates]
+        weighed = (*self._climbed, *shown, *plans)
+        affordable = [plan for plan in weighed if plan and self._cost(plan) <= budget]
         return self._labelled(min(affordable, key=self._error)) if affordable else None
 
     def result(self, plan: Plan) -> RehearsalResult | None:
@@ -106,7 +114,7 @@ class PlanSearch:
         return self._results.get(plan)
 
     def _worth_showing(self, chosen: Plan) -> list[Plan]:
-        shown, tried = {chosen: None}, list(self._errors)
+        shown, tried = {chosen: None}, list(self._climbed)
         for ladder in self._ladders:
             own = [plan for plan in tried if plan.strategy == ladder.strategy.name]
             shown[self._pick(own)] = None
@@ -115,6 +123,15 @@ class PlanSearch:
             if dearer and is_dearer and self._error(dearer) < self._error(chosen):
                 shown[dearer] = None
         return sorted(shown, key=self._cost)
+
+    def _climb_to(self, plan: Plan) -> float:
+        self._climbed[plan] = self._excess(plan)
+        return self._climbed[plan]
+
+    def _is_beaten(self, plan: Plan) -> bool:
+        """Whether a cheaper plan is known to be accurate enough."""
+        good = (each for each, excess in self._climbed.items() if excess <= 1)
+        return any(self._cost(each) < self._cost(plan) for each in good)
 
     def _default_target(self) -> float:
         return default_target(self._stage.entries()) if self._stage else DEFAULT_ERROR
