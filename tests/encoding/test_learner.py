@@ -161,6 +161,13 @@ def test_a_map_too_large_to_train_ignores_the_targets(table, targets):
     assert np.array_equal(first.apply(table), second.apply(table))
 
 
+def test_untrained_angles_give_entries_that_differ(table, targets):
+    wide = named_map("untied", 36)
+    vectors = state_vectors(wide, learn_encoding(table, targets, "regress", wide).apply(table[:40]))
+    entries = np.abs(vectors @ vectors.conj().T)[np.triu_indices(40, 1)] ** 2
+    assert entries.mean() < 0.5 and entries.std() > 0.12
+
+
 def test_a_constant_target_is_predicted(table):
     np.testing.assert_allclose(predict(table, np.full(300, 0.1), 50), 0.1)
 

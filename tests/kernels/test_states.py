@@ -9,12 +9,14 @@ from qiskit.quantum_info import (
     Statevector,
     random_density_matrix,
     random_statevector,
+    random_unitary,
     state_fidelity,
 )
 from scipy.optimize import rosen, rosen_der
 
 from qjobs.kernels.evidence import Histograms
 from qjobs.kernels.states import States, fit_states
+from qjobs.kernels.states.dense import leading_vectors
 from qjobs.kernels.states.descent import minimise
 from qjobs.kernels.states.unmitigated import INVERTED_QUBITS, mixed_overlaps, pauli_means
 from qjobs.strategies.basis_design import design_bases
@@ -198,6 +200,17 @@ def test_stored_states_come_back_the_same(bonds):
     restored = States.from_state(fitted.state())
     assert np.array_equal(restored.overlaps(), fitted.overlaps())
     assert all(array.dtype == float for array in fitted.state().values())
+
+
+@pytest.mark.parametrize(
+    "values", [(0.8, 0.1, -0.2), (0.5, 0.45, 0), (0.5, 0.38, 0.38), (0.3, -0.6, 0)]
+)
+def test_powers_find_the_leading_eigenvector(values):
+    turn = random_unitary(4, seed=0).data
+    matrix = (turn * [*values, 0]) @ turn.conj().T
+    (vector,), (is_close,) = leading_vectors(matrix[None], close=0.8)
+    assert abs(np.vdot(turn[:, 0], vector)) == pytest.approx(1, abs=1e-6)
+    assert is_close == (values[1] > 0.8 * values[0])
 
 
 def test_descent_reaches_the_bottom_of_rosenbrocks_valley():

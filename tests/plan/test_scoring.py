@@ -5,10 +5,15 @@ import pandas as pd
 import pytest
 
 import qjobs
+from qjobs.options import KernelOptions
+from qjobs.orders.plan import Plan
 from qjobs.plan.contest import HAND_MADE_MAPS
 from qjobs.plan.design import Design
+from qjobs.plan.scoring import refolding_of
 from qjobs.plan.screening import screen
 from qjobs.plan.setup import Setup
+from qjobs.plan.simulated_counts import Hardware
+from qjobs.simulate import Noise
 
 PAID = {"backend": "forte-1", "bases": 9, "shots": 100}
 
@@ -47,6 +52,18 @@ def test_compare_gives_the_score_that_fit_cross_validates():
     assert contender.score == fit.cv_score
     assert contender.classical == fit.classical["cv_score"]
     assert contender.target_alignment == fit.diagnostics["target_alignment"]
+
+
+def test_folds_on_a_lattice_undo_its_readout_error():
+    setup = Setup.of({"train": 15, "test": 0, "qubits": 2, "kernel": "projected"})
+    folds, plan = (
+        refolding_of(Design.of_table("iris", setup)),
+        Plan("projected", 10**6, bases=("XX", "YY", "ZZ")),
+    )
+    exact = np.array(folds.exact("projected").arrays)
+    for hardware, kept in ((Hardware.LATTICE, 1), (Hardware.DEVICE, 0.8**2)):
+        found = folds.measured(plan, Noise(readout=0.1), "projected", KernelOptions(), hardware)
+        np.testing.assert_allclose(found.arrays, kept * exact, atol=0.02)
 
 
 def test_estimate_names_the_columns_that_the_angles_lean_on():

@@ -13,6 +13,7 @@ from qjobs.kernels.evidence import Histograms
 from qjobs.kernels.states import fit_states
 from qjobs.options import PlanOptions
 from qjobs.orders.plan import Plan
+from qjobs.plan.rehearsal import Rehearsal
 from qjobs.plan.search import PlanSearch
 from qjobs.plan.simulated_counts import Hardware
 from qjobs.simulate import Noise
@@ -54,6 +55,17 @@ def qiskit_kernel(X):
 @pytest.fixture(scope="module")
 def default():
     return search()
+
+
+def test_a_beaten_strategy_is_rehearsed_only_to_be_shown(monkeypatch):
+    rehearsed, run = set(), Rehearsal.run
+    monkeypatch.setattr(
+        Rehearsal, "run", lambda *args: rehearsed.add(args[1].strategy) or run(*args)
+    )
+    found = search(train=100, test=0)
+    assert "pairs" not in rehearsed
+    assert "pairs" in {plan.strategy for plan in found.candidates} & rehearsed
+    assert found.candidates[0] == found.chosen
 
 
 def test_states_win_for_eighty_samples(default):

@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from qjobs.arrays import Array, Floats, Ints
+from qjobs.arrays import Array, Bools, Floats, Ints
 from qjobs.kernels.evidence import Histograms
 from qjobs.kernels.states.paulis import BRAS, WINDOW, as_number, axes_of
 
 WHOLE_QUBITS = 4  # Chosen by trial: above it, a change of basis is cheaper done half by half.
+# The 32nd power in all, which leaves a thousandth of an eigenvector of 0.8 times the first value.
+_SQUARINGS, _POWER_STEPS = 3, 3
 
 
 class DenseModel:
@@ -47,14 +49,10 @@ class DenseModel:
         states: Array = qubit_states[:, 0]
         for q in range(1, self._qubits):
             states = (states[:, :, None] * qubit_states[:, q, None]).reshape(len(states), -1)
-        return states
+        return self.from_vectors(states)
 
-    def inverted(self) -> tuple[Array, Array, Floats]:
-        """Estimate density matrices by linear inversion, on `WHOLE_QUBITS` at most.
-
-        Returns:
-            Each one's leading eigenstate, its second, and the second's weight over the first's.
-        """
+    def inverted(self) -> Array:
+        """Estimate density matrices by linear inversion, on `WHOLE_QUBITS` at most."""
         size = 2**self._qubits
         signs = _product([[[1, 1], [1, -1]]] * self._qubits)
         # A basis shows a Pauli string for each subset of qubits. Repeated strings are averaged.
@@ -62,9 +60,12 @@ class DenseModel:
         strings = ((self._axes[:, None] + 1) * subsets) @ 4 ** np.arange(self._qubits)
         means = self._shares.reshape(len(self._shares), -1, size) @ signs
         weights = (means / np.bincount(strings.ravel())[strings]) @ signs
-        matrices = (self._head.conj().T * weights.reshape(len(weights), 1, -1)) @ self._head
-        values, vectors = np.linalg.eigh(matrices)
-        return vectors[..., -1], vectors[..., -2], values[:, -2] / values[:, -1]
+        matrices: Array = (self._head.conj().T * weights.reshape(len(weights), 1, -1)) @ self._head
+        return matrices
+
+    def from_vectors(self, vectors: Array) -> Array:
+        """Return the nearest states to vectors of shape (n, 2**qubits)."""
+        return vectors
 
     def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]:
         """Return minus the log-likelihood a shot, and its gradients in `states` and `noise`."""
@@ -128,20 +129,13 @@ class SplitModel(DenseModel):
         self._rank, self._side = rank, 2 ** (self._qubits // 2)
         self.parameters = 2 * rank * (2 * self._side - rank) - 2
 
-    def product(self, qubit_states: Array) -> Array:
-        return self._factorise(super().product(qubit_states))
-
-    def inverted(self) -> tuple[Array, Array, Floats]:
-        first, second, ratio = super().inverted()
-        return self._factorise(first), self._factorise(second), ratio
-
     def loss(self, states: Array, noise: Floats, samples: Ints) -> tuple[Floats, Array, Floats]:
         values, gradient, by_noise = super().loss(self.amplitudes(states), noise, samples)
         square = gradient.reshape(-1, self._side, self._side)
         return values, np.stack([square, square.mT], axis=1) @ states[:, ::-1].conj(), by_noise
 
     def normalise(self, states: Array) -> Array:
-        return self._factorise(super().normalise(self.amplitudes(states)))
+        return self.from_vectors(super().normalise(self.amplitudes(states)))
 
     def amplitudes(self, states: Array) -> Array:
         vectors: Array = states[:, 0] @ states[:, 1].mT
@@ -150,10 +144,34 @@ class SplitModel(DenseModel):
     def windows(self, states: Array) -> Array:
         return super().windows(self.amplitudes(states))
 
-    def _factorise(self, vectors: Array) -> Array:
+    def from_vectors(self, vectors: Array) -> Array:
         left, weights, right = np.linalg.svd(vectors.reshape(-1, self._side, self._side))
         factors: Array = np.stack([left, right.mT], axis=1) * np.sqrt(weights)[:, None, None]
         return factors[..., : self._rank]
+
+
+def leading_vectors(matrices: Array, close: float) -> tuple[Array, Bools]:
+    """Each matrix's leading eigenvector, and whether the second value is over `close` times it.
+
+    A nearly pure state's powers give that several times faster than a decomposition, which is kept
+    for the matrices whose other eigenvalues may be close.
+    """
+    power = matrices
+    for _ in range(_SQUARINGS):
+        power = power @ power
+    diagonal = power.diagonal(axis1=1, axis2=2).real
+    vectors = power[np.arange(len(power)), :, diagonal.argmax(axis=1)]
+    lengths = np.linalg.norm(vectors, axis=1)
+    for _ in range(_POWER_STEPS):
+        vectors = (power @ vectors[..., None])[..., 0] / lengths[:, None]
+        lengths = np.linalg.norm(vectors, axis=1)
+    vectors /= lengths[:, None]
+    is_negative = np.vecdot(vectors, (matrices @ vectors[..., None])[..., 0]).real < 0
+    is_close = is_negative | (diagonal.sum(axis=1) > lengths * (1 + close**2**_SQUARINGS))
+    values, exact = np.linalg.eigh(matrices[is_close])
+    vectors[is_close] = exact[..., -1]
+    is_close[is_close] = values[:, -2] > close * values[:, -1]
+    return vectors, is_close
 
 
 class _EvenReadout:

@@ -22,7 +22,7 @@ import numpy as np
 from qjobs.arrays import Array, Bools, Floats, Ints
 from qjobs.kernels.evidence import Histograms
 from qjobs.kernels.projected import bloch_vectors
-from qjobs.kernels.states.dense import WHOLE_QUBITS, DenseModel, SplitModel
+from qjobs.kernels.states.dense import WHOLE_QUBITS, DenseModel, SplitModel, leading_vectors
 from qjobs.kernels.states.descent import minimise
 from qjobs.kernels.states.fitted import States
 from qjobs.kernels.states.paulis import Correlations
@@ -108,9 +108,6 @@ def _take(histograms: Histograms, records: Sequence[Ints], samples: Ints) -> His
 
 
 def _fit(model: "DenseModel | ChainModel", histograms: Histograms) -> States:
-    x, y, z = np.moveaxis(bloch_vectors(histograms.marginals()), 2, 0)
-    half = np.arctan2(np.hypot(x, y), z) / 2
-    guess = model.product(np.stack([np.cos(half), np.sin(half) * np.exp(1j * np.arctan2(y, x))], 2))
     correlations = Correlations.measure(histograms)
     shots = np.bincount(histograms.sample, histograms.count)
     if histograms.exact:
@@ -118,17 +115,14 @@ def _fit(model: "DenseModel | ChainModel", histograms: Histograms) -> States:
     tolerance = _TOLERANCE / shots
     floor = np.minimum(_FLOOR * model.parameters / shots, _HIGHEST_FLOOR)
 
-    amplitudes = np.empty_like(model.amplitudes(guess))
-    best = States(amplitudes, np.empty(len(guess)), np.empty(len(guess)))
-    least = np.full(len(guess), np.inf)
-    is_settled = np.zeros(len(guess), bool)
-    for starts, is_promising in _starts(model, guess, histograms.bits.shape[1]):
-        doubtful = np.flatnonzero(~is_settled | is_promising)
-        if not len(doubtful):
-            break
-        start = model.normalise(starts[doubtful])
+    least = np.full(histograms.samples, np.inf)
+    is_settled = np.zeros(histograms.samples, bool)
+    best = None
+    for doubtful, start in _starts(model, histograms, is_settled):
         states, values = _descend(model, start, doubtful, floor[doubtful], tolerance[doubtful])
         survival, excess = correlations.compare(model.windows(states), doubtful)
+        if best is None:  # The first attempt is for every sample.
+            best = States(model.amplitudes(states), np.empty(len(states)), np.empty(len(states)))
         is_better = values < least[doubtful]
         is_again = np.abs(values - least[doubtful]) < _SAME_OPTIMUM / shots[doubtful]
         improved = doubtful[is_better]
@@ -139,22 +133,31 @@ def _fit(model: "DenseModel | ChainModel", histograms: Histograms) -> States:
         is_settled[improved] = excess[is_better].max(axis=1) < correlations.chance()[improved]
         # With many shots, noise that the model lacks leaves a misfit that no start removes.
         is_settled[doubtful[is_again & (excess.max(axis=1) < _SMALL_MISFIT)]] = True
+    assert best is not None
     return best
 
 
 def _starts(
-    model: "DenseModel | ChainModel", guess: Array, qubits: int
-) -> Iterator[tuple[Array, Bools | bool]]:
-    """Each attempt's start for every sample, and whether to try it even after a good fit."""
-    if isinstance(model, DenseModel) and qubits <= WHOLE_QUBITS:
-        first, second, ratio = model.inverted()
-        yield first, True
-        yield second, ratio > _CLOSE_SECOND
+    model: "DenseModel | ChainModel", histograms: Histograms, is_settled: Bools
+) -> Iterator[tuple[Ints, Array]]:
+    """Each attempt's samples and starts. The caller updates `is_settled` between attempts."""
+    if isinstance(model, DenseModel) and histograms.bits.shape[1] <= WHOLE_QUBITS:
+        matrices = model.inverted()
+        first, is_close = leading_vectors(matrices, _CLOSE_SECOND)
+        yield np.arange(len(first)), model.from_vectors(first)
+        if len(doubtful := np.flatnonzero(~is_settled | is_close)):
+            yield doubtful, model.from_vectors(np.linalg.eigh(matrices[doubtful])[1][..., -2])
+    if is_settled.all():
+        return
+    x, y, z = np.moveaxis(bloch_vectors(histograms.marginals()), 2, 0)
+    half = np.arctan2(np.hypot(x, y), z) / 2
+    guess = model.product(np.stack([np.cos(half), np.sin(half) * np.exp(1j * np.arctan2(y, x))], 2))
     rng = np.random.default_rng(0)
     for jitter in _JITTERS:
         shift = rng.normal(size=(*guess.shape[1:], 2)) @ [1, 1j]  # The same for every sample.
         shift *= jitter * np.linalg.norm(guess[0]).round(6) / np.linalg.norm(shift)
-        yield guess + shift, False
+        if len(doubtful := np.flatnonzero(~is_settled)):
+            yield doubtful, model.normalise(guess[doubtful] + shift)
 
 
 def _descend(
