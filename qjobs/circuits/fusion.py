@@ -6,6 +6,7 @@ Matrices have the samples on their last axis.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -71,6 +72,21 @@ class ProductSum:
         return (self.constant, varying) if self.constant_first else (varying, self.constant)
 
 
+@dataclass(frozen=True)
+class Pattern:
+    """The form of a block's unitary.
+
+    Attributes:
+        targets: The basis state that each one goes to. Empty if any goes to a superposition.
+        turns: Whether it has entries other than 0 and 1.
+        real: Whether all its entries are real.
+    """
+
+    targets: tuple[int, ...]
+    turns: bool
+    real: bool
+
+
 def unitary(gate: Gate, inputs: Array) -> Array:
     """The noiseless `Operator`."""
     return KINDS[gate.name].matrix(*[formula(param)(inputs) for param in gate.params])
@@ -121,9 +137,7 @@ def splits(
         if len(block.qubits) == 2:
             general, inputs = _generalised(block, (0, 1) if uniform else block.qubits)
             if general not in known:
-                # The block's matrices at random parameters almost surely span all its matrices.
-                probes = np.random.default_rng(0).uniform(0, 4 * np.pi, (inputs, 2 * dimension**2))
-                matrix = general.matrix(operator, probes, dimension)
+                matrix = _probed(general, inputs, operator, dimension)
                 options = [_split(matrix, dimension, first) for first in (True, False)]
                 known[general] = min(options, key=lambda split: split.rank)
             yield block, known[general]
@@ -136,6 +150,27 @@ def widen(bonds: list[int], pair: Sequence[int], rank: int, dimension: int) -> N
         bonds[cut] = min(bonds[cut] * rank, bonds[cut - 1] * dimension)
     for cut in reversed(cuts):
         bonds[cut] = min(bonds[cut], bonds[cut + 1] * dimension)
+
+
+@lru_cache(maxsize=2**12)
+def pattern(block: FusedGates) -> Pattern:
+    """What holds for the block's unitary, whatever the inputs are."""
+    general, inputs = _generalised(block, tuple(range(len(block.qubits))))
+    if general != block:
+        return pattern(general)  # Blocks that differ only in qubits and inputs share one probe.
+    matrix = _probed(general, inputs, unitary, 2)
+    used = (np.abs(matrix) > _ROUNDING).any(axis=2)
+    return Pattern(
+        targets=tuple(used.argmax(axis=0).tolist()) if used.sum() == len(matrix) else (),
+        turns=bool(np.abs(matrix[used] - 1).max() > _ROUNDING),
+        real=not matrix.imag.any(),
+    )
+
+
+def _probed(block: FusedGates, inputs: int, operator: Operator, dimension: int) -> Array:
+    """The block's matrices at random parameters, which almost surely span all its matrices."""
+    probes = np.random.default_rng(0).uniform(0, 4 * np.pi, (inputs, 2 * dimension**2))
+    return block.matrix(operator, probes, dimension)
 
 
 def _generalised(block: FusedGates, qubits: tuple[int, ...]) -> tuple[FusedGates, int]:

@@ -19,15 +19,14 @@ def kernel_matrix(
     first, and the matrix is symmetric.
     Angles have shape (rows, features), and the result (rows of `X`, rows of `Y`).
     """
-    X = feature_map.checked_angles(X)
     if Y is None:
         simulator, offset = Simulator(feature_map, noise, X), 0
     else:
-        Y = feature_map.checked_angles(Y)
+        X, Y = feature_map.checked_angles(X), feature_map.checked_angles(Y)
         both = np.vstack([X, Y])
         simulator, offset = Simulator(feature_map, noise, both, pairs=len(X) * len(Y)), len(X)
     result = np.empty((len(X), len(simulator.angles) - offset))
-    side = _tile_side(result.size, simulator.entry_seconds)
+    side = BATCH if simulator.uses_all_cores else _tile_side(result.size, simulator.entry_seconds)
     tops, lefts = (range(0, size, side) for size in result.shape)
     tiles = [(top, left) for top in tops for left in lefts if Y is not None or top <= left]
     # Threads that start far apart on the diagonal evolve different samples, and do not wait.
@@ -37,12 +36,20 @@ def kernel_matrix(
         top, left = tile
         target = result[top : top + side, left : left + side]
         rows, columns = (np.arange(size) for size in target.shape)
-        target[:] = values = simulator.pairs(top + rows, offset + left + columns)
-        if Y is None:
-            below = rows < columns[:, None] if top == left else True
-            np.copyto(result[left : left + side, top : top + side], values.T, where=below)
+        on_diagonal = Y is None and top == left
+        upper = rows[:, None] <= columns if on_diagonal else None
+        target[:] = values = simulator.pairs(top + rows, offset + left + columns, upper)
+        if on_diagonal:
+            np.copyto(target, values.T, where=rows[:, None] > columns)
+        elif Y is None:
+            # Not from `values`: rows whose length is a power of two are slow to transpose.
+            result[left : left + side, top : top + side] = target.T
 
-    in_parallel(fill, tiles)
+    if simulator.uses_all_cores:
+        for tile in tiles:
+            fill(tile)
+    else:
+        in_parallel(fill, tiles)
     if Y is None and noise.noiseless:
         np.fill_diagonal(result, 1)
     return result
