@@ -27,7 +27,6 @@ from qjobs.orders.plan import Plan, Sharding
 from qjobs.orders.pricing import Quote, device_sharding, quote_order
 from qjobs.plan.design import Design
 from qjobs.plan.ladder import fewest_shots
-from qjobs.plan.simulated_counts import Hardware
 from qjobs.store.manifest import Manifest
 from qjobs.store.schema import StoredTable
 from qjobs.strategies import free_plan, open_strategies, strategy_named, table_order
@@ -242,6 +241,7 @@ def make_plan(design: Design, *, explain: bool) -> Planned:
 def search_plan(design: Design) -> Planned:
     """The cheapest plan that the options allow within the kernel error, by rehearsal."""
     from qjobs.plan.search import PlanSearch
+    from qjobs.plan.simulated_counts import Hardware
 
     device = design.setup.device
     pricer, fewest = PlanPricer(design, device), fewest_shots(device)
