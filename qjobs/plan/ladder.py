@@ -22,8 +22,10 @@ _LONGEST_LEAP = 16
 _FEE_SHARE = Decimal("0.07")  # About what twice the bases, at half the shots each, would save.
 
 
-def fewest_shots(device: Device) -> int:
+def fewest_shots(device: Device | None) -> int:
     """The shots that a ladder starts at: enough that tasks' fees add little to their price."""
+    if device is None:
+        return 1
     fee = device.task_price / device.max_programs
     return max(device.min_shots, min(int(fee / _FEE_SHARE / device.shot_price), device.max_shots))
 
@@ -51,13 +53,22 @@ class Ladder:
     def plan(self, rung: int) -> Plan:
         return self.strategy.plan(self.problem, *self.rungs[rung])
 
-    def climb(self, excess: Callable[[Plan], float]) -> None:
-        """Call `excess`, a plan's error over the error allowed, until it has just fallen to 1."""
+    def climb(
+        self,
+        excess: Callable[[Plan], float],
+        is_too_dear: Callable[[Plan], bool] = lambda plan: False,
+    ) -> None:
+        """Call `excess`, a plan's error over the error allowed, until it has just fallen to 1.
+
+        It gives up early once every rung that is left `is_too_dear`.
+        """
         efforts = [size * shots for size, shots in self.rungs]
         failed, passed = -1, len(efforts)
         wanted: float = self.strategy.first_size * self.rungs[0][1]
         ratios: dict[int, float] = {}
         for _ in range(_MOST_TRIES):
+            if is_too_dear(self.plan(max(failed, 0))):
+                return
             rung = min(max(bisect_left(efforts, wanted), failed + 1), passed - 1)
             ratio = ratios[rung] = max(excess(self.plan(rung)), 1e-6)
             if ratio <= 1:

@@ -4,27 +4,30 @@ A score of the training rows on those angles flatters, so each fold trains them 
 rows that it holds out. Nobody has measured the angles that result, so their kernels are simulated.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from qjobs.arrays import Floats
 from qjobs.circuits import FeatureMap
 from qjobs.data.learned import Trained
+from qjobs.encoding.sampling import strata
 from qjobs.encoding.trainer import Trainer
 from qjobs.kernels import kernel_kind
 from qjobs.kernels.diagnostics import target_alignment
 from qjobs.models.folds import make_folds
-from qjobs.models.tuning import Refolded
+from qjobs.models.tuning import MANY_ROWS, Refolded
 from qjobs.options import KernelOptions
 from qjobs.orders.plan import Plan
 from qjobs.plan.exact import SimulatedStates
-from qjobs.plan.rehearsal import can_simulate
-from qjobs.plan.simulated_counts import SimulatedDevice
+from qjobs.plan.simulated_counts import Hardware, SimulatedDevice
 from qjobs.simulate import Noise
 from qjobs.store.samples import first_matches
 from qjobs.strategies import strategy_named
 from qjobs.strategies.fitted import TrainingKernel
+from qjobs.threads import in_parallel
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,14 @@ class Refolding:
     def angles(self) -> Refolded:
         rows, targets = self.trained.rows, self.trained.targets
         train = Trainer(self.feature_map, **self.trained.settings)
-        strata = targets.astype(np.int64) if self.task == "classify" else targets
-        folds = make_folds(strata, first_matches(rows), ordered=train.ordered, seed=train.seed)
-        angles = [train(rows[fit], targets[fit], self.task).apply(rows) for fit, _ in folds]
-        return Refolded(targets, folds, angles)
+        kinds, groups = strata(targets, self.task), first_matches(rows)
+        folds = make_folds(kinds, groups, ordered=train.ordered, seed=train.seed)
+
+        def retrained(number: int) -> Floats:
+            fitted, _ = folds[number]
+            return train(rows[fitted], targets[fitted], self.task).apply(rows)
+
+        return Refolded(targets, folds, self._each_fold(retrained, len(folds)))
 
     def exact(self, kind: str, noise: Noise | None = None) -> Refolded:
         """Each fold's values without shot noise."""
@@ -55,37 +62,30 @@ class Refolding:
         return replace(self.angles, arrays=[states.values(kind, x) for x in self.angles.arrays])
 
     def measured(
-        self,
-        plan: Plan,
-        noise: Noise,
-        kind: str,
-        options: KernelOptions,
-        *,
-        paid: bool,
+        self, plan: Plan, noise: Noise, kind: str, options: KernelOptions, hardware: Hardware
     ) -> Refolded:
         """Each fold's values as `plan` would estimate them."""
         if plan.shots is None:
             return self.exact(kind, noise)
-        seed, uniform = (
-            self.trained.settings["seed"],
-            not can_simulate(self.feature_map, noisy=True),
-        )
-        rng, everyone = np.random.default_rng(seed), np.arange(len(self.trained.rows))
-        matrices = []
-        for (fitted, held), angles in zip(self.angles.folds, self.angles.arrays, strict=True):
-            device = SimulatedDevice(self.feature_map, noise, angles, paid=paid, uniform=uniform)
-            own = strategy_named(plan.strategy).for_other_samples(plan, angles, fitted, seed)
+        seed, everyone = self.trained.settings["seed"], np.arange(len(self.trained.rows))
+        strategy = strategy_named(plan.strategy)
+
+        def measure(number: int) -> Floats:
+            (fitted, held), angles = self.angles.folds[number], self.angles.arrays[number]
+            device = SimulatedDevice(self.feature_map, noise, angles, hardware)
+            own = strategy.for_other_samples(plan, angles, fitted, seed)
+            data = device.measure(own, everyone, fitted, np.random.default_rng([seed, number]))
             # A rank that suits the whole run may be more than a fold has rows.
             some = replace(options, rank=options.rank and min(options.rank, len(fitted)))
-            data = device.measure(own, everyone, fitted, rng)
-            kernel, matrix = (
-                TrainingKernel.fit(data, kind, some, fitted),
-                np.zeros((len(angles),) * 2),
-            )
+            if strategy.measures_alone:  # Then a held-out row is estimated like any other.
+                return TrainingKernel.fit(data, kind, some, everyone).matrix
+            kernel = TrainingKernel.fit(data, kind, some, fitted)
+            matrix = np.zeros((len(angles), len(angles)))
             matrix[np.ix_(fitted, fitted)] = kernel.matrix
             matrix[np.ix_(held, fitted)] = kernel.rows(held)
-            matrices.append(matrix)
-        return replace(self.angles, arrays=matrices)
+            return matrix
+
+        return replace(self.angles, arrays=self._each_fold(measure, len(self.angles.folds)))
 
     def alignment(self, kind: str, gamma: float | None) -> float:
         """The noiseless kernel's target alignment among held-out rows, as a mean over the folds."""
@@ -97,3 +97,8 @@ class Refolding:
             for (_, held), values in zip(exact.folds, exact.arrays, strict=True)
         ]
         return float(np.mean(each)) if each else 0.0
+
+    def _each_fold(self, function: Callable[[int], Floats], folds: int) -> list[Floats]:
+        if len(self.trained.rows) < MANY_ROWS:  # Threads would mostly wait for the interpreter.
+            return list(map(function, range(folds)))
+        return in_parallel(function, range(folds))

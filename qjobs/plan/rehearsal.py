@@ -5,23 +5,21 @@ estimates the kernel just as a run would, and compares it with the noiseless one
 then thrown away. It cannot foresee what calibration leaves out, such as crosstalk between packed
 circuits; the controls are there for that.
 
-- Where more training samples make each entry more accurate, the error past the subsample's 300 is
-  extrapolated from the gain between 150 and 300.
-- A map whose noisy state is too large to simulate is rehearsed without gate noise, and its shots
-  are then depolarised as a whole. That is optimistic, since real errors are not so uniform.
+Where more training samples make each entry more accurate, the error past the subsample's 300 is
+extrapolated from the gain between 150 and 300.
 """
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
 from qjobs.arrays import Floats, Ints
-from qjobs.circuits import FeatureMap
 from qjobs.kernels import kernel_kind
 from qjobs.options import KernelOptions
 from qjobs.orders.plan import Plan
 from qjobs.plan.exact import SimulatedStates
-from qjobs.plan.simulated_counts import SimulatedDevice, drawn_shots
+from qjobs.plan.simulated_counts import Hardware, SimulatedDevice, drawn_shots
 from qjobs.simulate import Noise
 from qjobs.strategies import strategy_named
 from qjobs.strategies.fitted import TrainingKernel
@@ -30,8 +28,6 @@ from qjobs.strategies.strategy import Problem
 _TRAIN, _TEST = 300, 100
 _FEWEST_TRIALS = 80  # A smaller set is measured several times over, so that its error is steady.
 _MOST_REPEATS = 8
-_MOST_QUBITS = 40
-_MOST_WORK = 3e7  # Gates times the numbers in a state: some tens of milliseconds a sample.
 _STAND_IN_SPREAD = 0.25  # Of each angle's standard deviation. Chosen by eye, not tuned.
 
 
@@ -52,47 +48,31 @@ class RehearsalResult:
     kernel: TrainingKernel
 
 
-def can_simulate(feature_map: FeatureMap, *, noisy: bool) -> bool:
-    """Whether some hundreds of samples take seconds rather than minutes."""
-    gates, qubits = len(feature_map.gates), feature_map.qubits
-    if qubits > _MOST_QUBITS:
-        return False
-    is_chain = max(feature_map.bonds(), default=1) <= (4 if noisy else 8) and gates <= 1_000
-    return is_chain or gates * (4.0 if noisy else 2.0) ** qubits <= _MOST_WORK
-
-
 class Rehearsal:
-    """Rehearses plans for one problem, on a device or, unless `paid`, on a free backend.
+    """Rehearses plans for one problem.
 
     Args:
-        on_lattice: As for `SimulatedDevice`.
         share: Of the usual samples, where each is estimated apart from the others.
     """
 
     def __init__(
-        self,
-        problem: Problem,
-        noise: Noise,
-        *,
-        paid: bool,
-        on_lattice: bool = False,
-        share: float = 1,
+        self, problem: Problem, noise: Noise, hardware: Hardware, *, share: float = 1
     ) -> None:
-        self._share = share
+        self._share, self._drawn = share, cache(self._extrapolated)
         feature_map, self._seed = problem.feature_map, problem.options.seed
         self._kind, self._qubits = problem.options.kernel, feature_map.qubits
         rng = np.random.default_rng(self._seed)
         self._shuffled = rng.permutation(len(problem.angles))
         self._angles = _with_stand_ins(problem.angles, problem.train, rng)
-        uniform = not can_simulate(feature_map, noisy=True)
-        self._device = SimulatedDevice(
-            feature_map, noise, self._angles, paid=paid, uniform=uniform, on_lattice=on_lattice
-        )
         self._ideal = SimulatedStates(feature_map)
         self._is_train = np.isin(np.arange(len(self._angles)), problem.train)
         self._train = self._shuffled[self._is_train[self._shuffled]]
         self._test = self._shuffled[~self._is_train[self._shuffled]][:_TEST]
         self._pool = np.union1d(self._train[:_TRAIN], self._test)
+        device = partial(SimulatedDevice, feature_map, noise, hardware=hardware)
+        self._device = self._pool_device = device(self._angles)
+        if len(self._pool) < len(self._angles):  # A simulator evolves a sample's neighbours too.
+            self._pool_device = device(self._angles[self._pool])
         self._pool_values = self._ideal.values(self._kind, self._angles[self._pool])
         gammas = kernel_kind(self._kind).gamma_grid(self._pool_values)
         self._gamma = gammas[len(gammas) // 2] if gammas else None
@@ -103,6 +83,11 @@ class Rehearsal:
 
     def run(self, plan: Plan) -> RehearsalResult:
         """Rehearse `plan`. The result depends on the plan and the seed alone."""
+        drawn = drawn_shots(plan, self._qubits)
+        result = self._drawn(replace(plan, shots=drawn))
+        return replace(result, error=result.error * (drawn / (plan.shots or 1)) ** 0.5)
+
+    def _extrapolated(self, plan: Plan) -> RehearsalResult:
         rng = np.random.default_rng([self._seed, len(plan.bases), len(plan.landmarks)])
         result = self._run(plan, _TRAIN, rng)
         gains = strategy_named(plan.strategy).gains_from_samples and len(self._train) > _TRAIN
@@ -118,15 +103,20 @@ class Rehearsal:
         ids, repeats = self._subsample(plan, most)
         train, everyone = np.flatnonzero(self._is_train[ids]), np.arange(len(ids))
         truth, squares = self._noiseless(ids, ids[train]), np.zeros((len(ids), len(train)))
+        # Where samples are estimated apart, one call for all of them is quicker than two.
+        fitted = everyone if strategy_named(plan.strategy).measures_alone else train
+        columns = np.searchsorted(fitted, train)
         for _ in range(repeats):
-            data = self._device.measure(plan, ids, train, rng)
-            kernel = TrainingKernel.fit(data, self._kind, KernelOptions(), train)
-            squares += (self._entries(kernel.rows(everyone)) - truth) ** 2 / repeats
+            if plan.landmarks:  # They may lie outside the pool.
+                data = self._device.measure(plan, ids, train, rng)
+            else:
+                data = self._pool_device.measure(plan, np.searchsorted(self._pool, ids), train, rng)
+            kernel = TrainingKernel.fit(data, self._kind, KernelOptions(), fitted)
+            squares += (self._entries(kernel.rows(everyone, columns)) - truth) ** 2 / repeats
         squares[ids[:, None] == ids[train]] = 0
         error = self._whole_error(squares, ids, ids[train], plan)
-        error *= (drawn_shots(plan, self._qubits) / (plan.shots or 1)) ** 0.5
         distinct, firsts = np.unique(ids[train], return_index=True)
-        return RehearsalResult(error, repeats * len(ids), distinct, kernel.take(firsts))
+        return RehearsalResult(error, repeats * len(ids), distinct, kernel.take(columns[firsts]))
 
     def _subsample(self, plan: Plan, most: int) -> tuple[Ints, int]:
         """The ascending samples to measure, and how many times over."""

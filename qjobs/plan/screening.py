@@ -1,6 +1,8 @@
 """Scoring a feature map on training rows and the free simulator, before any money is spent."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,15 +14,16 @@ from qjobs.models.baselines import fit_classical
 from qjobs.models.fitting import Model, Tuning, fit_model
 from qjobs.models.goal import goal_of
 from qjobs.models.metrics import METRICS
-from qjobs.models.tuning import Refolded
+from qjobs.models.tuning import MANY_ROWS, Refolded
 from qjobs.options import ExperimentOptions, KernelOptions
 from qjobs.plan.exact import SimulatedStates
 from qjobs.plan.setup import Setup
-from qjobs.plan.simulated_counts import SimulatedDevice
+from qjobs.plan.simulated_counts import Hardware, SimulatedDevice
 from qjobs.store.samples import identify
 from qjobs.strategies import free_plan
 from qjobs.strategies.fitted import TrainingKernel
 from qjobs.strategies.strategy import Problem
+from qjobs.threads import in_parallel
 
 if TYPE_CHECKING:
     from qjobs.data.prepare import Dataset
@@ -82,11 +85,21 @@ def screen(dataset: "Dataset", setup: Setup, bandwidth: float) -> tuple[float | 
         values = SimulatedStates(feature_map, setup.noise).values(options.kernel, distinct[samples])
         model = fit_model(values, targets, task, tuning, kernel=options.kernel, groups=samples)
     else:
-        device = SimulatedDevice(feature_map, setup.noise, distinct)
+        device = SimulatedDevice(feature_map, setup.noise, distinct, Hardware.NONE)
         data = device.measure(plan, everyone, everyone, np.random.default_rng(options.seed))
         kernel = TrainingKernel.fit(data, options.kernel, KernelOptions(), samples)
         values, model = kernel.matrix, tuned_model(kernel, targets, task, tuning)
     return model.cv_score, target_alignment(model.similarity(values), targets, task)
+
+
+def screen_each(
+    dataset: "Dataset", setup: Setup, bandwidths: Sequence[float]
+) -> dict[float, tuple[float | None, float]]:
+    """What `screen` gives at each bandwidth."""
+    each = partial(screen, dataset, setup)
+    is_large = len(dataset.train.targets) >= MANY_ROWS
+    found = in_parallel(each, bandwidths) if is_large else map(each, bandwidths)
+    return dict(zip(bandwidths, found, strict=True))
 
 
 def classical_score(angles: Floats, targets: Floats, task: str, setup: Setup) -> float | None:
@@ -95,9 +108,9 @@ def classical_score(angles: Floats, targets: Floats, task: str, setup: Setup) ->
 
 def with_best_bandwidth(dataset: "Dataset", setup: Setup) -> "Dataset":
     """Rescale a dataset of bandwidth 1 to the bandwidth that cross-validates best."""
-    scores = {bandwidth: screen(dataset, setup, bandwidth)[0] for bandwidth in BANDWIDTHS}
+    scores = screen_each(dataset, setup, BANDWIDTHS)
     # Of equal scores the widest wins: its entries spread most, so it needs the fewest shots.
-    scored = [(score, bandwidth) for bandwidth, score in scores.items() if score is not None]
+    scored = [(score, bandwidth) for bandwidth, (score, _) in scores.items() if score is not None]
     best = max(scored)[1] if scored else 1.0
     preprocessor = dataset.preprocessor.widened(best, dataset.train.angles)[0]
     rows, size = dataset.train.joined(dataset.test), len(dataset.train)

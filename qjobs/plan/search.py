@@ -10,14 +10,14 @@ from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
-from functools import partial
+from functools import cache, cached_property, partial
 
 from qjobs.arrays import Floats
 from qjobs.orders.plan import Plan
 from qjobs.orders.pricing import BASELINE_SHOTS
 from qjobs.plan.ladder import Ladder
-from qjobs.plan.rehearsal import Rehearsal, RehearsalResult, can_simulate
-from qjobs.plan.simulated_counts import survival
+from qjobs.plan.rehearsal import Rehearsal, RehearsalResult
+from qjobs.plan.simulated_counts import Hardware, can_simulate, survival
 from qjobs.registry import STRATEGIES
 from qjobs.simulate import Noise
 from qjobs.strategies import open_strategies, strategy_named
@@ -38,9 +38,9 @@ def default_target(entries: Floats) -> float:
     return min(DEFAULT_ERROR, float(entries.std()) / 4)
 
 
-def scatter_margin(samples: int, trials: int, *, on_lattice: bool) -> float:
+def scatter_margin(samples: int, trials: int, hardware: Hardware) -> float:
     """How many times the rehearsed error of so many `trials` a run of `samples` may have."""
-    deviations = _DEVIATIONS / 2 if on_lattice else _DEVIATIONS
+    deviations = _DEVIATIONS / 2 if hardware is Hardware.LATTICE else _DEVIATIONS
     return min(1 + deviations * SCATTER * math.sqrt(1 / samples + 1 / trials), _WIDEST_MARGIN)
 
 
@@ -50,13 +50,12 @@ class PlanSearch:
     Args:
         noise: The device's calibration, or the free backend's noise.
         cost: A plan's price, with packing, controls and fees.
-        min_shots: The fewest for a circuit that suit the device; None for a free backend.
+        min_shots: The fewest for a circuit that suit the device.
 
     Attributes:
         chosen: The cheapest plan within `target_error`. If there is none, the cheapest of those
             about as accurate as any, and no dearer than the plainest strategy at 500 shots.
         meets_target: Whether `chosen` is expected to be within `target_error`.
-        candidates: Each strategy's best plan and a dearer, more accurate one, cheapest first.
         target_error: The RMSE that was asked for.
         rehearsed: False if the errors come from shot-noise formulas.
     """
@@ -66,39 +65,46 @@ class PlanSearch:
         problem: Problem,
         noise: Noise,
         cost: Callable[[Plan], Decimal],
-        min_shots: int | None,
-        *,
-        on_lattice: bool = False,
+        min_shots: int,
+        hardware: Hardware,
     ) -> None:
-        self._on_lattice = on_lattice
-        self._problem, self._noise, self._cost = problem, noise, cost
+        self._hardware = hardware
+        self._problem, self._noise, self._cost = problem, noise, cache(cost)
         self._errors: dict[Plan, float] = {}
         self._results: dict[Plan, RehearsalResult] = {}
         strategies = open_strategies(problem.options)
         alone = len(strategies) == 1
         is_quick = strategies[0].can_rehearse(problem)
         self.rehearsed = is_quick and can_simulate(problem.feature_map, noisy=False)
-        stage = partial(Rehearsal, problem, noise, paid=bool(min_shots), on_lattice=on_lattice)
-        self._stage = stage() if self.rehearsed else None
+        self._stage = Rehearsal(problem, noise, hardware) if self.rehearsed else None
         self.target_error = problem.options.error or self._default_target()
         self._ladders = [
-            Ladder.build(problem, strategy, min_shots or 1, alone=alone)
+            Ladder.build(problem, strategy, min_shots, alone=alone)
             for strategy in strategies
             if alone or strategy.is_worth_weighing(problem, rehearsed=self.rehearsed)
         ]
-        for ladder in self._ladders:
-            ladder.climb(self._excess)
-        chosen = self._pick(list(self._errors))
-        self.candidates = [self._labelled(plan) for plan in self._worth_showing(chosen)]
+        self._climbed: dict[Plan, float] = {}
+        # A cost that is linear in the samples mostly wins, and then spares the others' rehearsals.
+        for ladder in sorted(self._ladders, key=lambda each: not each.strategy.measures_alone):
+            ladder.climb(self._climb_to, self._is_beaten)
+        chosen = self._pick(list(self._climbed))
         self.chosen = self._labelled(chosen)
         self.meets_target = self._error(chosen) <= self.target_error
+
+    @cached_property
+    def candidates(self) -> list[Plan]:
+        """Each strategy's best plan and a dearer, more accurate one, cheapest first."""
+        for ladder in self._ladders:
+            ladder.climb(self._climb_to)
+        chosen = replace(self.chosen, expected_error=None)
+        return [self._labelled(plan) for plan in self._worth_showing(chosen)]
 
     def best_within(self, budget: Decimal) -> Plan | None:
         """The most accurate plan that `budget` dollars buy, or None if they buy none."""
         plans = [self._dearest_within(ladder, budget) for ladder in self._ladders]
-        affordable = [
-            plan for plan in (*self._errors, *plans) if plan and self._cost(plan) <= budget
-        ]
+        shown = [replace(plan, expected_error=None) for plan in self.candidates]
+        weighed = (*self._climbed, *shown, *plans)
+        affordable = [plan for plan in weighed if plan and self._cost(plan) <= budget]
         return self._labelled(min(affordable, key=self._error)) if affordable else None
 
     def result(self, plan: Plan) -> RehearsalResult | None:
@@ -108,7 +114,7 @@ class PlanSearch:
         return self._results.get(plan)
 
     def _worth_showing(self, chosen: Plan) -> list[Plan]:
-        shown, tried = {chosen: None}, list(self._errors)
+        shown, tried = {chosen: None}, list(self._climbed)
         for ladder in self._ladders:
             own = [plan for plan in tried if plan.strategy == ladder.strategy.name]
             shown[self._pick(own)] = None
@@ -117,6 +123,15 @@ class PlanSearch:
             if dearer and is_dearer and self._error(dearer) < self._error(chosen):
                 shown[dearer] = None
         return sorted(shown, key=self._cost)
+
+    def _climb_to(self, plan: Plan) -> float:
+        self._climbed[plan] = self._excess(plan)
+        return self._climbed[plan]
+
+    def _is_beaten(self, plan: Plan) -> bool:
+        """Whether a cheaper plan is known to be accurate enough."""
+        good = (each for each, excess in self._climbed.items() if excess <= 1)
+        return any(self._cost(each) < self._cost(plan) for each in good)
 
     def _default_target(self) -> float:
         return default_target(self._stage.entries()) if self._stage else DEFAULT_ERROR
@@ -139,7 +154,7 @@ class PlanSearch:
         if self._stage is None:
             return ratio
         samples, trials = len(self._problem.angles), self._results[plan].trials
-        return ratio * scatter_margin(samples, trials, on_lattice=self._on_lattice)
+        return ratio * scatter_margin(samples, trials, self._hardware)
 
     def _pick(self, plans: list[Plan]) -> Plan:
         good = [plan for plan in plans if self._excess(plan) <= 1]

@@ -13,7 +13,9 @@ from qjobs.kernels.evidence import Histograms
 from qjobs.kernels.states import fit_states
 from qjobs.options import PlanOptions
 from qjobs.orders.plan import Plan
+from qjobs.plan.rehearsal import Rehearsal
 from qjobs.plan.search import PlanSearch
+from qjobs.plan.simulated_counts import Hardware
 from qjobs.simulate import Noise
 from qjobs.simulate.aer import AerRunner
 from qjobs.strategies import free_plan
@@ -39,7 +41,9 @@ def cost(plan, train=40, test=40):
 def search(train=40, test=40, feature_map=SUZUKI, noise=FORTE, X=None, **options):
     X = angles(train + test, feature_map.features) if X is None else X
     problem = Problem(feature_map, X, np.arange(train), PlanOptions(**options))
-    return PlanSearch(problem, noise or Noise(), lambda plan: cost(plan, train, test), 100)
+    return PlanSearch(
+        problem, noise or Noise(), lambda plan: cost(plan, train, test), 100, Hardware.DEVICE
+    )
 
 
 def qiskit_kernel(X):
@@ -51,6 +55,17 @@ def qiskit_kernel(X):
 @pytest.fixture(scope="module")
 def default():
     return search()
+
+
+def test_a_beaten_strategy_is_rehearsed_only_to_be_shown(monkeypatch):
+    rehearsed, run = set(), Rehearsal.run
+    monkeypatch.setattr(
+        Rehearsal, "run", lambda *args: rehearsed.add(args[1].strategy) or run(*args)
+    )
+    found = search(train=100, test=0)
+    assert "pairs" not in rehearsed
+    assert "pairs" in {plan.strategy for plan in found.candidates} & rehearsed
+    assert found.candidates[0] == found.chosen
 
 
 def test_states_win_for_eighty_samples(default):
