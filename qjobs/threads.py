@@ -43,6 +43,16 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> li
 
 
 @contextmanager
+def in_background(function: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+    """Start `function` on a thread of its own, and yield what waits for its result."""
+    if cores() < 2:
+        yield function
+        return
+    with one_blas_thread(), ThreadPoolExecutor(1, _POOL) as pool:
+        yield pool.submit(function).result
+
+
+@contextmanager
 def one_blas_thread() -> Iterator[None]:
     global _users
     with _lock:

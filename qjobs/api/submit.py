@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from anyio import CancelScope, to_thread
@@ -79,7 +80,11 @@ def _submission(options: SubmitOptions) -> Iterator[Job]:
     if setup.device:
         rows = len(design.train) + len(design.test)
         require_fittable(planned.plan, len(design.train), rows, options)
-        shown = describe(planned, options.dollars, baselines=options.baselines and not options.yes)
+        shown = describe(planned, options.dollars, is_decided=options.yes)
+        if options.baselines and not options.yes:
+            from qjobs.plan.rivals import rival_figures
+
+            shown = replace(shown, **rival_figures(planned.design))
         preview = shown.sections()
     elif design.dataset:
         watcher.show([data_section(data_summary(design))])

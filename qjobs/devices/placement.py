@@ -7,7 +7,6 @@ Only a block so wide that the ways cannot be listed is placed greedily.
 """
 
 import itertools
-import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -127,7 +126,7 @@ def _pack(
     while len(chosen) < most:
         found = _embeddings(pattern, left)
         best: dict[frozenset[int], Place] = {}
-        for place in sorted(Place(_error(chip, pattern, labels), labels) for labels in found):
+        for place in sorted(map(Place, _errors(chip, pattern, found), found)):
             best.setdefault(frozenset(place.qubits), place)
         candidates = [place for labels, place in best.items() if labels not in banned]
         if not candidates:
@@ -160,17 +159,22 @@ def _embeddings(pattern: Pattern, edges: list[Edge]) -> list[tuple[int, ...]]:
     ]
 
 
-def _error(chip: Chip, pattern: Pattern, labels: tuple[int, ...]) -> float:
+def _errors(chip: Chip, pattern: Pattern, found: list[tuple[int, ...]]) -> list[float]:
     """Each qubit is taken to turn once before each of its two-qubit gates, and once at the end."""
-    qubits = [chip.qubits[label] for label in labels]
-    right = math.prod((each.fidelity or 0) * (each.readout_fidelity or 0) for each in qubits)
-    for (first, second), gates in pattern.pairs:
-        turns = (qubits[first].fidelity or 0) * (qubits[second].fidelity or 0)
-        right *= ((chip.edges[edge(labels[first], labels[second])] or 0) * turns) ** gates
-    for qubit, waits in zip(qubits, pattern.waits, strict=True):
-        if qubit.t2:  # Dephasing spoils half of what it reaches.
-            right *= (1 + math.exp(-waits * GATE_SECONDS / qubit.t2)) / 2
-    return 1 - right
+    size, labels = max(chip.qubits) + 1, np.array(found, int).reshape(-1, pattern.qubits)
+    (turns, reads, rates), joins = np.zeros((3, size)), np.zeros((size, size))
+    for label, qubit in chip.qubits.items():
+        turns[label], reads[label] = qubit.fidelity or 0, qubit.readout_fidelity or 0
+        rates[label] = 1 / qubit.t2 if qubit.t2 else 0
+    for pair, fidelity in chip.edges.items():
+        joins[pair] = joins[pair[::-1]] = fidelity or 0
+    joins *= np.outer(turns, turns)
+    # Dephasing spoils half of what it reaches.
+    kept = (1 + np.exp(-GATE_SECONDS * rates[labels] * pattern.waits)) / 2
+    # Sorted, so that a place and its mirror image tie to the last digit.
+    factors = [joins[labels[:, a], labels[:, b]] ** gates for (a, b), gates in pattern.pairs]
+    every = np.column_stack([turns[labels] * reads[labels] * kept, *factors])
+    return list((1 - np.sort(every).prod(axis=1)).tolist())
 
 
 def _most_disjoint(candidates: list[Place], most: int) -> list[Place]:

@@ -8,6 +8,10 @@ from typing import Any
 
 import numpy as np
 
+# Here and not where they are used: two threads that import parts of scikit-learn can deadlock.
+from sklearn import config_context
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+
 from qjobs.arrays import Array, Floats
 from qjobs.kernels.blocks import WHOLE_ROWS
 from qjobs.models.baselines import Baseline, baseline_folds, tuned_svm
@@ -83,9 +87,6 @@ def _same(goal: Goal, rows: Array) -> Answers:
 
 def _trees(goal: Goal, seed: int, trees: int, X: Floats, y: Array, new: Floats) -> Answers:
     """Fit a forest to `X` and `y`, and answer for the `new` rows."""
-    from sklearn import config_context
-    from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
-
     width = X.shape[1]
     settings = {
         "n_estimators": trees,

@@ -247,11 +247,12 @@ def describe(
     budget: Decimal | None,
     thrifty: Planned | None = None,
     *,
-    baselines: bool = False,
+    is_decided: bool = False,
 ) -> Estimate:
-    """Describe `planned`. `thrifty` is the plan for a score, to be shown beside a default one."""
-    from qjobs.plan.rivals import all_columns_score, planned_difference
+    """Describe `planned`. `thrifty` is the plan for a score, to be shown beside a default one.
 
+    Once the user `is_decided`, other plans and the score would only keep them waiting.
+    """
     design, plan, search, pricer = planned.design, planned.plan, planned.search, planned.pricer
     device, quote = pricer.device, pricer.quote(plan)
     reference = device or find_device(BASELINE_DEVICE)
@@ -266,10 +267,12 @@ def describe(
             option.strategy, _flags(option), float(cost), option.expected_error, saving, chosen
         )
 
+    is_open = not is_decided or (budget is not None and quote.cost(device) > budget)
+    others = search if is_open else None
     weighed = (
-        [each for each in search.candidates if pricer.cost(each).is_finite()] if search else []
+        [each for each in others.candidates if pricer.cost(each).is_finite()] if others else []
     )
-    best = search.best_within(budget) if search and device and budget is not None else None
+    best = others.best_within(budget) if others and device and budget is not None else None
     notes = list(design.dataset.notes) if design.dataset else []
     notes += _device_notes(pricer, plan)
     # A plan that was cut down for its score aims at no kernel error.
@@ -307,13 +310,11 @@ def describe(
         candidates=[candidate(each) for each in weighed],
         budget_usd=None if budget is None else float(budget),
         best_within_budget=candidate(best) if best else None,
-        scores=_scores(planned),
+        scores=_scores(planned) if is_open else None,
         plan_for=_offers(thrifty or planned, planned),
         other_devices={},
         other_plans={},
         notes=notes,
-        all_columns=all_columns_score(design) if baselines else None,
-        geometric_difference=planned_difference(design) if baselines else None,
     )
 
 
@@ -362,8 +363,8 @@ def _offers(thrifty: Planned, chosen: Planned) -> dict[str, Offer]:
     return {"kernel": offer(default), "score": offer(thrifty)}
 
 
-def with_other_devices(estimate: Estimate, planned: Planned) -> Estimate:
-    """`estimate`, with what the same request would take on each other device."""
+def other_devices(planned: Planned) -> dict[str, Any]:
+    """The fields of an `Estimate` that say what the same request would take on other devices."""
     from qjobs.plan.other_devices import plans_elsewhere
 
     others = {}
@@ -379,7 +380,7 @@ def with_other_devices(estimate: Estimate, planned: Planned) -> Estimate:
             open_hours=device.open_hours,
         )
     costs = {name: each.cost_usd for name, each in others.items()}
-    return replace(estimate, other_devices=costs, other_plans=others)
+    return {"other_devices": costs, "other_plans": others}
 
 
 def _device_notes(pricer: PlanPricer, plan: Plan) -> list[str]:

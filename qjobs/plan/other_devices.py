@@ -71,10 +71,16 @@ class _Prospect:
 
 
 class _Forecast:
-    """The error of any plan on any of the `prospects`, from three small rehearsals."""
+    """The error of any plan on any of the `prospects`, from at most three small rehearsals."""
 
-    def __init__(self, prospects: list[_Prospect], target: float | None) -> None:
+    def __init__(
+        self, prospects: list[_Prospect], target: float | None, known: tuple[_Prospect, Plan] | None
+    ) -> None:
+        """`known` is a plan that was rehearsed in full. On a quiet device it saves a rehearsal."""
         quiet, noisy = (pick(prospects, key=lambda each: each.hazard) for pick in (min, max))
+        quiet_plan = None
+        if known and known[0].hazard < (quiet.hazard + noisy.hazard) / 2:
+            quiet, quiet_plan = known
         problem = noisy.ladder.problem
         share = _SHARE if problem.feature_map.qubits <= _NARROW_QUBITS else _WIDE_SHARE
         stage = noisy.rehearsal(share)
@@ -88,8 +94,9 @@ class _Forecast:
         self._noisy_bias = min(math.sqrt(max(bias_squared, 0)), result.error)
         self._noisy_variance = self._variance(noisy, plan, result.error)
 
-        plan = quiet.ladder.plan(quiet.first_guess(self.target))
-        self._quiet_variance = self._variance(quiet, plan, quiet.rehearsal(share).run(plan).error)
+        plan = quiet_plan or quiet.ladder.plan(quiet.first_guess(self.target))
+        error = plan.expected_error or quiet.rehearsal(share).run(plan).error
+        self._quiet_variance = self._variance(quiet, plan, error)
         self._margin = partial(scatter_margin, len(problem.angles), round(result.trials / share))
 
     def cheapest(self, prospect: _Prospect) -> Plan:
@@ -136,8 +143,11 @@ def plans_elsewhere(planned: Planned) -> list[tuple[PlanPricer, Plan]]:
         prospects = {each: _Prospect.of(design, each, strategy) for each in calibrated}
         # A plan that was cut down for its score sets the error to match.
         target = here.expected_error if planned.instead_of else design.setup.options.error
+        own, known = design.setup.device, None
+        if own and own.calibration and planned.search and here.strategy == strategy.name:
+            known = _Prospect.of(design, own, strategy), here
         with suppress(InputError):  # The options fix too few bases to estimate from.
-            forecast = _Forecast(list(prospects.values()), target)
+            forecast = _Forecast(list(prospects.values()), target, known)
             plans |= {device: forecast.cheapest(each) for device, each in prospects.items()}
     found = []
     for device, plan in plans.items():

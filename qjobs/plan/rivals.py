@@ -43,3 +43,11 @@ def planned_difference(design: Design) -> dict[str, float] | None:
     gamma = float(np.median(kind.gamma_grid(values))) if kind.has_gamma else None
     with one_blas_thread():
         return geometric_difference(kind.similarity(values, gamma), angles)
+
+
+def rival_figures(design: Design) -> dict[str, Any]:
+    """The fields of an `Estimate` that `--no-baselines` leaves out."""
+    return {
+        "all_columns": all_columns_score(design),
+        "geometric_difference": planned_difference(design),
+    }
