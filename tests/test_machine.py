@@ -5,7 +5,9 @@ import threading
 import pytest
 import threadpoolctl
 
+import qjobs
 from qjobs import machine, threads
+from tests.support import angle_table
 
 GIB = 2**30
 
@@ -70,5 +72,18 @@ def test_our_threads_get_one_blas_thread_each_and_give_the_rest_back(monkeypatch
         return set(inner) == {threading.get_ident()} and blas_threads()
 
     with threadpoolctl.threadpool_limits(2):
+        before = blas_threads()
         assert threads.in_parallel(outer, range(6)) == [{1}] * 6
-        assert blas_threads() == {2}
+        assert blas_threads() == before >= {2}
+
+
+def test_results_do_not_depend_on_the_cores(monkeypatch, tmp_path):
+    table, found = angle_table(260, qubits=2), []
+    options = {"target": "y", "qubits": 2, "test": 20, "bases": 6, "shots": 100}
+    for cores in (1, 3):
+        monkeypatch.setattr(threads, "cores", lambda cores=cores: cores)
+        run = qjobs.submit(
+            table, **options, noise="forte-1", store=tmp_path / str(cores), quiet=True
+        )
+        found.append(run.fit().to_dict() | qjobs.estimate(table, **options).to_dict())
+    assert found[0] == found[1]

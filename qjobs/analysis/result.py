@@ -7,8 +7,7 @@ from qjobs.analysis.device_text import device_rows, kernel_label
 from qjobs.models import model_kind
 from qjobs.models.geometry import describe_difference
 from qjobs.models.metrics import METRICS, PLAIN_METRIC
-from qjobs.models.rivals import rival_name
-from qjobs.show.labels import describe_source, describe_strategy
+from qjobs.show.labels import describe_source, describe_strategy, rival_name
 from qjobs.show.sections import Section, Shown, number
 from qjobs.text import counted
 

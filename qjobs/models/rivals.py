@@ -1,10 +1,8 @@
 """What a user could do without a quantum computer: learn from all the columns, or not at all."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -60,11 +58,6 @@ def best_on_all_columns(X: Floats, y: Array, task: str, options: Tuning) -> Base
         return best.answers(np.clip((new - centre) / spread, -FARTHEST, FARTHEST))
 
     return replace(best, answers=answers)
-
-
-def rival_name(entry: Mapping[str, Any]) -> str:
-    """What to call the winner in a sentence, from an entry that holds its `params`."""
-    return "a tree ensemble" if "trees" in entry["params"] else "an SVM"
 
 
 def constant(X: Floats, y: Array, task: str, options: Tuning) -> Baseline:

@@ -15,7 +15,7 @@ from qjobs.orders.pricing import baseline_quote
 from qjobs.plan.design import Design
 from qjobs.plan.device_noise import GATE_MARGIN
 from qjobs.plan.planning import Planned, PlanPricer
-from qjobs.show.labels import describe_strategy
+from qjobs.show.labels import describe_strategy, rival_name
 from qjobs.show.sections import Section, Shown, number
 from qjobs.strategies import strategy_named
 from qjobs.text import counted
@@ -185,7 +185,6 @@ class Estimate(Shown):
 
     def _scores(self) -> list[tuple[str, str]]:
         from qjobs.models.geometry import describe_difference
-        from qjobs.models.rivals import rival_name
 
         lines, rival = [], self.all_columns
         if self.scores:

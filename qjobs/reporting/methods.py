@@ -22,11 +22,11 @@ from qjobs.kernels import kernel_kind
 from qjobs.kernels.repair import repair_method
 from qjobs.models import model_kind
 from qjobs.models.metrics import METRICS
-from qjobs.models.rivals import rival_name
 from qjobs.options import KernelOptions
 from qjobs.reporting.canvas import short
 from qjobs.reporting.facts import LONGEST_NAME, describe_noise
 from qjobs.reporting.findings import Findings
+from qjobs.show.labels import rival_name
 from qjobs.store.run import StoredRun
 from qjobs.strategies import strategy_named
 from qjobs.text import counted

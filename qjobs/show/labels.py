@@ -1,4 +1,7 @@
-"""How every output names where its counts came from, and how a score is named."""
+"""How every output names where its counts came from, and its scores and rivals."""
+
+from collections.abc import Mapping
+from typing import Any
 
 from qjobs.text import counted
 
@@ -29,3 +32,8 @@ def told_apart(named: list[tuple[str, str | None]]) -> list[str]:
     """The names of (name, mark) pairs, each with its mark if that name has several."""
     marks = {name: {mark for other, mark in named if other == name} for name, _ in named}
     return [f"{name} ({mark})" if len(marks[name]) > 1 else name for name, mark in named]
+
+
+def rival_name(entry: Mapping[str, Any]) -> str:
+    """What to call the winner in a sentence, from an entry that holds its `params`."""
+    return "a tree ensemble" if "trees" in entry["params"] else "an SVM"

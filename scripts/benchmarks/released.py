@@ -4,11 +4,10 @@ import io
 import os
 import subprocess
 import tarfile
-import time
 from functools import cache
 from pathlib import Path
 
-from timing import best_of, command, finish, peak_megabytes, row, start, table
+from timing import best_of, command, finish, row, start, table, watched
 
 import qjobs
 
@@ -34,7 +33,7 @@ def released_seconds(line):
 
 def _beside(work, line):
     ours, theirs = command(line, 2).seconds, released_seconds(line)
-    row(work, f"{ours:.1f} s", f"0.1.0, {theirs:.1f} s", f"{theirs / ours:.1f}×")
+    row(work, f"{ours:.1f} s", f"0.1.0, {theirs:.1f} s", f"{theirs / ours:.1f}×", "3×")
 
 
 def planning():
@@ -42,22 +41,16 @@ def planning():
         line = f"estimate {DIGITS} --backend forte-1 --qubits {qubits}"
         _beside(f"`estimate`, 400 digits, {qubits} qubits", line)
     _beside("`compare digits`", "compare digits")
-    line = f"submit {DIGITS} --backend emulator:forte-1 --budget 9000 --yes --name rehearsal{{n}}"
+    line = f"submit {DIGITS} --backend emulator:forte-1 --budget 9000 --yes --repeat --name r{{n}}"
     _beside("A rehearsal of 400 digits on Forte-1", line)
 
 
 def deep_noisy():
     line = "submit digits --qubits 10 --feature-map zz --train 100 --test 20 --noise 0.001,0.005"
-    command(f"{line} --shots 1 --train 4 --test 0")  # Fills Numba's cache.
-    figures = []
-    for environment in (None, _released()):
-        started, process = time.perf_counter(), start(line, environment)
-        memory = peak_megabytes(process)
-        finish(process)
-        figures.append((time.perf_counter() - started, memory))
-    ours, theirs = (f"{seconds:.1f} s, {memory:,.0f} MB" for seconds, memory in figures)
+    figures = [watched(line, environment) for environment in (None, _released())]
+    ours, theirs = (f"{seconds:.1f} s, {memory:,.0f} MB" for seconds, memory, _ in figures)
     ratio = figures[1][0] / figures[0][0]
-    row("Noisy `zz`, 10 qubits, 120 digits", ours, f"0.1.0, {theirs}", f"{ratio:.1f}×")
+    row("Noisy `zz`, 10 qubits, 120 digits", ours, f"0.1.0, {theirs}", f"{ratio:.1f}×", "5×; 1 GB")
 
 
 def predicting():
@@ -69,7 +62,12 @@ def predicting():
         best_of(1, lambda at=at: run.predict(new[at : at + 1], quiet=True))[0] for at in new.index
     ]
     early, late = (sorted(times[at - 1 : at + 2])[1] for at in (2, 100))  # Medians of three.
-    row("The hundredth one-row `predict`", f"{late:.3f} s", f"The second, {early:.3f} s")
+    row(
+        "The hundredth one-row `predict`",
+        f"{late:.3f} s",
+        f"The second, {early:.3f} s",
+        target="No slower",
+    )
 
 
 def crowded():

@@ -11,6 +11,7 @@ sys.path.append(str(Path(__file__).resolve().parents[2]))
 import conftest  # noqa: F401  Sets dummy AWS keys and a loopback endpoint, before boto3 loads.
 
 # isort: split
+import released
 import scale
 import service
 import simulation
@@ -20,8 +21,9 @@ SECTIONS = {
     section.__name__: section
     for section in (
         *(simulation.noisy, simulation.wide, simulation.exact, simulation.deep),
-        simulation.aer,
-        *(training.training, scale.fit, scale.large, service.braket, scale.commands),
+        *(simulation.aer, released.deep_noisy, released.planning, released.predicting),
+        *(training.training, scale.fit, scale.large, scale.many_rows, released.crowded),
+        *(service.braket, scale.commands),
     )
 }
 

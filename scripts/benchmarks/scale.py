@@ -1,24 +1,25 @@
 """Large runs, fitting, and every command at three sizes."""
 
-import time
+from functools import partial
 
 import numpy as np
+from released import released_seconds
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVR
-from timing import Finished, best_of, command, finish, peak_megabytes, row, start, table
+from timing import Finished, best_of, command, row, table, watched
 
 import qjobs
 from qjobs.models.tuning import C_GRID, EPSILON_GRID
 
 NOISY = "--target y --feature-map suzuki --noise 0.001,0.005 --json"
+STATES = "--strategy states --bases 12 --shots 200"
 
 
 def large():
     for samples in (5000, 20_000):
         line = f"submit {table(samples, 4)} --name large{samples} {NOISY}"
-        started, process = time.perf_counter(), start(line)
-        memory = peak_megabytes(process)
-        ours = Finished(time.perf_counter() - started, finish(process))
+        seconds, memory, output = watched(line)
+        ours = Finished(seconds, output)
         each = f"{ours.seconds / ours.json['total'] * 1e9:.0f} ns an entry"
         row(
             f"Noisy `submit`, {samples:,} samples",
@@ -57,37 +58,51 @@ def fit():
     )
 
 
+def many_rows():
+    for kernel, plan in (("`states`", STATES), ("projected", "--kernel projected")):
+        name = kernel.strip("`")
+        command(f"submit {table(50_000, 4)} {NOISY} {plan} --test 1000 --name {name}")
+        seconds, memory, _ = watched(f"fit {name}")
+        work, ours = f"`fit`, {kernel}, 49,000 + 1,000 rows", f"{seconds:.0f} s, {memory:.0f} MB"
+        row(work, ours, target="120 s; 2 GB")
+    for verb in ("fit", "report"):
+        row(f"Then `{verb}` of those states", f"{command(f'{verb} states').seconds:.1f} s")
+
+
 def commands():
-    """Seconds for each command, and in brackets for the same call with its imports done."""
+    """Seconds for each command, for the same call with its imports done, and in the release."""
     times = {}
-    for samples in (20, 20, 200, 2000):  # The first round does this process's imports.
-        data, new, name = (
-            table(samples, 10),
-            table(samples // 5, 10),
-            f"sweep{len(times) and samples}",
-        )
-        planned, priced = (
-            {"target": "y", "noise": "0.001,0.005"},
-            {"target": "y", "backend": "forte-1"},
-        )
+    for samples in (20, 20, 200, 2000, 20_000):  # The first round does this process's imports.
+        data, new = table(samples, 10), table(samples // 5, 10)
+        name, is_large = f"sweep{len(times) and samples}", samples > 2000
+        planned = {"target": "y", "noise": "0.001,0.005", "name": name}
+        planned |= {"strategy": "states", "bases": 12} if is_large else {}
         calls = {
             "compare": ((data,), {"target": "y"}),
-            "estimate": ((data,), priced),
-            "submit": ((data,), planned | {"name": name}),
+            "estimate": ((data,), {"target": "y", "backend": "forte-1"}),
+            "submit": ((data,), planned),
             "resume": ((name,), {"shots": 1000}),
             "verify": ((name,), {}),
             "export": ((name,), {"out": "kernel.npz"}),
             "fit": ((name,), {}),
             "report": ((name,), {"out": "report.html"}),
+            "predict --backend local": ((name, new), {"backend": "local"}),
             "predict": ((name, new), {"out": "predictions.csv"}),
+            "fit --model gp": ((name,), {"model": "gp"}),
             "extend": ((name, new), {}),
         }
-        for verb, (arguments, options) in calls.items():
+        for work, (arguments, options) in calls.items():
+            verb = work.split()[0]
+            if is_large and verb == "export":  # The matrix alone would take 2 GB.
+                times[work][samples] = "–"
+                continue
             flags = " ".join(f"--{key} {value}" for key, value in options.items())
-            whole = command(f"{verb} {' '.join(arguments)} {flags} --store typed").seconds
+            line = f"{verb} {' '.join(arguments)} {flags}"
+            whole = command(f"{line} --store typed").seconds
             options |= {"quiet": True} if verb in ("submit", "resume", "predict", "extend") else {}
-            call, _ = best_of(1, lambda v=verb, a=arguments, o=options: getattr(qjobs, v)(*a, **o))
-            times.setdefault(verb, {})[samples] = f"{whole:.1f} ({call:.2f})"
-    print("\n| Command | 20 samples | 200 | 2,000 |\n|---|---|---|---|")
-    for verb, by_size in times.items():
-        print(f"| `{verb}` | {' | '.join(by_size.values())} |")
+            call, _ = best_of(1, partial(getattr(qjobs, verb), *arguments, **options))
+            was = f"; {released_seconds(line):.1f}" if work == verb and not is_large else ""
+            times.setdefault(work, {})[samples] = f"{whole:.1f} ({call:.2f}){was}"
+    print("\n| Command | 20 samples | 200 | 2,000 | 20,000 |\n|---|---|---|---|---|")
+    for work, by_size in times.items():
+        print(f"| `{work}` | {' | '.join(by_size.values())} |")

@@ -63,7 +63,7 @@ def braket():
     with emulator("queue_seconds=3600"):
         command(f"submit {table(400, 4)} {PAID} --name sets --budget 1e6 --detach --repeat")
         row(
-            "Submitting program sets of 31 packed circuits",
+            "Submitting program sets of packed circuits",
             f"{steady_rate()[0]:.1f}/s",
             target="18/s",
         )

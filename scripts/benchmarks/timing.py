@@ -79,3 +79,10 @@ def table(rows, columns):
 
 def row(work, ours, against="", result="", target=""):
     print(f"| {work} | {ours} | {against} | {result} | {target} |", flush=True)
+
+
+def watched(line, environment=None):
+    """The seconds, the peak megabytes and the output of one command."""
+    started, process = time.perf_counter(), start(line, environment)
+    memory, output = peak_megabytes(process), finish(process)
+    return time.perf_counter() - started, memory, output

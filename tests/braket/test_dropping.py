@@ -116,7 +116,7 @@ def test_a_kernel_too_large_to_fit_here_is_not_paid_for_unless_the_user_insists(
         run.extend(TABLE, train=2900, fit_elsewhere=True, **money)
     assert braket.bill() > bill
     with pytest.raises(qjobs.BudgetError):  # Fitted states need no matrix.
-        qjobs.submit(TABLE, **PAID | money | PLANS["states"] | {"name": "states", "train": 2900})
+        qjobs.submit(TABLE, **PAID | money | PLANS["states"] | {"name": "states"}, repeat=True)
 
 
 def test_an_old_ledger_collects_a_dropped_extension_by_repeating_the_commands(braket):

@@ -193,7 +193,7 @@ def test_bad_counts_make_no_run(imported, tmp_path, rows, cause):
         ("intended", "[[[1, 0], [0, 0]]]", "need 2 states"),
         ("intended", "[[[1, 0], [0, 0]], [[1, 0], [0, 1]]]", "state 1 has norm 1.41"),
         ("intended", "[[[1, 0], [0, 0]], [[1, 0], [0, null]]]", "state 1 has norm nan"),
-        ("labels", "label\na\nb\na\n", "there are 3 labels"),
+        ("labels", "label\na\nb\na\n", "labels for samples 0 to 2"),
     ],
 )
 def test_files_that_do_not_match_the_counts(imported, tmp_path, option, content, cause):
