@@ -82,8 +82,7 @@ def test_results_do_not_depend_on_the_cores(monkeypatch, tmp_path):
     options = {"target": "y", "qubits": 2, "test": 20, "bases": 6, "shots": 100}
     for cores in (1, 3):
         monkeypatch.setattr(threads, "cores", lambda cores=cores: cores)
-        run = qjobs.submit(
-            table, **options, noise="forte-1", store=tmp_path / str(cores), quiet=True
-        )
+        monkeypatch.setenv("QJOBS_STORE", str(tmp_path / str(cores)))
+        run = qjobs.submit(table, **options, noise="forte-1", quiet=True)
         found.append(run.fit().to_dict() | qjobs.estimate(table, **options).to_dict())
     assert found[0] == found[1]

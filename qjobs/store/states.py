@@ -17,18 +17,19 @@ from qjobs.files import replacing
 def split_state(state: Mapping[str, object]) -> tuple[State, dict[str, Array]]:
     """Replace each array by `{"$array": name}`, where the name is its dotted path."""
     arrays: dict[str, Array] = {}
+    return {key: _stripped(value, key, arrays) for key, value in state.items()}, arrays
 
-    def strip(value: Any, path: str) -> Any:
-        if isinstance(value, np.ndarray):
-            arrays[path] = value
-            return {"$array": path}
-        if isinstance(value, dict):
-            return {str(key): strip(item, f"{path}.{key}") for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [strip(item, f"{path}.{index}") for index, item in enumerate(value)]
-        return value.item() if isinstance(value, np.generic) else value
 
-    return {key: strip(value, key) for key, value in state.items()}, arrays
+# Not a closure: one that calls itself is a cycle, which would keep every batch's counts alive.
+def _stripped(value: Any, path: str, arrays: dict[str, Array]) -> Any:
+    if isinstance(value, np.ndarray):
+        arrays[path] = value
+        return {"$array": path}
+    if isinstance(value, dict):
+        return {str(key): _stripped(item, f"{path}.{key}", arrays) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_stripped(item, f"{path}.{index}", arrays) for index, item in enumerate(value)]
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def join_state(document: Any, arrays: Any) -> Any:

@@ -23,7 +23,9 @@ def _released():
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall("released", filter="data")
     environment = os.environ | {"PYTHONPATH": "released", "QJOBS_STORE": "released/store"}
-    finish(start("submit iris --train 20 --test 5 --fit", environment))  # Compiles it.
+    # Compiles it, Numba's loops included.
+    finish(start(f"estimate {DIGITS} --backend forte-1 --qubits 12", environment))
+    finish(start("submit iris --train 20 --test 5 --fit", environment))
     return environment
 
 

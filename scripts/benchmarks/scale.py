@@ -65,8 +65,8 @@ def many_rows():
         seconds, memory, _ = watched(f"fit {name}")
         work, ours = f"`fit`, {kernel}, 49,000 + 1,000 rows", f"{seconds:.0f} s, {memory:.0f} MB"
         row(work, ours, target="120 s; 2 GB")
-    for verb in ("fit", "report"):
-        row(f"Then `{verb}` of those states", f"{command(f'{verb} states').seconds:.1f} s")
+    for line in ("fit states", "report states --out report.html"):
+        row(f"Then `{line.split()[0]}` of those states", f"{command(line).seconds:.1f} s")
 
 
 def commands():
