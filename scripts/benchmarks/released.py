@@ -23,18 +23,16 @@ def _released():
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall("released", filter="data")
     environment = os.environ | {"PYTHONPATH": "released", "QJOBS_STORE": "released/store"}
-    # Compiles it, Numba's loops included.
-    finish(start(f"estimate {DIGITS} --backend forte-1 --qubits 12", environment))
-    finish(start("submit iris --train 20 --test 5 --fit", environment))
+    finish(start("submit iris --train 20 --test 5 --fit", environment))  # Compiles it.
     return environment
 
 
-def released_seconds(line):
-    return best_of(1, lambda: finish(start(line, _released())))[0]
+def released_seconds(line, repeats=1):
+    return command(line, repeats, _released()).seconds
 
 
 def _beside(work, line):
-    ours, theirs = command(line, 2).seconds, released_seconds(line)
+    ours, theirs = command(line, 2).seconds, released_seconds(line, 2)
     row(work, f"{ours:.1f} s", f"0.1.0, {theirs:.1f} s", f"{theirs / ours:.1f}×", "3×")
 
 

@@ -86,7 +86,7 @@ def commands():
             "export": ((name,), {"out": "kernel.npz"}),
             "fit": ((name,), {}),
             "report": ((name,), {"out": "report.html"}),
-            "predict --backend local": ((name, new), {"backend": "local"}),
+            "predict --backend local": ((name, new), {"backend": "local", "out": "local.csv"}),
             "predict": ((name, new), {"out": "predictions.csv"}),
             "fit --model gp": ((name,), {"model": "gp"}),
             "extend": ((name, new), {}),

@@ -69,7 +69,7 @@ def braket():
         )
     with emulator("queue_seconds=3600"):
         lattice = "--backend cepheus-1-108q --feature-map zz"
-        command(f"submit {table(340, 4)} {PAID} {lattice} --name verbatim --budget 1e4 --detach")
+        command(f"submit {table(700, 4)} {PAID} {lattice} --name verbatim --budget 1e5 --detach")
         row("Submitting verbatim `zz` pairs to Cepheus", f"{steady_rate()[0]:.1f}/s", target="18/s")
     with emulator("queue_seconds=30"):
         line = f"submit {table(1415, 4)} {PAID} --pack 1 --name million --budget 1e7 --repeat"

@@ -35,9 +35,7 @@ def best_of(repeats, call):
 
 def start(line, environment=None):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-    return subprocess.Popen(
-        [QJOBS, *shlex.split(line.replace("{n}", "0"))], env=environment, **pipes
-    )
+    return subprocess.Popen([QJOBS, *shlex.split(line)], env=environment, **pipes)
 
 
 def finish(process, statuses=(0,)):
@@ -47,10 +45,10 @@ def finish(process, statuses=(0,)):
     return output
 
 
-def command(line, repeats=1):
+def command(line, repeats=1, environment=None):
     """The fastest of some runs of a whole `qjobs` command. `{n}` in it is the run's number."""
     lines = (line.replace("{n}", str(number)) for number in range(repeats))
-    return Finished(*best_of(repeats, lambda: finish(start(next(lines)))))
+    return Finished(*best_of(repeats, lambda: finish(start(next(lines), environment))))
 
 
 def peak_megabytes(process, seconds=math.inf):
