@@ -37,11 +37,10 @@ def accepted():
         return json.load(answer)["tasks"]
 
 
-def steady_rate():
+def steady_rate(device="forte-1"):
     """Tasks a second by the service's own clock, once its burst allowance is used up."""
-    pages = (
-        boto3.Session().client("braket").get_paginator("search_quantum_tasks").paginate(filters=[])
-    )
+    client = boto3.Session().client("braket", find_device(device).region)
+    pages = client.get_paginator("search_quantum_tasks").paginate(filters=[])
     times = sorted(task["createdAt"].timestamp() for page in pages for task in page["quantumTasks"])
     return (len(times) - 101) / (times[-1] - times[100]), len(times)
 
@@ -69,8 +68,9 @@ def braket():
         )
     with emulator("queue_seconds=3600"):
         lattice = "--backend cepheus-1-108q --feature-map zz"
-        command(f"submit {table(700, 4)} {PAID} {lattice} --name verbatim --budget 1e5 --detach")
-        row("Submitting verbatim `zz` pairs to Cepheus", f"{steady_rate()[0]:.1f}/s", target="18/s")
+        command(f"submit {table(500, 4)} {PAID} {lattice} --name verbatim --budget 1e5 --detach")
+        rate, _ = steady_rate("cepheus")
+        row("Submitting verbatim `zz` pairs to Cepheus", f"{rate:.1f}/s", target="18/s")
     with emulator("queue_seconds=30"):
         line = f"submit {table(1415, 4)} {PAID} --pack 1 --name million --budget 1e7 --repeat"
         started, process = time.perf_counter(), start(line)
