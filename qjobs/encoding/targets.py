@@ -4,6 +4,7 @@ import numpy as np
 from scipy.linalg import helmert
 
 from qjobs.arrays import Floats
+from qjobs.models.scaling import default_power
 
 # Above this skewness, the usual mark of "highly skewed", a target that is never negative is taken
 # by its square root, so that its few large values do not decide the angles alone.
@@ -15,10 +16,7 @@ def target_columns(targets: Floats, task: str) -> Floats:
     if task == "classify":
         member = targets[:, None] == np.unique(targets)
         return np.asarray((member - member.mean(axis=0)) @ helmert(member.shape[1]).T)
-    if targets.min() >= 0 and np.mean(_standard(targets) ** 3) > _SKEWED:
-        targets = np.sqrt(targets)
-    return _standard(targets)[:, None]
-
-
-def _standard(values: Floats) -> Floats:
-    return np.asarray((values - values.mean()) / (values.std() if np.ptp(values) > 0 else 1.0))
+    if power := default_power(targets, _SKEWED):
+        targets = targets**power
+    spread = targets.std() if np.ptp(targets) > 0 else 1.0
+    return np.asarray((targets - targets.mean()) / spread)[:, None]

@@ -50,12 +50,12 @@ class TargetScale:
         return self.unit * np.exp(values)
 
 
-def default_power(targets: Floats) -> float | None:
-    """The Box-Cox power for a skewed target that is never negative; None for any other."""
+def default_power(targets: Floats, skewed: float = SKEWED) -> float | None:
+    """The Box-Cox power for a target that is never negative and more than `skewed`, or None."""
     if targets.min() < 0 or np.ptp(targets) == 0:
         return None
     skewness = np.mean(((targets - targets.mean()) / targets.std()) ** 3)
-    return SKEWED_POWER if skewness > SKEWED else None
+    return SKEWED_POWER if skewness > skewed else None
 
 
 def fit_scale(targets: Floats, box_cox: float | str | None) -> TargetScale:
