@@ -18,15 +18,6 @@ def same_unitary(feature_map, circuit):
     return ours.equiv(Operator(circuit.assign_parameters(x)), atol=1e-11, rtol=0)
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read_text(text):
-        (tmp_path / "map.qasm").write_text(text, encoding="utf-8")
-        return custom_map(tmp_path / "map.qasm")
-
-    return read_text
-
-
 def mixed_bag():
     a, b = Parameter("x1"), Parameter("θ [0]")
     inner = QuantumCircuit(2, name="cx")

@@ -26,15 +26,6 @@ HEADER = 'OPENQASM 3.0;\ninclude "stdgates.inc";\n'
 X = np.random.default_rng(0).uniform(0.1, 0.9, 24)
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read_text(text):
-        (tmp_path / "map.qasm").write_text(text, encoding="utf-8")
-        return custom_map(tmp_path / "map.qasm")
-
-    return read_text
-
-
 def bound(feature_map):
     return feature_map.to_qiskit().assign_parameters(X[: feature_map.features])
 
