@@ -28,8 +28,15 @@ _limits = ExitStack()
 _users = 0
 
 
-def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`function` of each item, in order, on every core. A nested call stays on its thread."""
+def in_parallel(
+    function: Callable[[Item], Result], items: Iterable[Item], *, only_if: bool = True
+) -> list[Result]:
+    """`function` of each item, in order, on every core. A nested call stays on its thread.
+
+    Unless `only_if` holds, it is a plain loop, and BLAS keeps its threads.
+    """
+    if not only_if:
+        return list(map(function, items))
     items = list(items)
     is_nested = threading.current_thread().name.startswith(_POOL)
     with one_blas_thread():

@@ -60,8 +60,9 @@ def _analyse(kernel: TableKernel, model_name: str, options: AnalysisOptions) -> 
     if options.baselines:
         jobs |= rivals.classical()
     # Larger kernels give every core enough to do, and two at once would double the memory.
-    share = in_parallel if len(jobs) > 1 and len(kernel.train) <= WHOLE_ROWS else map
-    tested = dict(zip(jobs, share(operator.call, jobs.values()), strict=True))
+    is_shared = len(jobs) > 1 and len(kernel.train) <= WHOLE_ROWS
+    results = in_parallel(operator.call, jobs.values(), only_if=is_shared)
+    tested = dict(zip(jobs, results, strict=True))
     best, diagnostics, notes = tested.pop("ours")
     kernel, model = best.kernel, best.model
     answers = model.answers(kernel.test_matrix(model.support))

@@ -67,7 +67,7 @@ class SupportVectors:
             return np.append(factor.basis @ found.weights, found.intercept)
 
         parts = list(self._problems())
-        found = np.transpose(in_parallel(solve, parts) if len(parts) > 1 else [solve(parts[0])])
+        found = np.transpose(in_parallel(solve, parts, only_if=len(parts) > 1))
         voters = np.zeros_like(self.classes)
         return DualMachine(factor.pivots, found[:-1], found[-1], self.classes, voters)
 

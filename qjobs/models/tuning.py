@@ -189,6 +189,4 @@ class KernelScorer:
         return Trial(self.index, settings, score / metric.unit(truth), kept)
 
     def _map(self, function: Callable[[Any], Any], folds: list[Any]) -> list[Any]:
-        if len(self._validation.targets) < MANY_ROWS:
-            return list(map(function, folds))
-        return in_parallel(function, folds)
+        return in_parallel(function, folds, only_if=len(self._validation.targets) >= MANY_ROWS)

@@ -99,6 +99,5 @@ class Refolding:
         return float(np.mean(each)) if each else 0.0
 
     def _each_fold(self, function: Callable[[int], Floats], folds: int) -> list[Floats]:
-        if len(self.trained.rows) < MANY_ROWS:  # Threads would mostly wait for the interpreter.
-            return list(map(function, range(folds)))
-        return in_parallel(function, range(folds))
+        # With fewer rows, threads would mostly wait for the interpreter.
+        return in_parallel(function, range(folds), only_if=len(self.trained.rows) >= MANY_ROWS)

@@ -98,7 +98,7 @@ def screen_each(
     """What `screen` gives at each bandwidth."""
     each = partial(screen, dataset, setup)
     is_large = len(dataset.train.targets) >= MANY_ROWS
-    found = in_parallel(each, bandwidths) if is_large else map(each, bandwidths)
+    found = in_parallel(each, bandwidths, only_if=is_large)
     return dict(zip(bandwidths, found, strict=True))
 
 

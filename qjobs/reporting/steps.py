@@ -9,6 +9,7 @@ import numpy as np
 from qjobs.arrays import Ints
 from qjobs.circuits import MAP_NAMES, most_inputs
 from qjobs.jobs.growing import preprocessor_of
+from qjobs.jobs.status import DEFAULT_MODEL
 from qjobs.keywords import as_flags, flag_of
 from qjobs.money import to_cents
 from qjobs.options import AnalysisOptions
@@ -32,7 +33,7 @@ def reproduction(found: Findings) -> tuple[list[str], list[str]]:
     if found.analysis:
         fit = found.analysis.fit
         partial = fit.measured_share < 1 and manifest.source != "imported"
-        name = {} if fit.model_name == "default" else {"name": fit.model_name}
+        name = {} if fit.model_name == DEFAULT_MODEL else {"name": fit.model_name}
         flags = as_flags(found.options | {"partial": partial} | name, AnalysisOptions)
         steps.append(f"qjobs fit {shlex.quote(run.name)} {flags}")
     return [step.strip() for step in steps], caveats

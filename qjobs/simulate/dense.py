@@ -83,9 +83,7 @@ class DenseEngine:
             return _complex_products(rows, rows if states is effects else columns)
 
         starts = range(0, self._size, _STRETCH)
-        totals, *others = (
-            in_parallel(products, starts) if self.uses_all_cores else map(products, starts)
-        )
+        totals, *others = in_parallel(products, starts, only_if=self.uses_all_cores)
         for parts in others:
             for total, part in zip(totals, parts, strict=True):
                 total += part

@@ -45,11 +45,7 @@ def kernel_matrix(
             # Not from `values`: rows whose length is a power of two are slow to transpose.
             result[left : left + side, top : top + side] = target.T
 
-    if simulator.uses_all_cores:
-        for tile in tiles:
-            fill(tile)
-    else:
-        in_parallel(fill, tiles)
+    in_parallel(fill, tiles, only_if=not simulator.uses_all_cores)
     if Y is None and noise.noiseless:
         np.fill_diagonal(result, 1)
     return result
